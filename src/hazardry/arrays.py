@@ -1,0 +1,31 @@
+"""Array type names, and the one way that loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Keys = NDArray[np.uint64]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a loop with numba: cached on disk, and free of the GIL so that threads can share blocks."""
+    return _compile(function, fastmath=False)
+
+
+def vector_kernel(function: _Function) -> _Function:
+    """As `kernel`, but sums may be reordered so that they use vector instructions."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
+    import numba
+
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    return cast(_Function, compiler(function))

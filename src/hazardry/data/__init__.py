@@ -1,0 +1,1 @@
+"""Outcomes, covariates and the audit: from what users hold to a source of clean blocks."""

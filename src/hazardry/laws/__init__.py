@@ -1,0 +1,1 @@
+"""Exact joint laws of lifetimes that can tie."""

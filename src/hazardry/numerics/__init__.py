@@ -1,0 +1,1 @@
+"""Bases, exposure sums and solvers: plain arrays in and out."""
