@@ -1,0 +1,213 @@
+"""Deciding from all of a column's cells whether it holds numbers, dates, booleans or text.
+
+A `Tally` of the cells' shapes is taken batch by batch and added up, so the decision is the same for a file
+read whole and for one read in pieces.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError
+from . import spelling
+from .options import Reading, option
+from .spelling import DATE_SHAPES, NUMBER_SHAPES, OTHER_SHAPES, matches
+
+_PROBE = 64  # Cells tried before a whole batch is: Arrow is slow to refuse many cells.
+_MARKS = {"point": ".", "comma": ","}
+
+
+@dataclass
+class Tally:
+    """How many cells of a column have each shape, with an example of each and the units seen."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+    units: set[str] = field(default_factory=set)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.counts + other.counts, other.examples | self.examples, self.units | other.units)
+
+    @property
+    def shapes(self) -> set[str]:
+        return set(+self.counts) - {"gap"}
+
+    def mostly(self, shapes: Iterable[str]) -> bool:
+        return 2 * sum(self.counts[shape] for shape in shapes) > self.counts.total() - self.counts["gap"]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a column holds, and the conventions that it is written in."""
+
+    name: str  # "integer", "number", "spoiled number", "date", "boolean" or "text"
+    decimal: str = "."
+    date_order: str = "dmy"
+
+
+def tally(cells: pa.Array) -> Tally:
+    """Count the shapes of one batch of a column's cells."""
+    if (plain := _tally_plain_numbers(cells)) is not None:
+        return plain
+    cells = spelling.trimmed(cells)
+    if (plain := _tally_plain_numbers(cells)) is not None:
+        return plain
+    result = Tally(Counter(gap=cells.null_count))
+    written, counts = pc.value_counts(cells.drop_null()).flatten()
+    bare, units = spelling.split_units(written)
+    left = np.arange(len(written))
+    for shape, pattern in (NUMBER_SHAPES | OTHER_SHAPES | DATE_SHAPES | {"text": ""}).items():
+        found = matches((bare if shape in NUMBER_SHAPES else written).take(left), pattern)
+        if shape in DATE_SHAPES and found.any():  # 30 February is stray text.
+            dates = spelling.to_dates(written.take(left[found]), shape)
+            found[found] = dates.is_valid().to_numpy(zero_copy_only=False)
+        places, left = left[found], left[~found]
+        if len(places):
+            result.counts[shape] += int(counts.to_numpy()[places].sum())
+            result.examples[shape] = written[places[0]].as_py()
+            if shape in NUMBER_SHAPES:
+                result.units.update(pc.unique(units.take(places)).to_pylist()[:2])
+    return result
+
+
+def _tally_plain_numbers(cells: pa.Array) -> Tally | None:
+    """The tally of a batch that Arrow reads as it stands, which spares most files the patterns."""
+    filled = len(cells) - cells.null_count
+    if (whole := _cast(cells, pa.int64())) is not None:
+        if not filled or max(map(abs, pc.min_max(whole).as_py().values())) >= 10**15:
+            return None
+        return Tally(Counter(whole=filled, gap=cells.null_count), units={""})
+    proof = matches(cells[:_PROBE], r"^-?(0\.\d+|\d+\.(\d\d?|\d{4,}))$")  # Cannot be read as thousands.
+    if not proof.any() or _cast(cells, pa.float64()) is None:
+        return None
+    example = cells[int(proof.argmax())].as_py()
+    return Tally(Counter(point=filled, gap=cells.null_count), {"point": example}, {""})
+
+
+def _cast(cells: pa.Array, target: pa.DataType) -> pa.Array | None:
+    try:
+        cells[:_PROBE].cast(target)
+        return cells.cast(target)
+    except pa.ArrowInvalid:
+        return None
+
+
+def decide(
+    tallies: Mapping[str, Tally],
+    reading: Reading,
+    labels: Collection[str] = (),
+    neighbours: Callable[[], Iterable[Tally]] = tuple,
+) -> dict[str, Kind]:
+    """The kind of each column.
+
+    `labels` are identifiers: whole numbers or text, since 1.1 and 1.10 are two subjects. `neighbours` gives
+    tallies of the file's other columns, and is called only if these leave a convention open.
+    """
+
+    def proven(shapes: Collection[str], family: Collection[str]) -> set[str]:
+        columns = [other for other in (*tallies.values(), *neighbours()) if other.shapes <= set(family)]
+        return {shape for other in columns for shape in other.shapes if shape in shapes}
+
+    kinds = {}
+    for name, column in tallies.items():
+        shapes = column.shapes
+        if shapes == {"whole"} and column.units == {""} and not column.counts["gap"]:
+            kinds[name] = Kind("integer")
+        elif name in labels or ("long" in shapes and shapes <= {"whole", "long"}):
+            kinds[name] = Kind("text")
+        elif shapes == {"boolean"}:
+            kinds[name] = Kind("boolean")
+        elif shapes and shapes <= set(DATE_SHAPES):
+            order = date_order(name, column, reading.date_order, lambda: proven(("dmy", "mdy"), DATE_SHAPES))
+            kinds[name] = Kind("date", date_order=order)
+        elif shapes <= set(NUMBER_SHAPES) and len(column.units) <= 1:
+            mark = _decimal_mark(name, column, reading, lambda: proven(_MARKS, NUMBER_SHAPES))
+            mixed = any(other != mark for shape, other in _MARKS.items() if shape in shapes)
+            kinds[name] = Kind("spoiled number" if mixed else "number", mark)
+        elif column.mostly(NUMBER_SHAPES):
+            kinds[name] = Kind("spoiled number", reading.decimal or _commoner_mark(column))
+        else:
+            kinds[name] = Kind("text")
+    return kinds
+
+
+def _commoner_mark(column: Tally) -> str:
+    return "," if column.counts["comma"] > column.counts["point"] else "."
+
+
+def _decimal_mark(name: str, column: Tally, reading: Reading, elsewhere: Callable[[], set[str]]) -> str:
+    if reading.decimal:
+        return reading.decimal
+    unsure = column.shapes & {"point or thousands", "comma or thousands"}
+    if column.shapes & set(_MARKS) or not unsure:
+        return _commoner_mark(column)
+    # A workbook has no separator, and its stored numbers say nothing of those typed as text.
+    if reading.separator and len(proven := elsewhere()) == 1:
+        return _MARKS[proven.pop()]
+    # Where the comma is the decimal mark, files are separated by semicolons; and 987 beside 1.234
+    # is how thousands look, unless commas separate the file.
+    suspect = reading.separator == ";" or (reading.separator != "," and "whole" in column.shapes)
+    if unsure == {"point or thousands"} and not suspect:
+        return "."
+    raise InputError(
+        f"Column {name!r} holds numbers such as {column.examples[min(unsure)]}, where the mark may stand "
+        "before decimals or between thousands, and no other cell settles it. Name the decimal mark: "
+        f"{option('decimal', '.')} or {option('decimal', ',')}."
+    )
+
+
+def date_order(name: str, column: Tally, given: str | None, elsewhere: Callable[[], set[str]]) -> str:
+    """Whether a column's dates have the day ("dmy") or the month ("mdy") first. Never a guess."""
+    proven = column.shapes & {"dmy", "mdy"}
+    if len(proven) == 2:
+        raise InputError(
+            f"Column {name!r} mixes dates with the day first ({column.examples['dmy']}) and the month first "
+            f"({column.examples['mdy']}). Write them all one way, best as 2024-01-31."
+        )
+    if given and proven - {given}:
+        raise InputError(
+            f"Column {name!r} holds the date {column.examples[proven.pop()]}, "
+            f"which does not fit {option('date_order', given)}."
+        )
+    if given or "either order" not in column.shapes:
+        return given or min(proven, default="dmy")
+    if len(proven := proven or elsewhere()) == 1:
+        return proven.pop()
+    raise InputError(
+        f"Column {name!r} holds dates such as {column.examples['either order']}, and no date settles whether "
+        f"the day or the month comes first. Pass {option('date_order', 'dmy')} "
+        f"or {option('date_order', 'mdy')}."
+    )
+
+
+def convert(cells: pa.Array, kind: Kind) -> pa.Array:
+    """The values of one batch of a column's cells."""
+    if kind.name in ("integer", "number"):
+        return _to_numbers(cells, pa.int64() if kind.name == "integer" else pa.float64(), kind.decimal)
+    cells = spelling.trimmed(cells)
+    if kind.name == "text":
+        return spelling.normalised(cells)
+    cells = spelling.without_gaps(cells)
+    if kind.name == "date":
+        return spelling.to_dates(cells, kind.date_order)
+    if kind.name == "boolean":
+        return pc.equal(pc.utf8_lower(cells), "true")
+    # It stays text, with its numbers spelled plainly, so that only the stray cells get the blame.
+    foreign = "comma" if kind.decimal == "." else "point"
+    patterns = [pattern for shape, pattern in NUMBER_SHAPES.items() if shape != foreign]
+    good = matches(cells, "|".join(f"(?:{pattern})" for pattern in patterns))
+    return pc.if_else(good, spelling.with_point(cells, kind.decimal), cells)
+
+
+def _to_numbers(cells: pa.Array, target: pa.DataType, decimal: str) -> pa.Array:
+    if decimal == "." and (numbers := _cast(cells, target)) is not None:
+        return numbers
+    cells = spelling.trimmed(cells)
+    if (numbers := _cast(spelling.with_point(cells, decimal), target)) is not None:
+        return numbers
+    bare, _ = spelling.split_units(spelling.without_gaps(cells))
+    return spelling.with_point(bare, decimal).cast(target)

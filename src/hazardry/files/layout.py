@@ -1,0 +1,139 @@
+"""Where the table lies in a sheet or text file: below titles, above totals, and around empty rows."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Ints
+from ..errors import InputError, listing, warn
+from .names import tidy
+from .options import Reading, option
+from .spelling import MISSING, SPACES
+
+HEAD_ROWS = 200  # The column names are looked for among this many rows.
+_VALUE = re.compile(r"[-+\u2212(]?[$€£¥]?[.,]?\d[\d.,:/ TZeE+-]*[%)]?")
+_TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean):?")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A batch of a table's rows as text, with their row numbers as a spreadsheet would show them."""
+
+    columns: list[pa.Array]
+    rows: Ints
+
+    def take(self, places: Ints) -> "Cells":
+        return Cells([column.take(places) for column in self.columns], self.rows[places])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text. An unnamed column has the name ""; `reading` holds what was worked out so far."""
+
+    names: list[str]
+    batches: Iterator[Cells]
+    reading: Reading
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number or a date, and so not like a column's name."""
+    return _VALUE.fullmatch(cell) is not None
+
+
+def find_header(head: Sequence[Sequence[str]], reading: Reading, where: str) -> int:
+    """The index of the row of column names among the first rows of a table."""
+    rows = {
+        index: [tidy(cell) for cell in row]
+        for index, row in enumerate(head)
+        if index + 1 not in reading.skip_rows and any(cell.strip(SPACES) for cell in row)
+    }
+    if not rows:
+        raise InputError(f"{where} is empty.")
+    if reading.header_row:
+        if reading.header_row - 1 not in rows:
+            raise InputError(f"{where} has no column names at {option('header_row', reading.header_row)}.")
+        return reading.header_row - 1
+
+    # Titles and export details fill fewer cells than the table's rows do, and group names repeat.
+    filled = {index: [cell for cell in row if cell] for index, row in rows.items()}
+    usual = np.median([len(cells) for cells in list(filled.values())[len(filled) // 2 :]])
+    wide = [index for index, cells in filled.items() if len(cells) > usual / 2]
+    start = next((place for place, index in enumerate(wide) if _looks_like_names(filled[index])), 0)
+    candidates = [wide[start]]
+    for index in wide[start + 1 :]:
+        if any(map(is_value, filled[index])) and len(filled[index]) >= usual:
+            break
+        candidates.append(index)
+    header = max(candidates, key=lambda index: len({cell for cell in filled[index] if not is_value(cell)}))
+    if not _looks_like_names(filled[header]) or any(len(filled[i]) >= usual > 2 for i in wide[:start]):
+        raise InputError(
+            f"{where} seems to have no column names: row {wide[0] + 1} holds {listing(filled[wide[0]])}. "
+            f"Add a row of names, or say which row has them: {option('header_row', wide[0] + 1)}."
+        )
+    _refuse_units_row({index: row for index, row in rows.items() if index > header}, where)
+    return header
+
+
+def _looks_like_names(cells: Sequence[str]) -> bool:
+    """Names may be numbers, such as years, but not all of them nor the first."""
+    values = [is_value(cell) for cell in cells]
+    return not any(values) or (not values[0] and all(cell.isdigit() for cell in filter(is_value, cells)))
+
+
+def _refuse_units_row(body: dict[int, list[str]], where: str) -> None:
+    if len(body) < 4:
+        return
+    (index, first), *rest = body.items()
+    above_numbers = [
+        cell
+        for cell, *below in zip(first, *(row for _, row in rest[:20]), strict=False)
+        if any(map(is_value, below)) and all(is_value(other) or other in MISSING for other in below)
+    ]
+    words = [cell for cell in above_numbers if cell not in MISSING and cell not in ".-?"]
+    if words and not any(map(is_value, first)) and len(above_numbers) > 1:
+        raise InputError(
+            f"Row {index + 1} of {where} holds words ({listing(words)}) above columns of numbers, as a row "
+            f"of units does. Delete it, or leave it out with {option('skip_rows', [index + 1])}."
+        )
+
+
+def data_rows(batches: Iterable[Cells], reading: Reading, where: str) -> Iterator[Cells]:
+    """The batches without empty rows, skipped rows or a closing row of totals."""
+    held = None
+    for batch in batches:
+        unwanted = np.union1d(_empty_rows(batch), np.flatnonzero(np.isin(batch.rows, reading.skip_rows)))
+        if len(unwanted):
+            batch = batch.take(np.delete(np.arange(len(batch.rows)), unwanted))
+        if len(batch.rows):
+            if held is not None:
+                yield held
+            held = batch
+    if held is None:
+        raise InputError(f"{where} has column names but no rows of data.")
+    while len(held.rows) > 1 and (label := _totals_label(held)):
+        warn(f"Row {held.rows[-1]} of {where} is a summary ({label!r}), and was left out.")
+        held = held.take(np.arange(len(held.rows) - 1))
+    yield held
+
+
+def _empty_rows(batch: Cells) -> Ints:
+    places = np.arange(len(batch.rows))
+    for column in batch.columns:
+        cells = column if len(places) == len(column) else column.take(places)
+        places = places[pc.equal(pc.utf8_trim(cells, SPACES), "").to_numpy(zero_copy_only=False)]
+    return places
+
+
+def _totals_label(batch: Cells) -> str | None:
+    """The word that marks the last row as a summary: its only word, and no level of its column."""
+    last = [(column, tidy(column[-1].as_py())) for column in batch.columns]
+    words = [(column, cell) for column, cell in last if cell not in MISSING and not is_value(cell)]
+    if len(words) != 1:
+        return None
+    column, word = words[0]
+    alone = pc.sum(pc.equal(column, column[-1])).as_py() == 1
+    return word if alone and _TOTAL.fullmatch(word) else None
