@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import plots as plots
 from .data.outcome import events as events
+from .data.outcome import transitions as transitions
 from .errors import HazardryWarning as HazardryWarning
 from .errors import InputError as InputError
 from .estimators.additive import AdditiveHazard as AdditiveHazard

@@ -14,6 +14,11 @@ Keys = NDArray[np.uint64]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def sum_by(group: Ints, *values: Floats, groups: int = 0) -> Floats:
+    """Add up each array of values by group number. The result has shape (arrays, groups)."""
+    return np.array([np.bincount(group, column, groups) for column in values], dtype=np.float64)
+
+
 def kernel(function: _Function) -> _Function:
     """Compile a loop with numba: cached on disk, and free of the GIL so that threads can share blocks."""
     return _compile(function, fastmath=False)

@@ -1,0 +1,119 @@
+"""Raw data in subject-aligned pieces. Arrays, files and Dask frames differ only in how they supply these."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Ints
+from ..errors import InputError
+from ..parallel import thread_map
+from .columns import RowsError
+from .outcome import Fields, outcome_fields
+from .table import Table, as_table
+
+_Result = TypeVar("_Result")
+_CHUNK_ROWS = 1 << 17
+_CHUNK_CELLS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows as the user gave them, with all the rows of each of their subjects."""
+
+    table: Table
+    outcome: Fields  # the fields of `events` or `transitions`
+
+
+class Partitions(ABC):
+    """A data set that can be read again and again, a chunk at a time."""
+
+    in_memory = False
+
+    @abstractmethod
+    def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
+        """Yield `function` of every chunk, always in the same order.
+
+        `function` may be sent to another process. A `RowsError` from it counts rows within the chunk,
+        and is restated here in terms that the user can find.
+        """
+
+
+class ArrayPartitions(Partitions):
+    """Arrays in memory, cut into chunks that threads share."""
+
+    in_memory = True
+
+    def __init__(self, table: Table, outcome: Fields) -> None:
+        self._whole = Chunk(table, outcome)
+        rows, width = table.values.shape
+        size = int(np.clip(_CHUNK_CELLS // max(width, 1), 4096, _CHUNK_ROWS))
+        cuts = np.r_[np.arange(0, max(rows, 1), size), rows]
+        self._order: Ints | None = None
+        if "id" in outcome and rows > size:
+            subject = pd.factorize(outcome["id"])[0]
+            if (np.diff(subject) < 0).any():
+                self._order = np.argsort(subject, kind="stable")
+                subject = subject[self._order]
+            cuts = np.unique(np.r_[np.searchsorted(subject, subject[cuts[:-1]]), rows])
+        self._spans = [slice(*span) for span in pairwise(cuts)]
+
+    def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
+        def run(span: slice) -> _Result:
+            rows = span if self._order is None else self._order[span]
+            outcome = {name: values[rows] for name, values in self._whole.outcome.items()}
+            try:
+                return function(Chunk(self._whole.table.take(rows), outcome))
+            except RowsError as error:
+                found = error.rows + span.start
+                found = found if self._order is None else np.sort(self._order[found])
+                raise RowsError(error.problem, found, error.remedy) from None
+
+        return thread_map(run, self._spans)
+
+
+@dataclass(frozen=True)
+class MappedPartitions(Partitions):
+    """Other partitions, with each chunk changed on its way."""
+
+    inner: Partitions
+    change: Callable[[Chunk], Chunk]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "in_memory", self.inner.in_memory)
+
+    def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
+        change = self.change
+        return self.inner.map(lambda chunk: function(change(chunk)))
+
+
+def as_partitions(X: Any, y: Any, only: tuple[str, ...] | None = None) -> Partitions:
+    """What `fit` and `score` were given, as partitions. `only` picks columns from a frame."""
+    if isinstance(X, Partitions):
+        if y is not None:
+            raise InputError("A scan already names its outcome columns, so leave out y.")
+        return X
+    outcome = outcome_fields(y)
+    table = as_table(X, len(y), only)
+    if len(table.values) != len(y):
+        raise InputError(f"X has {len(table.values):,} rows and y has {len(y):,}. Take both from one table.")
+    if isinstance(X, pd.DataFrame | pd.Series) and getattr(y, "index", None) is not None:
+        _check_aligned(X.index, y.index)
+    return ArrayPartitions(table, outcome)
+
+
+def _check_aligned(first: Any, second: Any) -> None:
+    if first.equals(second):
+        return
+    # A fresh 0, 1, 2, ... index carries no labels to compare, unless the other is a shuffle of it.
+    plain = pd.RangeIndex(len(first))
+    if (first.equals(plain) or second.equals(plain)) and len(first.symmetric_difference(second)):
+        return
+    raise InputError(
+        "X and y come from pandas objects with different indexes, so their rows may not match. "
+        "Take both from one frame, or reset both indexes if the rows are in the same order."
+    )

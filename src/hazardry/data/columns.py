@@ -1,0 +1,137 @@
+"""One column as users hold it (a list, an array, a pandas or polars series), and errors about its cells."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..arrays import Bools, Floats, Ints
+from ..errors import InputError, listing
+
+_NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+_DAY = np.timedelta64(1, "D")
+
+
+class RowsError(InputError):
+    """An error about certain rows, whose positions a caller that read part of a file can restate."""
+
+    def __init__(self, problem: str, rows: Ints, remedy: str) -> None:
+        super().__init__(problem, rows, remedy)
+        self.problem, self.rows, self.remedy = problem, rows, remedy
+
+    def __str__(self) -> str:
+        count = f"{len(self.rows):,} rows: " if len(self.rows) > 1 else "row "
+        return f"{self.problem} in {count}{listing(self.rows + 1)} (counting from 1). {self.remedy}"
+
+
+def refuse_rows(bad: Bools, problem: str, remedy: str) -> None:
+    if bad.any():
+        raise RowsError(problem, np.flatnonzero(bad), remedy)
+
+
+def label(value: object) -> str:
+    """A category's text. 2, 2.0 and "2" are one label, as files and frames convert them freely."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    values: Any  # a one-dimensional NumPy array, or a pandas Categorical
+    index: Any = None  # the pandas index, if there was one
+
+    @classmethod
+    def of(cls, data: Any, name: str) -> "Column":
+        """Wrap `data`, under its own name if it has one."""
+        own = getattr(data, "name", None)
+        name = own if isinstance(own, str) and own else name
+        if nw.dependencies.is_polars_series(data):
+            data = _from_polars(nw.from_native(data, series_only=True))
+        index = data.index if isinstance(data, pd.Series) else None
+        if isinstance(getattr(data, "dtype", None), pd.CategoricalDtype):
+            return cls(name, pd.Categorical(data), index)
+        if isinstance(data, np.ma.MaskedArray):
+            data = np.where(np.ma.getmaskarray(data), np.array(None), data.data)
+        values = np.asarray(data)
+        if values.dtype.kind in "US":
+            values = np.asarray(data, dtype=object)  # keeps a NaN among text from becoming "nan"
+        if values.ndim == 2 and values.shape[1] == 1:
+            values = values[:, 0]
+        if values.ndim != 1:
+            raise InputError(f"'{name}' must be one column of values, but has shape {values.shape}.")
+        return cls(name, values, index)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def declares_levels(self) -> bool:
+        return isinstance(self.values, pd.Categorical)
+
+    def as_numbers(self) -> Floats | None:
+        """The values with NaN for missing and durations in days, or None if the column holds text."""
+        if self.declares_levels:
+            return None
+        values: NDArray[Any] = self.values
+        if values.dtype.kind in "biuf":
+            return values.astype(np.float64, copy=False)
+        kind = pd.api.types.infer_dtype(values, skipna=True)
+        if kind.startswith("date"):
+            raise InputError(
+                f"Column '{self.name}' holds dates. Subtract a start date from it to get a duration, "
+                "or give start and end dates to hz.durations."
+            )
+        if kind.startswith("timedelta"):
+            return np.asarray(pd.to_timedelta(values).to_numpy() / _DAY, dtype=np.float64)
+        if kind in _NUMBER_KINDS:
+            return np.where(pd.isna(values), np.nan, values).astype(np.float64)
+        return None
+
+    def numbers(self) -> Floats:
+        """As `as_numbers`, reading numbers that are stored as text and refusing any other text."""
+        numbers = self.as_numbers()
+        if numbers is not None:
+            return numbers
+        codes, levels = self.coded()
+        return parse_levels(self.name, codes, levels)
+
+    def coded(self) -> tuple[Ints, tuple[str, ...]]:
+        """Each cell's position among the labels, or -1 where it is missing or blank."""
+        if self.declares_levels:
+            codes, distinct = self.values.codes, self.values.categories
+        else:
+            codes, distinct = pd.factorize(self.values)
+        merged, labels = pd.factorize(np.array([label(value) or None for value in distinct], dtype=object))
+        return np.append(merged, -1)[codes], tuple(labels)
+
+
+def parse_levels(name: str, codes: Ints, levels: tuple[str, ...]) -> Floats:
+    """Read coded text as numbers, naming the cells that are not."""
+    parsed = level_numbers(levels)
+    stray = np.append(np.isnan(parsed), False)[codes]
+    if stray.any():
+        examples = listing(repr(levels[code]) for code in pd.unique(codes[stray]))
+        refuse_rows(
+            stray,
+            f"Column '{name}' should hold numbers, but has the text {examples}",
+            "Correct those cells, or leave them empty if the value is unknown.",
+        )
+    return np.append(parsed, np.nan)[codes]
+
+
+def level_numbers(levels: tuple[str, ...]) -> Floats:
+    """Each label as a number, or NaN."""
+    return np.asarray(pd.to_numeric(np.array(levels, dtype=object), errors="coerce"), dtype=np.float64)
+
+
+def _from_polars(series: Any) -> Any:
+    if isinstance(series.dtype, nw.Enum):
+        return pd.Categorical(series.to_numpy(), categories=list(series.dtype.categories))
+    if series.dtype == nw.Categorical:
+        return pd.Categorical(series.to_numpy())
+    return series.to_numpy()

@@ -1,0 +1,184 @@
+"""The coding of covariates, frozen at fit time and applied to every later table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats
+from ..errors import InputError, listing, warn
+from ..storage import storable
+from .columns import label, parse_levels, refuse_rows
+from .table import Table, as_table
+from .tidy import incomplete_rows
+
+RARE_EVENTS = 5  # a level with fewer events cannot stand on its own
+
+
+@storable("covariate")
+@dataclass(frozen=True)
+class Covariate:
+    """One column of a block's `x`: a number in its own unit, or a position in `levels`."""
+
+    name: str
+    column: int  # its position in the user's table
+    low: float
+    high: float
+    typical: float  # the mean, or the code of the commonest level
+    missing: int  # rows without it
+    levels: tuple[str, ...] | None = None
+    level_rows: Floats | None = None  # weighted rows at each level, then where it is missing
+    level_events: Floats | None = None  # likewise for events
+
+
+@storable("encoding")
+@dataclass(frozen=True)
+class Encoding:
+    covariates: tuple[Covariate, ...]  # those in use: constant and duplicate columns are left out
+    columns: tuple[str, ...]  # every column of the user's table
+    named: bool
+    missing: str
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(covariate.name for covariate in self.covariates)
+
+    @property
+    def required(self) -> tuple[str, ...] | None:
+        """The columns to pick by name from a frame, or None if they go by position."""
+        return self.names if self.named else None
+
+    def encode(self, X: Any) -> Floats:
+        """New covariates as a block's `x`. None stands for one row, if the model has no covariates."""
+        if X is None and self.covariates:
+            raise InputError(f"The model needs the covariates {listing(self.names, 12)}, but X is None.")
+        x = self.recode(as_table(X, only=self.required))
+        if incomplete_rows(Table(x, self.names), refuse=self.missing != "indicator").any():
+            gaps = np.isnan(x).sum(axis=0)
+            if novel := [
+                c.name for c, gap in zip(self.covariates, gaps, strict=True) if gap and not c.missing
+            ]:
+                warn(f"{listing(novel)} had no missing values in the fit, so a typical value stands in.")
+        return x
+
+    def recode(self, table: Table) -> Floats:
+        """A table's values in this coding, without a copy where nothing changes."""
+        positions = self._positions(table)
+        in_place = positions == list(range(table.values.shape[1]))
+        if not table.levels and not self._categorical:
+            return table.values if in_place else table.values[:, positions]
+        x = np.asfortranarray(table.values[:, positions])
+        for k, (covariate, j) in enumerate(zip(self.covariates, positions, strict=True)):
+            if covariate.levels is not None:
+                x[:, k] = _level_codes(covariate.name, covariate.levels, x[:, k], table.levels.get(j))
+            elif j in table.levels:
+                x[:, k] = parse_levels(covariate.name, _codes(x[:, k]), table.levels[j])
+        return x
+
+    def decode(self, x: Floats) -> Any:
+        """Coded rows as a pandas frame that `encode` takes back. Ignored columns hold zeros."""
+        columns: dict[Any, Any] = dict.fromkeys(() if self.named else self.columns, np.zeros(len(x)))
+        for covariate, values in zip(self.covariates, x.T, strict=True):
+            columns[covariate.name] = (
+                values
+                if covariate.levels is None
+                else pd.Categorical.from_codes(_codes(values), covariate.levels)
+            )
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(x)))
+
+    @cached_property
+    def typical(self) -> Floats:
+        """One coded row: means, and commonest levels."""
+        return np.array([covariate.typical for covariate in self.covariates])
+
+    @cached_property
+    def design(self) -> "Design":
+        return Design(self.covariates)
+
+    @cached_property
+    def _categorical(self) -> bool:
+        return any(covariate.levels is not None for covariate in self.covariates)
+
+    def _positions(self, table: Table) -> list[int]:
+        if not self.covariates:
+            return []
+        if self.named and table.named:
+            where = {name: j for j, name in enumerate(table.names)}
+            if absent := [name for name in self.names if name not in where]:
+                raise InputError(f"The model needs the covariate {listing(absent)}. Add or rename it.")
+            return [where[name] for name in self.names]
+        if table.values.shape[1] != len(self.columns):
+            raise InputError(
+                f"The model was fitted on {len(self.columns)} columns ({listing(self.columns, 12)}), but X "
+                f"has {table.values.shape[1]}. Give the same columns, as an array of rows by columns."
+            )
+        return [covariate.column for covariate in self.covariates]
+
+
+class Design:
+    """The columns of a linear model: numbers, missingness indicators, and levels against the first seen.
+
+    Attributes, one entry a column: `names`; `covariate`, its position in `x`; and `rare`, whether it marks
+    a level with too few events to be estimated without shrinking.
+    """
+
+    def __init__(self, covariates: tuple[Covariate, ...]) -> None:
+        columns: list[tuple[str, int, float, bool]] = []  # the third entry is the code matched, or NaN
+        for j, covariate in enumerate(covariates):
+            name, levels = covariate.name, covariate.levels
+            if levels is None or covariate.level_rows is None or covariate.level_events is None:
+                columns += [(name, j, np.nan, False)] * (covariate.high > covariate.low)
+                columns += [(f"{name} missing", j, -1, covariate.missing < RARE_EVENTS)] * (
+                    covariate.missing > 0
+                )
+                continue
+            rare = covariate.level_events < RARE_EVENTS
+            reference = np.argmax(covariate.level_rows[:-1] > 0 if rare[:-1].all() else ~rare[:-1])
+            columns += [(f"{name}={v}", j, k, rare[k]) for k, v in enumerate(levels) if k != reference]
+            columns += [(f"{name} missing", j, -1, rare[-1])] * (covariate.missing > 0)
+        self.names = tuple(column[0] for column in columns)
+        self.covariate = np.array([column[1] for column in columns], dtype=np.int64)
+        self.rare: Bools = np.array([column[3] for column in columns], dtype=bool)
+        self._code = np.array([column[2] for column in columns], dtype=np.float64)
+        self.numeric: Bools = np.isnan(self._code)
+        # What stands in for a missing value: -1 matches a category's own indicator.
+        self._fill = np.array([-1 if c.levels is not None and c.missing else c.typical for c in covariates])
+        self._plain = len(columns) == len(covariates) and bool(self.numeric.all())
+
+    def matrix(self, x: Floats) -> Floats:
+        """Shape (rows, columns). It may be `x` itself, so do not write to it."""
+        absent = np.isnan(x)
+        filled = np.where(absent, self._fill, x) if absent.any() else x
+        if self._plain:
+            return filled
+        matrix = filled[:, self.covariate]
+        matrix[:, ~self.numeric] = matrix[:, ~self.numeric] == self._code[~self.numeric]
+        indicators = self._code == -1
+        matrix[:, indicators] = absent[:, self.covariate[indicators]]
+        return matrix
+
+
+def _codes(values: Floats) -> Any:
+    return np.nan_to_num(values, nan=-1).astype(np.int64)
+
+
+def _level_codes(name: str, known: tuple[str, ...], values: Floats, levels: tuple[str, ...] | None) -> Floats:
+    if levels is None:  # numbers given for a covariate whose levels look like numbers
+        codes, distinct = pd.factorize(values)
+        levels = tuple(label(value) for value in distinct)
+    else:
+        codes = _codes(values)
+    if levels == known:
+        return np.where(codes < 0, np.nan, codes)
+    recoded = np.append(pd.Index(known).get_indexer(levels), np.nan)[codes]
+    unseen = recoded < 0
+    if unseen.any():
+        refuse_rows(
+            unseen,
+            f"Covariate '{name}' has the level {listing(repr(levels[k]) for k in pd.unique(codes[unseen]))}, "
+            "which the model never saw,",
+            f"The known levels are {listing(known, 30)}. Use one of them, or fit again with the new level.",
+        )
+    return np.asarray(recoded, dtype=np.float64)

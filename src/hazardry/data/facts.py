@@ -1,0 +1,50 @@
+"""What is known about a data set once it has been read through."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from ..storage import storable
+from .recording import Recording
+
+
+@storable("facts")
+@dataclass(frozen=True)
+class Facts:
+    """Totals are weighted, on the scale of the weights in blocks (see `weight_scale`)."""
+
+    rows: int  # in blocks, after dropping and merging
+    subjects: float
+    events: float
+    exposure: float
+    origin: float  # the earliest entry
+    end: float  # the last follow-up
+    supported_end: float  # the last time with a fair number still followed
+    mean_event_time: float
+    recording: Recording
+    late_entry: bool  # some subject enters after the origin
+    recurrent: bool  # some subject stays at risk after an event
+    several_events: bool  # some subject has more than one event
+    clustered: bool
+    weighted: bool
+    fractional_weights: bool
+    # Fractional weights are multiplied by this, so that they add up to the effective sample size.
+    weight_scale: float
+
+    @property
+    def crude_rate(self) -> float:
+        return self.events / self.exposure
+
+    @property
+    def dependent(self) -> bool:
+        """Whether model-based variances are in doubt, so that they must be summed by subject or cluster."""
+        return self.clustered or self.fractional_weights or self.several_events
+
+    def scoring_edges(self) -> Floats:
+        """The time cells on which all models of these data are scored, finer where the events are."""
+        cells = int(np.clip(np.sqrt(self.events) + 1e-6, 3, 64))
+        span = self.end - self.origin
+        centre = np.clip((self.mean_event_time - self.origin) / span, 1 / 16, 0.7)
+        steps = np.linspace(0, 1, cells + 1) ** (np.log(centre) / np.log(0.5))
+        return self.recording.edges(np.append(self.origin + span * steps[:-1], self.end))

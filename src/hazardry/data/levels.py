@@ -1,0 +1,64 @@
+"""Columns that only look like covariates: measurements with stray text, and identifiers."""
+
+import re
+
+import numpy as np
+
+from .. import limits
+from ..errors import InputError, listing
+from .columns import level_numbers
+
+_MANY_NUMBERS = 10  # more distinct numbers than this make a measurement, not a category
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[^a-z])(p?id|uu?id|key|row|obs|index|serial)([^a-z]|$))"
+    r"|[a-z]I[dD]$"
+    r"|(?i:^(subject|subj|patient|pat|customer|account|user|unit|case|record)[ _.]?(id|no|nr|num|number)?$)"
+)
+
+
+class MeasurementAsText(InputError):
+    """A text column that is mostly numbers. Its cells are named by a further look at the data."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.name = name
+
+    def __str__(self) -> str:
+        return (
+            f"Covariate '{self.name}' holds many numbers stored as text. Convert it to numbers, or give it "
+            "a categorical type if they are codes."
+        )
+
+
+def check_not_measurement(name: str, levels: tuple[str, ...]) -> None:
+    numbers = np.count_nonzero(~np.isnan(level_numbers(tuple(level.replace(",", ".") for level in levels))))
+    if numbers > _MANY_NUMBERS and numbers > len(levels) / 2:
+        raise MeasurementAsText(name)
+
+
+def check_level_count(name: str, levels: tuple[str, ...]) -> None:
+    if len(levels) > limits.CATEGORY_LEVELS:
+        check_not_measurement(name, levels)
+        raise InputError(
+            f"Covariate '{name}' has more than the limit of {limits.CATEGORY_LEVELS:,} levels "
+            f"({listing(levels, 3)}). If it is an identifier, leave it out; otherwise group its levels."
+        )
+
+
+def check_text_not_identifier(name: str, levels: tuple[str, ...], subjects: int) -> None:
+    if len(levels) >= 20 and len(levels) > 0.8 * subjects:
+        _refuse_identifier(name, listing(levels, 3))
+
+
+def check_number_not_identifier(name: str, low: float, high: float, subjects: int) -> None:
+    """For a named column of whole numbers that never repeat."""
+    counts_rows = subjects >= 50 and high - low + 1 <= 1.05 * subjects
+    if counts_rows or (subjects >= 20 and _IDENTIFIER_NAME.search(name)):
+        _refuse_identifier(name, f"{low:.0f} to {high:.0f}")
+
+
+def _refuse_identifier(name: str, examples: str) -> None:
+    raise InputError(
+        f"Covariate '{name}' looks like an identifier: nearly every subject has its own value ({examples}). "
+        "Leave it out of the covariates; to group rows into subjects, pass it as id= (or --id)."
+    )

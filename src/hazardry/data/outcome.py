@@ -1,0 +1,244 @@
+"""The outcome: when each row was at risk, and how it ended."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..arrays import Bools, Floats, Ints
+from ..errors import InputError, listing
+from .columns import Column, label, refuse_rows
+
+Fields = Mapping[str, NDArray[Any]]
+
+INITIAL_STATE = "event-free"
+_FLAG_SPELLINGS = (("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
+_FIELDS = ("event", "time", "start", "id", "weight", "cluster", "from_state", "to_state")
+
+
+class IndexedOutcome(np.ndarray[Any, np.dtype[np.void]]):
+    """An outcome built from pandas columns. It remembers their index until it is sliced or reordered."""
+
+    index: Any = None
+
+
+def events(
+    stop: Any,
+    event: Any,
+    start: Any = None,
+    id: Any = None,
+    weight: Any = None,
+    cluster: Any = None,
+    event_value: Any = None,
+    censored: Any = None,
+) -> NDArray[np.void]:
+    """Build the outcome `y`: each row is at risk on (start, stop], with or without an event at stop.
+
+    Parameters
+    ----------
+    stop, start : columns of times in any one unit; timedeltas count as days. `start` defaults to 0.
+    event : column coded 0/1, true/false or yes/no; any other coding needs `event_value`.
+    id : column naming each row's subject, for time-varying covariates and recurrent events.
+    weight : column of case weights. Whole numbers are frequencies; others are sampling weights.
+    cluster : column naming groups of dependent subjects, for splits and uncertainty.
+    event_value : the value of `event` (or a list of them) that marks the event.
+    censored : the value or values that mark censoring. With three or more values, name every one.
+
+    Returns
+    -------
+    A structured array with the fields ``event`` and ``time``, then those of ``start``, ``id``,
+    ``weight`` and ``cluster`` that were given.
+    """
+    given = _columns(stop=stop, event=event, start=start, id=id, weight=weight, cluster=cluster)
+    return _assemble(given, event=_event_flags(given["event"], event_value, censored))
+
+
+def transitions(
+    stop: Any,
+    to_state: Any,
+    censored: Any,
+    from_state: Any = None,
+    start: Any = None,
+    id: Any = None,
+    weight: Any = None,
+    cluster: Any = None,
+) -> NDArray[np.void]:
+    """Build the outcome for `MultiState`: each row is a stay in `from_state` that ends in `to_state`.
+
+    `censored` is the value or values of `to_state` that mark no transition, or [] if there is none; a row
+    that ends in its own state is no transition either. Leave out `from_state` for competing risks:
+    everyone then starts in the state "event-free". The other arguments are those of `events`.
+    """
+    given = _columns(
+        stop=stop,
+        to_state=to_state,
+        from_state=from_state,
+        start=start,
+        id=id,
+        weight=weight,
+        cluster=cluster,
+    )
+    codes, states = _complete_codes(given["to_state"])
+    if censored is None:
+        raise InputError(
+            f"Say which value of '{given['to_state'].name}' marks censoring (censored=, or --censored). "
+            f"Its values are {listing(states, 12)}."
+        )
+    is_censored = _among(states, censored)[codes]
+    target = np.array(states, dtype=object)[codes]
+    if from_state is None:
+        origin = np.full(len(codes), INITIAL_STATE, dtype=object)
+    else:
+        origin_codes, origins = _complete_codes(given["from_state"])
+        origin = np.array(origins, dtype=object)[origin_codes]
+    moved = ~is_censored & (origin != target)
+    return _assemble(given, event=moved, from_state=origin, to_state=np.where(moved, target, origin))
+
+
+def outcome_fields(y: Any) -> Fields:
+    """The checked columns of an outcome from `events`, `transitions` or scikit-survival."""
+    names = getattr(getattr(y, "dtype", None), "names", None)
+    if names and len(names) == 2 and y.dtype[0].kind == "b" and y.ndim == 1:
+        fields = {"event": y[names[0]], "time": y[names[1]]}
+    elif names and {"event", "time"} <= set(names) <= set(_FIELDS) and y.dtype["event"].kind == "b":
+        fields = {name: y[name] for name in names}
+    else:
+        raise InputError("y must be the outcome that hz.events(stop, event, ...) builds.")
+    fields = {name: np.asarray(values) for name, values in fields.items()}
+    return fields | _checked_times(_columns(stop=fields["time"], start=fields.get("start")))
+
+
+def _columns(**given: Any) -> dict[str, Column]:
+    columns = {role: Column.of(data, role) for role, data in given.items() if data is not None}
+    if any(given.get(role, ...) is None for role in ("stop", "event", "to_state")):
+        raise InputError("The outcome needs a column of stop times, and one that says how each row ended.")
+    if len({len(column) for column in columns.values()}) > 1:
+        lengths = listing((f"'{column.name}' has {len(column):,}" for column in columns.values()), 8)
+        raise InputError(f"The outcome's columns differ in length: {lengths}. Take them from one table.")
+    indexed = [column for column in columns.values() if column.index is not None]
+    for column in indexed[1:]:
+        if not column.index.equals(indexed[0].index):
+            raise InputError(
+                f"'{indexed[0].name}' and '{column.name}' have different pandas indexes, so their rows may "
+                "not match. Take them from one frame, or align them first."
+            )
+    return columns
+
+
+def _assemble(given: dict[str, Column], **coded: NDArray[Any]) -> NDArray[np.void]:
+    fields = coded | _checked_times(given)
+    if "weight" in given:
+        fields["weight"] = _checked_amounts(given["weight"], "weight")
+    fields |= {role: _checked_labels(given[role]) for role in ("id", "cluster") if role in given}
+    y = np.empty(len(given["stop"]), [(name, fields[name].dtype) for name in _FIELDS if name in fields])
+    for name, values in fields.items():
+        y[name] = values
+    index = next((column.index for column in given.values() if column.index is not None), None)
+    if index is None:
+        return y
+    indexed = y.view(IndexedOutcome)
+    indexed.index = index
+    return indexed
+
+
+def _checked_times(given: dict[str, Column]) -> dict[str, NDArray[Any]]:
+    times = {"time": _checked_amounts(given["stop"], "time")}
+    if "start" in given:
+        times["start"] = _checked_amounts(given["start"], "time")
+        refuse_rows(
+            times["time"] < times["start"],
+            f"Column '{given['stop'].name}' is earlier than column '{given['start'].name}'",
+            "A row cannot stop before it starts: correct or remove those rows.",
+        )
+    return times
+
+
+def _checked_amounts(column: Column, noun: str) -> Floats:
+    values = column.numbers()
+    if len(values) and not (values.min() >= 0 and values.max() < np.inf):
+        remedy = f"Every row needs a finite {noun} of 0 or more: correct or remove those rows."
+        for bad, fault in ((np.isnan(values), "missing"), (np.isinf(values), "infinite")):
+            refuse_rows(bad, f"Column '{column.name}' has a {noun} that is {fault}", remedy)
+        refuse_rows(values < 0, f"Column '{column.name}' has a negative {noun}", remedy)
+    return values
+
+
+def _checked_labels(column: Column) -> NDArray[Any]:
+    values = np.asarray(column.values)
+    if values.dtype.kind in "biu" or (values.dtype.kind == "f" and not np.isnan(values).any()):
+        return values
+    codes, labels = _complete_codes(column)
+    return np.array(labels, dtype=object)[codes]
+
+
+def _complete_codes(column: Column) -> tuple[Ints, tuple[str, ...]]:
+    codes, labels = column.coded()
+    refuse_rows(codes < 0, f"Column '{column.name}' is missing", "Fill in or remove those rows.")
+    return codes, labels
+
+
+def _event_flags(column: Column, event_value: Any, censored: Any) -> Bools:
+    named = event_value is not None or censored is not None
+    if not named and column.values.dtype.kind in "biuf":
+        flags: Bools = column.values == 1
+        if np.count_nonzero(flags) == np.count_nonzero(column.values):
+            return flags
+    codes, labels = _complete_codes(column)
+    present = np.bincount(codes, minlength=len(labels)) > 0
+    meaning = _named_events if named else _conventional_events
+    is_event = np.zeros(len(labels), dtype=bool)
+    is_event[present] = meaning(column.name, np.array(labels, dtype=object)[present], event_value, censored)
+    return is_event[codes]
+
+
+def _conventional_events(name: str, values: Any, *_: object) -> Bools:
+    for no, yes in _FLAG_SPELLINGS:
+        if _among(values, [no, yes]).all():
+            return _among(values, yes)
+    remedy = "Name the event's value (event_value=, or --event-value)"
+    if len(set(map(_folded, values))) > 2:
+        remedy += (
+            " and every censoring value (censored=, or --censored), "
+            "or fit competing risks (hz.MultiState, or --to-state)"
+        )
+    raise InputError(f"{_describe(name, values)}, so it is unclear which marks the event. {remedy}.")
+
+
+def _named_events(name: str, values: Any, event_value: Any, censored: Any) -> Bools:
+    is_event, is_censored = _among(values, event_value), _among(values, censored)
+    if (is_event & is_censored).any():
+        raise InputError(
+            f"{listing(values[is_event & is_censored])} cannot mark both an event and censoring."
+        )
+    unnamed = ~is_event & ~is_censored
+    one_left = len(set(map(_folded, values[unnamed]))) == 1
+    two_values = len(set(map(_folded, values))) <= 2
+    if not unnamed.any() or (censored is None and is_event.any() and one_left):
+        return is_event
+    if event_value is None and is_censored.any() and two_values:
+        return unnamed
+    absent = event_value is not None and not is_event.any()
+    raise InputError(
+        f"{_describe(name, values)}"
+        + (f", and none is the event's value {event_value!r}. " if absent else ". ")
+        + f"Say what {listing(values[unnamed], 12)} means: name the event's value (event_value=, or "
+        "--event-value) and every censoring value (censored=, or --censored), or fit competing risks "
+        "(hz.MultiState, or --to-state)."
+    )
+
+
+def _describe(name: str, values: Iterable[str]) -> str:
+    return f"Column '{name}' has the values {listing(sorted(values), 12)}"
+
+
+def _among(values: Iterable[str], named: Any) -> Bools:
+    items = [] if named is None else named if pd.api.types.is_list_like(named) else [named]
+    wanted = {_folded(item) for item in items}
+    return np.array([_folded(value) in wanted for value in values], dtype=bool)
+
+
+def _folded(value: object) -> str:
+    """A label without letter case or a trailing ".0", which files add and drop at will."""
+    return label(value).casefold().removesuffix(".0")

@@ -1,0 +1,263 @@
+"""From partitions to a source: survey them once, then fix the encoding, the facts and the audit."""
+
+import logging
+import operator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError, check_choice, listing
+from . import levels as checks
+from .audit import Audit, counted, figure
+from .block import Block
+from .chunks import Chunk, Partitions
+from .columns import parse_levels
+from .encoding import RARE_EVENTS, Covariate, Encoding
+from .facts import Facts
+from .recording import find_recording
+from .source import Source
+from .survey import ColumnSurvey, Survey, survey
+from .tidy import MISSING_RULES, tidy
+
+_FAIR_RISK_SET = 10
+_log = logging.getLogger(__name__)
+
+
+def prepare(partitions: Partitions, missing: str, within: Source | None = None) -> Source:
+    """Check and summarise the data.
+
+    `within` is a source of which these data are a part, as one transition is of a multi-state model. The
+    part shares its time range, recording and category levels.
+    """
+    check_choice("missing", missing, MISSING_RULES)
+    _log.info("Checking the data")
+    try:
+        found: Survey = reduce(operator.add, partitions.map(partial(survey, missing=missing)))
+        _check_events(found)
+        encoding, ignored = _encoding(found, missing, within.encoding if within else None)
+    except checks.MeasurementAsText as error:
+        list(partitions.map(partial(_name_stray_cells, name=error.name)))
+        raise
+    facts = _facts(found, within.facts if within else None)
+    reader = BlockReader(encoding, facts.recording.step / 2, facts.weight_scale)
+    times = found.stops.values if found.stops.complete else None
+    return Source(partitions, reader, encoding, facts, _audit(found, facts, encoding, ignored), times)
+
+
+@dataclass(frozen=True)
+class BlockReader:
+    """Turns a raw chunk into a block."""
+
+    encoding: Encoding
+    same_day_length: float
+    weight_scale: float = 1.0
+
+    def __call__(self, chunk: Chunk) -> Block:
+        table = replace(chunk.table, values=self.encoding.recode(chunk.table), levels={})
+        if self.encoding.missing == "drop":  # ignored columns take part, as they did in the survey
+            values = np.c_[table.values, np.where(np.isnan(chunk.table.values).any(axis=1), np.nan, 0)]
+            table = replace(table, values=values)
+        names = (*self.encoding.names, "")
+        block, counts = tidy(Chunk(replace(table, names=names), chunk.outcome), self.encoding.missing)
+        block = replace(block, x=block.x[:, : len(self.encoding.names)])
+        if counts["same_day"]:
+            block = replace(block, stop=block.stop + self.same_day_length * (block.stop == block.start))
+        return block if self.weight_scale == 1 else replace(block, weight=block.weight * self.weight_scale)
+
+
+def _name_stray_cells(chunk: Chunk, name: str) -> None:
+    j = chunk.table.names.index(name)
+    if j in chunk.table.levels:
+        codes = np.nan_to_num(chunk.table.values[:, j], nan=-1).astype(np.int64)
+        parse_levels(name, codes, chunk.table.levels[j])
+
+
+def _check_events(found: Survey) -> None:
+    if not found.counts["kept"]:
+        reason = "lacks a covariate, has zero length or has zero weight" if found.counts["rows"] else ""
+        raise InputError(
+            f"No rows are left to fit: every row {reason}." if reason else "The data have no rows."
+        )
+    if not found.counts["events"]:
+        raise InputError(
+            f"There are no events in the {counted(found.counts['kept'], 'row')}, so there is no hazard to "
+            "estimate. Check the event column, and which of its values marks the event."
+        )
+
+
+def _encoding(found: Survey, missing: str, parent: Encoding | None) -> tuple[Encoding, dict[str, str]]:
+    columns, layout = found.columns, found.columns.layout
+    inherited = {covariate.name: covariate for covariate in parent.covariates} if parent else {}
+    twins = _duplicates(columns)
+    covariates, ignored = [], {}
+    for j, name in enumerate(layout.names):
+        low, high, absent = float(columns.low[j]), float(columns.high[j]), int(columns.sums[2, j])
+        if parent and name not in inherited:
+            ignored[name] = "unused in the whole data"
+        elif np.isnan(low):
+            ignored[name] = "always missing"
+        elif high - low <= 1e-14 * abs(high) and not absent:
+            ignored[name] = "constant"
+        elif j in twins:
+            ignored[name] = f"a duplicate of '{layout.names[twins[j]]}'"
+        elif j in columns.levels:
+            covariates.append(_category(found, j, inherited[name].levels if parent else None))
+        else:
+            if layout.named and columns.all_distinct[j] and not parent:
+                checks.check_number_not_identifier(name, low, high, found.counts["subjects"])
+            mean = float(np.clip(columns.sums[1, j] / columns.sums[0, j], low, high))
+            covariates.append(Covariate(name, j, low, high, mean, absent))
+    return Encoding(tuple(covariates), layout.names, layout.named, missing), ignored
+
+
+def _category(found: Survey, j: int, levels: tuple[str, ...] | None) -> Covariate:
+    columns = found.columns
+    name, tally = columns.layout.names[j], columns.levels[j]
+    if levels is None:
+        declared = j in columns.layout.declared
+        levels = tuple(tally if declared else sorted(tally))
+        if not declared:
+            checks.check_not_measurement(name, levels)
+        seen = tuple(level for level in levels if tally[level][0] > 0)
+        checks.check_text_not_identifier(name, seen, found.counts["subjects"])
+    totals = np.array([*(tally.get(level, np.zeros(2)) for level in levels), columns.sums[[4, 3], j]])
+    rows, events = (totals * _weight_scale(found)).T
+    commonest = float(np.argmax(rows[:-1].round(6)))
+    return Covariate(
+        name, j, 0.0, len(levels) - 1.0, commonest, int(columns.sums[2, j]), levels, rows, events
+    )
+
+
+def _duplicates(columns: ColumnSurvey) -> dict[int, int]:
+    """Map each column to an earlier one that it repeats, perhaps in another unit."""
+    middle, half = (columns.high + columns.low) / 2, (columns.high - columns.low) / 2
+    varied = np.flatnonzero(half > 1e-14 * np.abs(middle))
+    present, values = columns.checks[:2, varied], columns.checks[2:, varied]
+    marks: Floats = (values - middle[varied] * present) / half[varied]
+    marks = np.vstack([marks * np.sign(marks[0]), present])
+    tolerance = 1e-11 * (1 + np.abs(marks).max(initial=0))
+    order = np.argsort(marks[0], kind="stable")
+    same = (np.abs(np.diff(marks[:, order], axis=1)) <= tolerance).all(axis=0)
+    twins: dict[int, int] = {}
+    for group in np.split(varied[order], np.flatnonzero(~same) + 1) if same.any() else ():
+        twins |= {int(j): int(group.min()) for j in group if j != group.min()}
+    return twins
+
+
+def _weight_scale(found: Survey) -> float:
+    return found.totals["subjects"] / found.totals["squares"] if found.counts["fractional"] else 1.0
+
+
+def _fair_weight(found: Survey) -> float:
+    """The weight of a risk set that is no longer thin."""
+    return min(_FAIR_RISK_SET / _weight_scale(found), found.totals["subjects"] / 4) * (1 - 1e-9)
+
+
+def _facts(found: Survey, parent: Facts | None) -> Facts:
+    counts, totals, scale = found.counts, found.totals, _weight_scale(found)
+    ties, tied_events = found.stops.totals * scale
+    recording = find_recording(found.stops.values, ties, tied_events, found.stops.complete)
+    recording = parent.recording if parent else recording
+    origin = float(found.entries.values[0])
+    end = max(-float(found.exits.values[0]), found.last_instant + recording.step / 2)
+    supported_end = -found.exits.reached(_fair_weight(found))
+    return Facts(
+        rows=counts["kept"],
+        subjects=totals["subjects"] * scale,
+        events=totals["events"] * scale,
+        exposure=(totals["exposure"] + totals["same_day"] * recording.step / 2) * scale,
+        origin=parent.origin if parent else origin,
+        end=parent.end if parent else end,
+        supported_end=supported_end if supported_end > origin else end,
+        mean_event_time=totals["event_time"] / totals["events"],
+        recording=recording,
+        late_entry=len(found.entries.values) > 1 or (parent is not None and origin > parent.origin),
+        recurrent=counts["after_event"] > 0,
+        several_events=counts["events"] > counts["subjects_with_events"],
+        clustered="cluster" in found.fields,
+        weighted="weight" in found.fields,
+        fractional_weights=counts["fractional"] > 0,
+        weight_scale=scale,
+    )
+
+
+def _audit(found: Survey, facts: Facts, encoding: Encoding, ignored: dict[str, str]) -> Audit:
+    counts = found.counts
+    audit = Audit(
+        subjects=counts["subjects"],
+        rows=counts["rows"],
+        events=counts["events"],
+        weighted_subjects=found.totals["subjects"],
+        weighted_events=found.totals["events"],
+        exposure=facts.exposure / facts.weight_scale,
+        origin=facts.origin,
+        end=facts.end,
+        late_entries=float(found.totals["subjects"] - found.entries.totals[0, 0]) * facts.late_entry,
+        thin_before=found.entries.reached(_fair_weight(found)),
+        thin_after=facts.supported_end,
+        dropped_empty=counts["empty"],
+        dropped_weightless=counts["weightless"],
+        dropped_incomplete=counts["incomplete"],
+        same_day_events=counts["same_day"],
+        missing={covariate.name: covariate.missing for covariate in encoding.covariates if covariate.missing},
+        ignored=ignored,
+        notes=(),
+    )
+    notes = [] if "id" in found.fields else ["No id was given, so each row counts as one subject."]
+    notes += _outcome_notes(audit, facts) + _change_notes(audit, facts) + _covariate_notes(audit, encoding)
+    return replace(audit, notes=tuple(notes))
+
+
+def _outcome_notes(audit: Audit, facts: Facts) -> list[str]:
+    notes, recording = [], facts.recording
+    if facts.recurrent:
+        notes.append("Subjects stay at risk after an event, so events are recurrent: results are counts.")
+    if facts.fractional_weights:
+        notes.append("Weights are not whole numbers, so they count as sampling weights, not frequencies.")
+    if recording.visits is not None:
+        notes.append(f"Times are recorded at only {counted(len(recording.visits), 'distinct value')}.")
+    elif recording.grouped and recording.step > (facts.end - facts.origin) / 5000:
+        notes.append(f"Times are recorded in steps of {figure(recording.step)}.")
+    if audit.origin > 0:
+        notes.append(f"Time starts at {figure(audit.origin)}: survival is conditional on reaching it.")
+    if audit.thin_before > audit.origin:
+        notes.append(f"Few subjects are at risk before time {figure(audit.thin_before)}.")
+    if audit.thin_after < audit.end:
+        notes.append(f"The risk set thins out after time {figure(audit.thin_after)}: few subjects remain.")
+    return notes
+
+
+def _change_notes(audit: Audit, facts: Facts) -> list[str]:
+    dropped = {
+        "censored with zero length": audit.dropped_empty,
+        "with zero weight": audit.dropped_weightless,
+        "with a missing covariate": audit.dropped_incomplete,
+    }
+    notes = [f"Dropped {counted(count, 'row')} {reason}." for reason, count in dropped.items() if count]
+    if audit.same_day_events:
+        notes.append(
+            f"Kept {counted(audit.same_day_events, 'event')} of zero length, with half the recording step "
+            f"({figure(facts.recording.step / 2)}) as length."
+        )
+    return notes
+
+
+def _covariate_notes(audit: Audit, encoding: Encoding) -> list[str]:
+    notes = []
+    if audit.missing:
+        gaps = listing((f"'{name}' in {counted(rows, 'row')}" for name, rows in audit.missing.items()), 20)
+        notes.append(f"Missing, and kept with a missingness indicator: {gaps}.")
+    if audit.ignored:
+        notes.append(
+            f"Ignored: {listing((f'{name!r} is {why}' for name, why in audit.ignored.items()), 20)}."
+        )
+    for covariate in encoding.covariates:
+        if covariate.levels is not None and covariate.level_events is not None:
+            rare = [covariate.levels[k] for k in np.flatnonzero(covariate.level_events[:-1] < RARE_EVENTS)]
+            if rare:
+                notes.append(
+                    f"Levels of '{covariate.name}' with few or no events are shrunk: {listing(rare)}."
+                )
+    return notes

@@ -1,0 +1,149 @@
+"""A fit's state, kept apart from its estimator so that a model can carry and save replicates of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Floats
+from ..data.audit import Audit, figure
+from ..data.encoding import Encoding
+from ..data.facts import Facts
+from ..errors import InputError
+from ..parallel import thread_map
+from ..storage import storable
+
+_BATCH_ROWS = 2048
+_BATCH_CELLS = 1 << 19
+
+
+class Fit(ABC):
+    """One estimate of the hazard. Subclasses are frozen, storable dataclasses.
+
+    `x` is coded as in a block, with shape (rows, covariates). `times` is one-dimensional, increasing, and
+    within the fitted range. Results have shape (rows, times), and each depends on its own row and time alone.
+    """
+
+    #: Whether the fit has its own meaning past the last follow-up, and so takes later times.
+    open_ended = False
+
+    @abstractmethod
+    def hazard(self, x: Floats, times: Floats) -> Floats:
+        """Finite and never negative."""
+
+    @abstractmethod
+    def cumulative(self, x: Floats, times: Floats) -> Floats:
+        """The integral of the hazard, or the sum of its jumps, from the origin."""
+
+    def jump_times(self) -> Floats:
+        """The increasing times at which the cumulative hazard jumps."""
+        return np.empty(0)
+
+    def effective_parameters(self) -> float:
+        """By about how much its log-likelihood on the training data overstates that on new data."""
+        return 0.0
+
+
+@storable("model")
+@dataclass(frozen=True)
+class Model:
+    """A fit with its time range and covariate coding: all that prediction needs, on coded arrays."""
+
+    fit: Fit
+    encoding: Encoding
+    facts: Facts
+    audit: Audit
+    draws: tuple[Fit, ...] = ()
+
+    def replicates(self) -> list["Model"]:
+        """One model for each draw. An interval is a summary of one function over these."""
+        return [replace(self, fit=draw, draws=()) for draw in self.draws]
+
+    def hazard(self, x: Floats, times: Floats, extrapolate: bool = False) -> Floats:
+        """Shape (rows, times), for times in any order. It is 0 before the origin."""
+
+        def evaluate(x: Floats, times: Floats) -> Floats:
+            inside, position = np.unique(self._in_range(times), return_inverse=True)
+            hazard = self.fit.hazard(x, inside)[:, position]
+            hazard[:, times < self.facts.origin] = 0.0
+            if (late := times > inside[position]).any():
+                hazard[:, late] = self._held(x)
+            return hazard
+
+        return self._evaluate(evaluate, x, times, extrapolate)
+
+    def cumulative(self, x: Floats, times: Floats, extrapolate: bool = False) -> Floats:
+        """Shape (rows, times), for times in any order. It is 0 up to the origin."""
+
+        def evaluate(x: Floats, times: Floats) -> Floats:
+            inside, position = np.unique(self._in_range(times), return_inverse=True)
+            total = self.fit.cumulative(x, inside)[:, position]
+            beyond = np.maximum(times - inside[position], 0.0)
+            return total + self._held(x) * beyond if beyond.any() else total
+
+        return self._evaluate(evaluate, x, times, extrapolate)
+
+    def survival(
+        self, x: Floats, times: Floats, given: Floats | None = None, extrapolate: bool = False
+    ) -> Floats:
+        """The chance of no event by each time, having had none by `given` (one time, or one for each row)."""
+        if self.facts.recurrent:
+            raise InputError(
+                "These events recur, so there is no survival curve. The cumulative hazard "
+                "(predict_cumulative_hazard) is the expected number of events."
+            )
+        total = self.cumulative(x, times, extrapolate)
+        if given is not None:
+            total = np.maximum(total - self._cumulative_at(x, given, extrapolate)[:, None], 0.0)
+        return np.exp(np.negative(total, out=total), out=total)
+
+    def _cumulative_at(self, x: Floats, given: Floats, extrapolate: bool) -> Floats:
+        if len(given) not in (1, len(x)):
+            raise InputError(f"given must be one time, or one for each of the {len(x):,} rows.")
+        if (given < self.facts.origin).any():
+            raise InputError(
+                f"Nobody was followed before time {figure(self.facts.origin)}, so given cannot be earlier."
+            )
+        if len(given) == 1:
+            return self.cumulative(x, given, extrapolate)[:, 0]
+        batches = [slice(k, k + 128) for k in range(0, len(x), 128)]
+        return np.concatenate([self.cumulative(x[b], given[b], extrapolate).diagonal() for b in batches])
+
+    def _in_range(self, times: Floats) -> Floats:
+        return np.clip(times, self.facts.origin, np.inf if self.fit.open_ended else self.facts.end)
+
+    def _held(self, x: Floats) -> Floats:
+        return self.fit.hazard(x, np.array([self.facts.supported_end]))
+
+    def _evaluate(
+        self, evaluate: Callable[[Floats, Floats], Floats], x: Floats, times: Floats, extrapolate: bool
+    ) -> Floats:
+        times = self._checked(times, extrapolate)
+        if len(x) * len(times) > limits.PREDICTION_CELLS:
+            raise InputError(
+                f"{len(x):,} rows at {len(times):,} times is past the limit of "
+                f"{limits.PREDICTION_CELLS:,} values in one prediction. Predict in batches."
+            )
+        result = np.empty((len(x), len(times)))
+        size = int(np.clip(_BATCH_CELLS // max(len(times), 1), 16, _BATCH_ROWS))
+
+        def fill(first: int) -> None:
+            result[first : first + size] = evaluate(x[first : first + size], times)
+
+        list(thread_map(fill, range(0, len(x) if len(times) else 0, size)))
+        return result
+
+    def _checked(self, times: Floats, extrapolate: bool) -> Floats:
+        if not (np.isfinite(times) & (times >= 0)).all():
+            raise InputError("Times to predict at must be finite and not negative.")
+        end = self.facts.end
+        times = np.where(np.abs(times - end) <= 1e-12 * end, end, times)
+        if (times > end).any() and not (extrapolate or self.fit.open_ended):
+            raise InputError(
+                f"Time {times.max():.10g} is past the last follow-up: the fitted range is "
+                f"{self.facts.origin:.10g} to {end:.10g}. Ask for times within it, or use extrapolate=True "
+                "(--extrapolate) to hold the last well-supported hazard."
+            )
+        return times

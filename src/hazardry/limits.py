@@ -1,0 +1,8 @@
+"""Sizes past which input is refused at once. Each is far above what real analyses bring."""
+
+COVARIATES = 50_000
+CATEGORY_LEVELS = 5_000
+PREDICTION_CELLS = 250_000_000  # rows by times in one array: 2 GB
+DRAWS = 10_000
+MODEL_FILE_BYTES = 1_000_000_000  # unpacked
+MODEL_DESCRIPTION_BYTES = 100_000_000  # the JSON part, which takes far more room once parsed

@@ -1,0 +1,67 @@
+"""Hazards given by their means over time cells, and the smooth curves that keep those means."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints, kernel
+
+
+def cell_of(edges: Floats, times: Floats) -> Ints:
+    """The cell (edges[k], edges[k + 1]] of each time; times outside go to the nearest cell."""
+    return np.searchsorted(edges[1:-1], times, side="left")
+
+
+def integrate_rows(rates: Floats, edges: Floats, start: Floats, stop: Floats) -> Floats:
+    """The integrals of each row's rates (result row 0), and of their squares (row 1), over (start, stop]."""
+    return _integrate_rows(*map(np.ascontiguousarray, (rates, edges, start, stop)))
+
+
+@kernel
+def _integrate_rows(rates: Floats, edges: Floats, start: Floats, stop: Floats) -> Floats:
+    totals = np.zeros((2, len(start)))
+    for i in range(len(start)):
+        for c in range(len(edges) - 1):
+            if edges[c] >= stop[i]:
+                break
+            area = rates[i, c] * max(min(stop[i], edges[c + 1]) - max(start[i], edges[c]), 0.0)
+            totals[0, i] += area
+            totals[1, i] += area * rates[i, c]
+    return totals
+
+
+def curve_through_cells(rates: Floats, edges: Floats, times: Floats, cumulative: bool) -> Floats:
+    """The hazard, or its integral, at `times`, from its means over cells, of shape (rows, cells).
+
+    The hazard is linear in each cell and keeps that cell's mean. Its slope comes from the neighbours, and is
+    limited so that the curve never overshoots them: it stays positive, and a jump stays a jump.
+    """
+    cells = cell_of(edges, times)
+    return _curve(np.ascontiguousarray(rates), edges, cells, times - edges[cells], cumulative)
+
+
+@kernel
+def _curve(rates: Floats, edges: Floats, cells: Ints, offsets: Floats, cumulative: bool) -> Floats:
+    rows, count = rates.shape
+    result = np.empty((rows, len(cells)))
+    before = np.zeros(count + 1)
+    for i in range(rows):
+        rate = rates[i]
+        if cumulative:
+            for c in range(count):
+                before[c + 1] = before[c] + rate[c] * (edges[c + 1] - edges[c])
+        for k in range(len(cells)):
+            c, offset = cells[k], offsets[k]
+            width = edges[c + 1] - edges[c]
+            rise = 0.0  # from the cell's middle to its right edge
+            if count > 2:
+                m = min(max(c, 1), count - 2)  # an end cell borrows its neighbour's slope
+                left, right = rate[m] - rate[m - 1], rate[m + 1] - rate[m]
+                if left * right > 0:
+                    span = (edges[m + 2] + edges[m + 1] - edges[m] - edges[m - 1]) / 2
+                    size = min(abs(left + right) / span * width / 2, abs(left), abs(right), rate[c])
+                    rise = size if left > 0 else -size
+            share = min(offset / width, 1.0)
+            if cumulative:
+                result[i, k] = before[c] + width * share * (rate[c] - rise * (1 - share))
+            else:
+                result[i, k] = rate[c] + rise * (2 * share - 1)
+    return result

@@ -1,0 +1,57 @@
+"""Threads over blocks of rows. Kernels and NumPy release the GIL, so blocks run side by side."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from itertools import chain, islice
+from typing import Any, TypeVar, cast
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+_WORKER = "hazardry-worker"
+
+
+@cache
+def thread_count() -> int:
+    """The cores that this process may use, container quotas included."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def thread_map(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
+    """Yield `function` of each item, in order, with only a few items in memory at once."""
+    rest = iter(items)
+    head = list(islice(rest, 2))
+    nested = threading.current_thread().name.startswith(_WORKER)
+    if len(head) < 2 or nested or thread_count() == 1:
+        yield from map(function, chain(head, rest))
+        return
+    pool = ThreadPoolExecutor(thread_count(), _WORKER)
+    try:
+        pending: deque[Future[_Out]] = deque(pool.submit(function, item) for item in head)
+        head.clear()
+        for item in rest:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * thread_count():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """Our matrices are small and our threads are over blocks, so BLAS threads would only compete."""
+    return cast(AbstractContextManager[object], _controller().limit(limits=1, user_api="blas"))
+
+
+@cache
+def _controller() -> Any:
+    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,0 +1,180 @@
+"""The model file: a zip of a JSON description and raw arrays. It holds data only, never code."""
+
+import dataclasses
+import json
+import os
+import secrets
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import limits
+from .errors import InputError
+
+FORMAT = "hazardry-model"
+VERSION = 1
+_DESCRIPTION, _ARRAYS = "model.json", "arrays.bin"
+_ARRAY_KINDS = "biuf"
+
+_Class = TypeVar("_Class", bound=type)
+_CLASSES: dict[str, Any] = {}
+_NAMES: dict[type, str] = {}
+
+
+def storable(name: str) -> Callable[[_Class], _Class]:
+    """Let a class into model files under a name that must never change.
+
+    A dataclass is stored as its fields. Any other class supplies `_to_record()`, giving a dict, and the
+    class method `_from_record(record)`. Values may be None, numbers, text, numeric arrays, lists,
+    tuples, dicts with text keys, and other storable objects.
+    """
+
+    def register(cls: _Class) -> _Class:
+        _CLASSES[name], _NAMES[cls] = cls, name
+        return cls
+
+    return register
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a scratch path that takes the place of `path` only if the block finishes."""
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        yield scratch
+        with scratch.open("r+b") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write(value: object, path: str | os.PathLike[str]) -> None:
+    """Write a storable object atomically."""
+    packer = _Packer()
+    root = packer.pack(value)
+    description = json.dumps({"format": FORMAT, "version": VERSION, "root": root, "objects": packer.objects})
+    _check_size(path, len(description), len(packer.arrays))
+    with (
+        replacing(Path(path)) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, content in ((_DESCRIPTION, description.encode()), (_ARRAYS, packer.arrays)):
+            with archive.open(name, "w") as entry:  # undated, so that equal models give equal files
+                entry.write(content)
+
+
+def read(path: str | os.PathLike[str]) -> object:
+    """Read back what `write` wrote. The classes in it must have been imported."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                _check_size(path, *(archive.getinfo(name).file_size for name in (_DESCRIPTION, _ARRAYS)))
+                description = json.loads(_entry(archive, _DESCRIPTION))
+                _check_version(path, description)
+                return _unpack(description, bytearray(_entry(archive, _ARRAYS)))
+        except InputError:
+            raise
+        except (
+            *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+            *(LookupError, TypeError, ValueError, AttributeError, OverflowError),
+        ) as error:
+            raise InputError(
+                f"{path} is damaged, or is not a hazardry model. Copy it again, or fit the model again."
+            ) from error
+
+
+def _entry(archive: zipfile.ZipFile, name: str) -> bytes:
+    # Reading a stated length bounds the memory used, even if the entry unpacks to more than it declares.
+    with archive.open(name) as entry:
+        return entry.read(archive.getinfo(name).file_size + 1)
+
+
+def _check_size(path: object, description: int, arrays: int) -> None:
+    if description > limits.MODEL_DESCRIPTION_BYTES or description + arrays > limits.MODEL_FILE_BYTES:
+        raise InputError(
+            f"The model in {path} is past the limit of {limits.MODEL_FILE_BYTES:,} bytes unpacked "
+            f"({limits.MODEL_DESCRIPTION_BYTES:,} for its description). Fit it with fewer draws."
+        )
+
+
+def _check_version(path: object, description: dict[str, Any]) -> None:
+    if description["format"] != FORMAT:
+        raise ValueError("foreign format")
+    if description["version"] > VERSION:
+        raise InputError(
+            f"{path} has format version {description['version']}, and this hazardry reads up to "
+            f"{VERSION}. Upgrade hazardry to open it."
+        )
+
+
+class _Packer:
+    """Flattens an object graph. What draws share with their fit is stored once."""
+
+    def __init__(self) -> None:
+        self.objects: list[dict[str, Any]] = []
+        self.arrays = bytearray()
+        self._seen: dict[int, tuple[int, object]] = {}  # holds each object, so that its id is not reused
+
+    def pack(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return [self.pack(item) for item in value]
+        if isinstance(value, dict):
+            return {"dict": {key: self.pack(item) for key, item in value.items()}}
+        if id(value) not in self._seen:
+            self.objects.append(self._describe(value))
+            self._seen[id(value)] = len(self.objects) - 1, value
+        return {"object": self._seen[id(value)][0]}
+
+    def _describe(self, value: Any) -> dict[str, Any]:
+        if isinstance(value, tuple):
+            return {"tuple": [self.pack(item) for item in value]}
+        if isinstance(value, np.ndarray) and value.dtype.kind in _ARRAY_KINDS:
+            self.arrays += bytes(-len(self.arrays) % 8)
+            offset, dtype = len(self.arrays), value.dtype.newbyteorder("<")
+            self.arrays += value.astype(dtype, copy=False).tobytes()
+            return {"array": dtype.str, "shape": value.shape, "offset": offset}
+        if type(value) not in _NAMES:
+            raise InputError(
+                f"A {type(value).__name__} cannot be saved: a model file holds data only, so it takes "
+                "hazardry's own estimators alone. Fit the model without it, or keep it with pickle."
+            )
+        if dataclasses.is_dataclass(value):
+            record = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        else:
+            record = value._to_record()
+        return {"class": _NAMES[type(value)], "fields": {k: self.pack(v) for k, v in record.items()}}
+
+
+def _unpack(description: dict[str, Any], arrays: bytearray) -> object:
+    built: list[object] = []
+
+    def resolve(value: Any) -> Any:
+        if isinstance(value, list):
+            return [resolve(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if "dict" in value:
+            return {key: resolve(item) for key, item in value["dict"].items()}
+        return built[value["object"]]
+
+    for entry in description["objects"]:
+        if "tuple" in entry:
+            built.append(tuple(resolve(entry["tuple"])))
+        elif "array" in entry:
+            if np.dtype(entry["array"]).kind not in _ARRAY_KINDS:
+                raise ValueError("not a numeric array")
+            built.append(np.ndarray(entry["shape"], entry["array"], arrays, entry["offset"]))
+        else:
+            cls, record = _CLASSES[entry["class"]], resolve({"dict": entry["fields"]})
+            built.append(cls._from_record(record) if hasattr(cls, "_from_record") else cls(**record))
+    return resolve(description["root"])

@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from support import AWKWARD
+
+import hazardry as hz
+
+STOP = [1.0, 2.0, 3.0]
+
+
+def test_plain_outcome_is_scikit_survivals():
+    y = hz.events(STOP, [1, 0, 1])
+    assert y.dtype == np.dtype([("event", "?"), ("time", "<f8")])
+    assert y.tolist() == [(True, 1.0), (False, 2.0), (True, 3.0)]
+
+
+@pytest.mark.parametrize(
+    ("event", "named"),
+    [
+        ([True, False, True], {}),
+        ([1.0, 0.0, 1.0], {}),
+        (["Yes", " no", "YES"], {}),
+        (["TRUE", "FALSE", "true"], {}),
+        (pd.Series([True, False, True], dtype="boolean"), {}),
+        (pd.Categorical([1, 0, 1], categories=[0, 1, 2]), {}),
+        (pl.Series(["1", "0", "1"]), {}),
+        ([2, 1, 2], {"event_value": 2}),
+        ([2.0, 1.0, 2.0], {"event_value": "2"}),
+        ([0, 1, 0], {"event_value": 0}),
+        (["dead", "alive", "dead"], {"censored": "alive"}),
+        ([1, 0, 2], {"event_value": [1, 2], "censored": 0}),
+    ],
+)
+def test_event_codings(event, named):
+    assert hz.events(STOP, event, **named)["event"].tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("event", "named", "message"),
+    [
+        ([1, 2, 2], {}, "values 1, 2, so"),
+        ([2, 2, 2], {}, "values 2, so"),
+        ([0, 1, 2], {}, "competing risks"),
+        ([0, 1, 2], {"event_value": 1}, "what 0, 2 means"),
+        ([0, 1, 2], {"event_value": 1, "censored": 0}, "what 2 means"),
+        ([0, 1, 2], {"censored": 0}, "what 1, 2 means"),
+        ([0, 1, 1], {"event_value": 7}, "none is the event's value"),
+        ([0, 1, 1], {"event_value": 1, "censored": [0, 1]}, "both"),
+        ([0, np.nan, 1], {}, "missing in row 2"),
+        (["yes", "", "no"], {}, "missing in row 2"),
+    ],
+)
+def test_unclear_events_are_never_guessed(event, named, message):
+    with pytest.raises(ValueError, match=message):
+        hz.events(STOP, event, **named)
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ("negative_time", "'time' has a negative time in row 1 "),
+        ("infinite_time", "'time' has a time that is infinite in row 1 "),
+        ("missing_status", "'status' is missing in .* rows: 1, 2"),
+        ("entry_ge_exit", "'time' is earlier than column 'entry' in row 2 "),
+        ("status_1_2", "'status' has the values 1, 2"),
+        ("status_0_1_2", "'status' has the values 0, 1, 2"),
+    ],
+)
+def test_errors_name_the_column_and_rows(file, message):
+    frame = pd.read_csv(AWKWARD / f"{file}.csv")
+    with pytest.raises(hz.InputError, match=message):
+        hz.events(frame.time, frame.status, start=frame.entry, id=frame.id)
+
+
+def test_durations_count_as_days_and_dates_are_refused():
+    lengths = pd.Series(pd.to_timedelta([36, 48], unit="h"))
+    for column in (lengths, lengths.to_numpy(), pl.from_pandas(lengths), list(lengths)):
+        assert hz.events(column, [1, 0])["time"].tolist() == [1.5, 2.0]
+    with pytest.raises(ValueError, match="dates"):
+        hz.events(pd.Timestamp("2020-01-01") + lengths, [1, 0])
+
+
+def test_mismatched_columns_are_refused():
+    with pytest.raises(ValueError, match="differ in length"):
+        hz.events(STOP, [1, 0])
+    with pytest.raises(ValueError, match="indexes"):
+        hz.events(pd.Series(STOP), pd.Series([1, 0, 1], index=[2, 1, 0]))
+    with pytest.raises(ValueError, match="'id' is missing in row 3"):
+        hz.events(STOP, [1, 0, 1], id=["a", "b", None])
+    with pytest.raises(ValueError, match="negative weight"):
+        hz.events(STOP, [1, 0, 1], weight=[1, -1, 1])
+
+
+def test_transitions():
+    y = hz.transitions(STOP, ["ill", "lost", "dead"], "lost", from_state=["well", "ill", "ill"])
+    assert y["event"].tolist() == [True, False, True]
+    assert y["to_state"].tolist() == ["ill", "ill", "dead"]
