@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats, Ints, kernel
+from ..arrays import Floats, Ints, kernel, sum_by
 
 
 def cell_of(edges: Floats, times: Floats) -> Ints:
@@ -65,3 +65,13 @@ def _curve(rates: Floats, edges: Floats, cells: Ints, offsets: Floats, cumulativ
             else:
                 result[i, k] = rate[c] + rise * (2 * share - 1)
     return result
+
+
+def events_and_exposure(edges: Floats, start: Floats, stop: Floats, event: Floats, weight: Floats) -> Floats:
+    """The weighted events (result row 0) and time at risk (row 1) in each cell, in one step a row."""
+    cells = len(edges) - 1
+    first, last = cell_of(edges, start), cell_of(edges, stop)
+    events, leaving, tail = sum_by(last, weight * event, weight, weight * (stop - edges[last]), groups=cells)
+    entering, head = sum_by(first, weight, weight * (start - edges[first]), groups=cells)
+    through = np.cumsum((leaving - entering)[::-1])[::-1] - (leaving - entering)
+    return np.array([events, np.maximum(through * np.diff(edges) + tail - head, 0.0)])

@@ -1,0 +1,91 @@
+"""Smooth shapes along one axis, tabulated at knots and ordered from plain to rough."""
+
+import numpy as np
+from scipy.interpolate import BSpline
+from scipy.linalg import eigh
+
+from ..arrays import Floats, Ints, kernel
+
+_SKEWED = 1.7  # the ratio of the two tails' lengths past which an axis is warped
+
+
+def quantiles(values: Floats, mass: Floats, shares: Floats) -> Floats:
+    """Quantiles of increasing values. They are interpolated, so that rounding cannot make them jump."""
+    return np.interp(shares * mass.sum(), np.cumsum(mass) - mass / 2, values)
+
+
+def usual_range(values: Floats) -> tuple[float, float]:
+    """The range of increasing distinct values, without any that lie wildly far from the rest."""
+    if len(values) < 5:
+        return float(values[0]), float(values[-1])
+    trim = max(len(values) // 20, 1)
+    low, high = values[trim], values[-1 - trim]
+    usual = values[(values >= low - 5.01 * (high - low)) & (values <= high + 5.01 * (high - low))]
+    return float(usual[0]), float(usual[-1])
+
+
+def standardised(columns: Floats, mass: Floats) -> Floats:
+    """Centre and scale along the first axis, for masses that sum to 1. A constant becomes zero."""
+    centred = columns - mass @ columns
+    spread = np.sqrt(mass @ centred**2)
+    return centred / np.where(spread > 1e-12 * np.abs(columns).max(axis=0), spread, np.inf)  # type: ignore[no-any-return]
+
+
+def warped(knots: Floats, mass: Floats) -> Floats | None:
+    """A shifted logarithm that makes a skewed axis about symmetric, or None if it already is."""
+    low, middle, high = quantiles(knots, mass, np.array([0.05, 0.5, 0.95]))
+    short, long = sorted((middle - low, high - middle))
+    if len(knots) < 4 or long <= _SKEWED * short:
+        return None
+    sign = 1.0 if high - middle > middle - low else -1.0
+    distance = sign * (knots - middle)
+    pole = max(short * long / (long - short), 0.002 * long - distance.min())
+    return sign * np.log(distance + pole)  # type: ignore[no-any-return]
+
+
+def smooth_shapes(position: Floats, mass: Floats, count: int) -> Floats:
+    """Up to `count` centred functions of increasing positions, the first a line, orthonormal under `mass`.
+
+    They are the cubic splines that also diagonalise a roughness penalty (a Demmler-Reinsch basis), so the
+    data and the prior both treat their coefficients as nearly independent.
+    """
+    unit = (position - position[0]) / (position[-1] - position[0])
+    line = standardised(unit[:, None], mass)
+    if len(unit) < 3 or count < 2:
+        return line
+    shares = np.linspace(0, 1, count + 2)
+    inner = (shares + quantiles(unit, mass, shares))[1:-1] / 2
+    splines = BSpline(np.r_[[0.0] * 4, inner, [1.0] * 4], np.eye(len(inner) + 4), 3)
+    probes = np.linspace(0, 1, 101)
+    second, third = splines(probes, 2), splines(probes, 3)
+    penalty = (second.T @ second + THIRD * third.T @ third) / len(probes)
+    basis = splines(unit)
+    gram = basis.T @ (basis * mass[:, None])
+    fit, vectors = eigh(gram, gram + 1e-4 * penalty)
+    shapes = basis @ vectors[:, ::-1][:, 2 : min(count + 1, np.count_nonzero(fit > 1e-9))]
+    shapes = standardised(shapes, mass)
+    return np.hstack([line, shapes * np.where(shapes[-1] < 0, -1.0, 1.0)])
+
+
+THIRD = 0.02
+
+
+def locate(knots: Floats, values: Floats) -> Floats:
+    """Each value's fractional position among the knots, held at the ends; len(knots) where it is missing."""
+    return np.nan_to_num(np.interp(values, knots, np.arange(len(knots))), copy=False, nan=len(knots))
+
+
+@kernel
+def look_up(table: Floats, positions: Floats) -> Floats:
+    """Interpolate the table's rows at `locate`'s positions. The result has shape (columns, positions)."""
+    values = np.empty((table.shape[1], len(positions)))
+    for i in range(len(positions)):
+        row = int(positions[i])
+        after, share = min(row + 1, len(table) - 1), positions[i] - row
+        for k in range(table.shape[1]):
+            values[k, i] = table[row, k] + share * (table[after, k] - table[row, k])
+    return values
+
+
+def nearest(positions: Floats) -> Ints:
+    return (positions + 0.5).astype(np.int64)

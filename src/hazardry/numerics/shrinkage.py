@@ -1,0 +1,128 @@
+"""Posterior means under a spike-and-slab prior on groups of coefficients, given a quadratic likelihood.
+
+A group (a term) is either off, or has normal coefficients of some amplitude whose variances decay with
+their roughness at some rate. The posterior over all of these is approximated by giving each coefficient
+the ridge variance that reproduces its own posterior mean, given the rest.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+
+AMPLITUDES = np.geomspace(0.012, 3.6, 8)
+DECAYS = np.array([1.0, 3.0, 5.5])
+STATES = len(AMPLITUDES) * len(DECAYS)
+_DECAY_WEIGHTS = np.array([0.2, 0.4, 0.4])
+_SMALLEST_VARIANCE = 1e-11
+_STEP = 0.7  # all terms move at once, so rivals for one signal would oscillate without damping
+
+
+def slab_weights(typical: float, spread: float = 0.9) -> Floats:
+    """Prior chances of the slab states, for an amplitude that is log-normal around `typical`."""
+    weights = np.exp(-0.5 * (np.log(AMPLITUDES / typical) / spread) ** 2) + 0.003
+    return np.outer(_DECAY_WEIGHTS, weights / weights.sum()).ravel()
+
+
+def slab_variances(roughness: Floats) -> Floats:
+    """A coefficient's variance in each slab state, on a new last axis. Roughness starts at 1."""
+    decayed = roughness[..., None] ** -DECAYS
+    return (decayed[..., None] * AMPLITUDES**2).reshape(*roughness.shape, STATES)
+
+
+def log_evidence(score: Floats, information: Floats, variances: Floats) -> Floats:
+    """The log Bayes factor of each slab state (the last axis of `variances`) against a zero coefficient."""
+    total = 1 + variances * information[..., None]
+    return 0.5 * (score[..., None] ** 2 * variances / total - np.log(total))  # type: ignore[no-any-return]
+
+
+def log_mean(log_values: Floats, weights: Floats) -> Floats:
+    """The log of the weighted sum of exp(log_values) over the last axis."""
+    top = log_values.max(axis=-1)
+    return top + np.log((weights * np.exp(log_values - top[..., None])).sum(axis=-1))  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """The log-likelihood `linear @ b - b @ H @ b / 2`. Leading axes, if any, are separate problems.
+
+    H is `dense` for the first coefficients and `diagonal` for the rest (the levels of a huge category).
+    """
+
+    linear: Floats
+    dense: Floats
+    diagonal: Floats
+
+    @classmethod
+    def around(cls, point: Floats, gradient: Floats, dense: Floats, diagonal: Floats) -> "Quadratic":
+        dense, size = _positive(dense), dense.shape[-1]
+        diagonal = np.maximum(diagonal, 0.0)
+        pull = np.concatenate([dense @ point[:size], diagonal * point[size:]], axis=-1)
+        return cls(gradient + pull, dense, diagonal)
+
+    def solve(self, variances: Floats) -> tuple[Floats, Floats]:
+        """The posterior means and variances under independent normal priors."""
+        size = self.dense.shape[-1]
+        scale = np.sqrt(variances[..., :size])
+        system = self.dense * scale[..., None] * scale[..., None, :] + np.eye(size)
+        inverse = np.linalg.inv(system)
+        mean = scale * (inverse @ (scale * self.linear[..., :size])[..., None])[..., 0]
+        spread = np.diagonal(inverse, axis1=-2, axis2=-1) * variances[..., :size]
+        rest = 1 / (self.diagonal + 1 / variances[..., size:])
+        return np.concatenate([mean, rest * self.linear[..., size:]], -1), np.concatenate([spread, rest], -1)
+
+
+def _positive(matrix: Floats) -> Floats:
+    """The matrix, or where it has negative curvature, the same with that curvature reversed."""
+    try:
+        np.linalg.cholesky(matrix + 1e-9 * (1 + np.abs(matrix).max()) * np.eye(matrix.shape[-1]))
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(matrix)
+        return (vectors * np.abs(values)[..., None, :]) @ np.swapaxes(vectors, -1, -2)  # type: ignore[no-any-return]
+    return matrix
+
+
+@dataclass(frozen=True)
+class Prior:
+    sizes: Ints  # coefficients in each term
+    roughness: Floats  # of each coefficient
+    log_odds: Floats  # that each term is on
+    weights: Floats  # (terms, STATES)
+    overstatement: Floats | float = 1.0  # how far dependence between rows inflates each one's information
+
+    @cached_property
+    def variances(self) -> Floats:
+        return slab_variances(self.roughness)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    mean: Floats
+    variances: Floats  # the equivalent ridge prior
+    freedom: Floats  # each coefficient's share of a degree of freedom
+    log_factor: Floats  # each term's Bayes factor, given the other terms
+    states: Floats  # (terms, STATES): the chances of the slab states, given that the term is on
+
+
+def shrink(quadratic: Quadratic, prior: Prior, variances: Floats, rounds: int) -> Posterior:
+    """Improve the equivalent ridge `variances` for a fixed number of rounds, and solve with them."""
+    starts = np.cumsum(prior.sizes) - prior.sizes
+    for _ in range(rounds):
+        mean, spread = quadratic.solve(variances)
+        # What the data say about each coefficient once its own prior is taken out.
+        information = np.maximum(1 / spread - 1 / variances, 1e-9) / prior.overstatement
+        score = mean / spread / prior.overstatement
+        evidence = np.add.reduceat(log_evidence(score, information, prior.variances), starts, axis=-2)
+        log_factor = log_mean(evidence, prior.weights)
+        states = prior.weights * np.exp(evidence - log_factor[..., None])
+        on = 0.5 + 0.5 * np.tanh(0.5 * (log_factor + prior.log_odds))
+        chances = np.repeat(states * on[..., None], prior.sizes, axis=-2)
+        signal = prior.variances * information[..., None]
+        wanted = (chances * signal / (1 + signal)).sum(axis=-1)
+        current = variances * prior.overstatement * information
+        kept = _STEP * wanted + (1 - _STEP) * current / (1 + current)
+        variances = np.maximum(kept / ((1 - kept) * information * prior.overstatement), _SMALLEST_VARIANCE)
+    mean, spread = quadratic.solve(variances)
+    return Posterior(mean, variances, 1 - spread / variances, log_factor, states)
