@@ -17,5 +17,6 @@ from .files.read import read as read
 from .files.scan import scan as scan
 from .laws.cox_dirichlet import CoxDirichletLaw as CoxDirichletLaw
 from .laws.faces import face_density as face_density
+from .laws.pattern import decompose as decompose
 from .loading import load as load
 from .answers.multistate import MultiState as MultiState

@@ -6,3 +6,6 @@ PREDICTION_CELLS = 250_000_000  # rows by times in one array: 2 GB
 DRAWS = 10_000
 MODEL_FILE_BYTES = 1_000_000_000  # unpacked
 MODEL_DESCRIPTION_BYTES = 100_000_000  # the JSON part, which takes far more room once parsed
+FACE_EVENTS = 10  # in face_density, where each tied event doubles the terms
+FACE_SUBJECTS = 30
+DIRICHLET_COLUMNS = 2_000  # CoxDirichlet takes a pass over the data for each, to find standard errors
