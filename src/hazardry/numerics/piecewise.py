@@ -1,0 +1,111 @@
+"""Sets of piecewise polynomials: the one form in which every projection basis is held."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from ..arrays import Floats, Ints
+from ..storage import storable
+
+EDGE_SLACK = 1e-10  # so that rounding never moves a point on an edge into the next cell
+
+
+@storable("piecewise")
+@dataclass(frozen=True)
+class Piecewise:
+    """Functions that are polynomials in each cell (edges[c], edges[c + 1]]. Call it to evaluate them."""
+
+    edges: Floats
+    coefficients: Floats  # (cells, terms, functions), of Chebyshev polynomials on the cell
+
+    @classmethod
+    def through(cls, functions: Callable[[Floats], Floats], edges: Floats, terms: int) -> "Piecewise":
+        """Interpolate `functions`, which maps points to an array of shape (points, functions)."""
+        values = functions(nodes(edges, terms)).reshape(len(edges) - 1, terms, -1)
+        return cls(edges, values_to_coefficients(terms) @ values)
+
+    def __len__(self) -> int:
+        return int(self.coefficients.shape[2])
+
+    @property
+    def terms(self) -> int:
+        return int(self.coefficients.shape[1])
+
+    def __call__(self, points: Floats) -> Floats:
+        """Shape (points, functions)."""
+        cells, local = locate(self.edges, points)
+        powers = chebyshev.chebvander(local, self.terms - 1)
+        if len(self.coefficients) == 1:
+            return np.asarray(powers @ self.coefficients[0])
+        values = np.empty((len(points), len(self)))
+        for cell, coefficients in enumerate(self.coefficients):
+            inside = np.flatnonzero(cells == cell)
+            values[inside] = powers[inside] @ coefficients
+        return values
+
+    def first(self, count: int) -> "Piecewise":
+        return replace(self, coefficients=self.coefficients[:, :, :count])
+
+    def normalised(self) -> "Piecewise":
+        """Each function scaled so that its square integrates to 1."""
+        weights = cell_integrals(2 * self.terms) @ values_to_coefficients(2 * self.terms)
+        values = chebyshev.chebvander(chebyshev.chebpts1(2 * self.terms), self.terms - 1) @ self.coefficients
+        squares = np.diff(self.edges) @ (weights @ values**2)
+        return replace(self, coefficients=self.coefficients / np.sqrt(squares))
+
+    def product_integrals(self, other: "Piecewise") -> "Piecewise":
+        """The integral from the first edge of each function here times each of `other`'s, in that order."""
+
+        def products(points: Floats) -> Floats:
+            return row_products([self(points), other(points)])
+
+        edges, terms = common_edges([self.edges, other.edges]), self.terms + other.terms - 1
+        integrand = Piecewise.through(products, edges, terms).coefficients
+        integral = np.diff(edges)[:, None, None] * (antiderivative(terms) @ integrand)
+        integral[1:, 0] += np.cumsum(integral.sum(axis=1), axis=0)[:-1]
+        return Piecewise(edges, integral)
+
+
+def locate(edges: Floats, points: Floats) -> tuple[Ints, Floats]:
+    """Each point's cell, and its place there from -1 to 1."""
+    cells = np.searchsorted(edges[1:-1] + EDGE_SLACK, points)
+    return cells, 2 * (points - edges[cells]) / np.diff(edges)[cells] - 1
+
+
+def nodes(edges: Floats, terms: int) -> Floats:
+    """The Chebyshev points of each cell in turn."""
+    return (edges[:-1, None] + np.outer(np.diff(edges), (chebyshev.chebpts1(terms) + 1) / 2)).ravel()
+
+
+def common_edges(edges: list[Floats]) -> Floats:
+    merged = np.sort(np.concatenate(edges))
+    return merged[np.diff(merged, prepend=-np.inf) > EDGE_SLACK]
+
+
+def row_products(factors: list[Floats]) -> Floats:
+    """The tensor product within each row: shapes (rows, a) and (rows, b) give (rows, a * b)."""
+    product = factors[0]
+    for factor in factors[1:]:
+        width = product.shape[1] * factor.shape[1]
+        product = (product[:, :, None] * factor[:, None, :]).reshape(len(factor), width)
+    return product
+
+
+@cache
+def values_to_coefficients(terms: int) -> Floats:
+    """The matrix that takes a polynomial's values at a cell's nodes to its coefficients."""
+    return np.asarray(np.linalg.inv(chebyshev.chebvander(chebyshev.chebpts1(terms), terms - 1)), np.float64)
+
+
+@cache
+def antiderivative(terms: int) -> Floats:
+    """The matrix that takes coefficients to those of the integral from the left edge, in a cell of width 1."""
+    return np.asarray(chebyshev.chebint(np.eye(terms), lbnd=-1, scl=0.5), np.float64)
+
+
+def cell_integrals(terms: int) -> Floats:
+    """The integral of each Chebyshev polynomial over a cell of width 1."""
+    return np.asarray(antiderivative(terms).sum(axis=0))
