@@ -13,6 +13,9 @@ from .estimators.projection import ProjectionHazard as ProjectionHazard
 from .estimators.single_index import SingleIndexHazard as SingleIndexHazard
 from .estimators.spline import SplineHazard as SplineHazard
 from .estimators.accelerated import AcceleratedHazard as AcceleratedHazard
+from .files.batches import predict_batches as predict_batches
+from .files.batches import read_batches as read_batches
+from .files.dates import durations as durations
 from .files.read import read as read
 from .files.scan import scan as scan
 from .laws.cox_dirichlet import CoxDirichletLaw as CoxDirichletLaw

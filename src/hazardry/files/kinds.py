@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError
+from .. import limits
+from ..errors import InputError, listing, warn
 from . import spelling
 from .options import Reading, option
 from .spelling import DATE_SHAPES, NUMBER_SHAPES, OTHER_SHAPES, matches
@@ -28,9 +29,16 @@ class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
     units: set[str] = field(default_factory=set)
+    words: Counter[str] | None = field(default_factory=Counter)  # None once they are too many for levels.
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.counts + other.counts, other.examples | self.examples, self.units | other.units)
+        words = None if self.words is None or other.words is None else self.words + other.words
+        return Tally(
+            self.counts + other.counts,
+            other.examples | self.examples,
+            set(sorted(self.units | other.units)[:2]),
+            words if words is None or len(words) <= limits.CATEGORY_LEVELS else None,
+        )
 
     @property
     def shapes(self) -> set[str]:
@@ -47,6 +55,7 @@ class Kind:
     name: str  # "integer", "number", "spoiled number", "date", "boolean" or "text"
     decimal: str = "."
     date_order: str = "dmy"
+    slips: Mapping[str, str] = field(default_factory=dict)  # Words to read as their usual spelling.
 
 
 def tally(cells: pa.Array) -> Tally:
@@ -71,7 +80,18 @@ def tally(cells: pa.Array) -> Tally:
             result.examples[shape] = written[places[0]].as_py()
             if shape in NUMBER_SHAPES:
                 result.units.update(pc.unique(units.take(places)).to_pylist()[:2])
+            if shape == "text":
+                result.words = _count_words(written.take(places), counts.take(places))
     return result
+
+
+def _count_words(written: pa.Array, counts: pa.Array) -> Counter[str] | None:
+    if len(written) > limits.CATEGORY_LEVELS:
+        return None
+    words: Counter[str] = Counter()
+    for word, count in zip(spelling.normalised(written).to_pylist(), counts.to_pylist(), strict=True):
+        words[word] += count
+    return words
 
 
 def _tally_plain_numbers(cells: pa.Array) -> Tally | None:
@@ -122,7 +142,9 @@ def decide(
         elif shapes == {"boolean"}:
             kinds[name] = Kind("boolean")
         elif shapes and shapes <= set(DATE_SHAPES):
-            order = date_order(name, column, reading.date_order, lambda: proven(("dmy", "mdy"), DATE_SHAPES))
+            order = settle_date_order(
+                name, column, reading.date_order, lambda: proven(("dmy", "mdy"), DATE_SHAPES)
+            )
             kinds[name] = Kind("date", date_order=order)
         elif shapes <= set(NUMBER_SHAPES) and len(column.units) <= 1:
             mark = _decimal_mark(name, column, reading, lambda: proven(_MARKS, NUMBER_SHAPES))
@@ -131,7 +153,9 @@ def decide(
         elif column.mostly(NUMBER_SHAPES):
             kinds[name] = Kind("spoiled number", reading.decimal or _commoner_mark(column))
         else:
-            kinds[name] = Kind("text")
+            kinds[name] = Kind("text", slips=spelling.slips(column.words or Counter()))
+            if pairs := [f"{slip!r} as {usual!r}" for slip, usual in kinds[name].slips.items()]:
+                warn(f"Column {name!r} spells some values in several ways. Read {listing(pairs)}.")
     return kinds
 
 
@@ -160,7 +184,7 @@ def _decimal_mark(name: str, column: Tally, reading: Reading, elsewhere: Callabl
     )
 
 
-def date_order(name: str, column: Tally, given: str | None, elsewhere: Callable[[], set[str]]) -> str:
+def settle_date_order(name: str, column: Tally, given: str | None, elsewhere: Callable[[], set[str]]) -> str:
     """Whether a column's dates have the day ("dmy") or the month ("mdy") first. Never a guess."""
     proven = column.shapes & {"dmy", "mdy"}
     if len(proven) == 2:
@@ -190,7 +214,9 @@ def convert(cells: pa.Array, kind: Kind) -> pa.Array:
         return _to_numbers(cells, pa.int64() if kind.name == "integer" else pa.float64(), kind.decimal)
     cells = spelling.trimmed(cells)
     if kind.name == "text":
-        return spelling.normalised(cells)
+        cells = spelling.normalised(cells)
+        slip = pc.index_in(cells, pa.array(kind.slips, pa.string()))
+        return pc.coalesce(pa.array(kind.slips.values(), pa.string()).take(slip), cells)
     cells = spelling.without_gaps(cells)
     if kind.name == "date":
         return spelling.to_dates(cells, kind.date_order)

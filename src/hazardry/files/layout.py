@@ -93,7 +93,7 @@ def _refuse_units_row(body: dict[int, list[str]], where: str) -> None:
         for cell, *below in zip(first, *(row for _, row in rest[:20]), strict=False)
         if any(map(is_value, below)) and all(is_value(other) or other in MISSING for other in below)
     ]
-    words = [cell for cell in above_numbers if cell not in MISSING and cell not in ".-?"]
+    words = [cell for cell in above_numbers if cell not in MISSING]
     if words and not any(map(is_value, first)) and len(above_numbers) > 1:
         raise InputError(
             f"Row {index + 1} of {where} holds words ({listing(words)}) above columns of numbers, as a row "

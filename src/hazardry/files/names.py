@@ -17,6 +17,11 @@ def folded(name: str) -> str:
     return tidy(name).casefold()
 
 
+def as_names(columns: str | Iterable[str]) -> tuple[str, ...]:
+    """One column's name or several, each once."""
+    return (columns,) if isinstance(columns, str) else tuple(dict.fromkeys(columns))
+
+
 def find_columns(wanted: Iterable[str] | None, names: Sequence[str], where: str) -> dict[str, int]:
     """The position in `names` of each wanted column, keyed by the user's spelling. None wants them all.
 

@@ -1,24 +1,18 @@
-"""Reading a whole file into a pandas frame."""
+"""Reading whole files into a pandas frame."""
 
-import os
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Unpack
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from ..arrays import Ints
-from .kinds import Tally, convert, decide, tally
-from .names import find_columns, tidy
+from .dataset import open_dataset
+from .names import as_names
 from .options import Reading, ReadingOptions
-from .tables import file_format, first_tallies, open_grid, reading_errors, to_frame
+from .paths import Paths, find_files
 
 
 def read(
-    path: str | os.PathLike[str], columns: Sequence[str] | None = None, **options: Unpack[ReadingOptions]
+    path: Paths, columns: Sequence[str] | None = None, **options: Unpack[ReadingOptions]
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file as people save them.
 
@@ -29,7 +23,7 @@ def read(
     Parameters
     ----------
     path : path
-        The file. Text may be compressed (``.gz``, ``.bz2``, ``.zst``).
+        A file, or a folder or glob of files with the same columns. Text may be compressed (``.gz``).
     columns : list of str, optional
         The columns to keep, matched despite letter case and stray spaces. The frame spells them as given.
     separator : str, optional
@@ -46,31 +40,6 @@ def read(
     skip_rows : list of int, optional
         Rows to leave out, such as units or footnotes, counting from 1.
     """
-    wanted = [columns] if isinstance(columns, str) else columns
-    return to_frame(read_table(Path(path).expanduser(), wanted, Reading(**options))[0])
-
-
-def read_table(
-    path: Path, columns: Sequence[str] | None, reading: Reading, labels: Collection[str] = ()
-) -> tuple[pa.Table, Ints]:
-    """A file's typed columns, and each row's number in the file. `labels` are columns of identifiers."""
-    with reading_errors(path):
-        if file_format(path) == "parquet":
-            with pq.ParquetFile(path) as file:
-                stored = parquet_columns(file.schema_arrow.names, columns, str(path))
-                table = file.read(list(stored.values()))
-            return pa.table({name: table[stored[name]] for name in stored}), np.arange(len(table)) + 1
-        grid = open_grid(path, reading, columns)
-        places = find_columns(columns, grid.names, str(path))
-        batches = list(grid.batches)
-    text = {name: [batch.columns[place] for batch in batches] for name, place in places.items()}
-    tallies = {name: sum(map(tally, pieces), Tally()) for name, pieces in text.items()}
-    kinds = decide(tallies, grid.reading, labels, first_tallies(batches[0]))
-    typed = {name: pa.chunked_array([convert(piece, kinds[name]) for piece in text[name]]) for name in text}
-    return pa.table(typed), np.concatenate([batch.rows for batch in batches])
-
-
-def parquet_columns(stored: Sequence[str], columns: Sequence[str] | None, where: str) -> dict[str, str]:
-    """The stored name of each wanted column. An unnamed pandas index is not a column."""
-    names = ["" if name.startswith("__index_level_") else tidy(name) for name in stored]
-    return {name: stored[place] for name, place in find_columns(columns, names, where).items()}
+    wanted = None if columns is None else as_names(columns)
+    # Arrow's buffers are read-only, and people edit the frames that they read.
+    return open_dataset(find_files(path), wanted, Reading(**options)).whole().frame.copy()

@@ -3,7 +3,10 @@
 Every function takes an Arrow array of text and works on all its cells at once.
 """
 
+import re
 import unicodedata
+from collections import Counter
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +18,7 @@ from ..arrays import Bools
 SPACES = " \t\r\n\0\u00a0\u2009\u202f\u200b\u3000\ufeff"
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "#NV", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"]
 # Among numbers or dates these are gaps too. Among words, "None" and "-" may well be levels.
-_GAP = (
+GAP = (
     r"(?i)^(n\.?/?a\.?|nan|null|none|missing|[.?\x{2013}\x{2014}]|-+"
     r"|0000-00-00.*|9999-12-31.*|(31.12|12.31).9999.*)$"  # A database's ways to say "no date".
 )
@@ -44,7 +47,7 @@ DATE_SHAPES = {
     "mdy": rf"(?i)^{_UP_TO_12}[-/.]{_OVER_12}[-/.]{_YEAR}{_CLOCK}",
     "either order": rf"(?i)^{_UP_TO_12}[-/.]{_UP_TO_12}[-/.]{_YEAR}{_CLOCK}",
 }
-OTHER_SHAPES = {"gap": _GAP, "boolean": r"(?i)^(true|false)$"}
+OTHER_SHAPES = {"gap": GAP, "boolean": r"(?i)^(true|false)$"}
 
 
 def matches(cells: pa.Array, pattern: str) -> Bools:
@@ -66,16 +69,29 @@ def trimmed(cells: pa.Array) -> pa.Array:
 
 def without_gaps(cells: pa.Array) -> pa.Array:
     """Trimmed cells of a column that is not words, missing where they spell a gap."""
-    return blank_out(cells, matches(cells, _GAP))
+    return blank_out(cells, matches(cells, GAP))
 
 
-def normalised(cells: pa.Array, form: str = "NFC") -> pa.Array:
+def normalised(cells: pa.Array, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Array:
     """One Unicode spelling for each text: macOS stores an accent apart from its letter."""
     if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         return cells
     coded = cells.dictionary_encode()
     distinct = [unicodedata.normalize(form, text) for text in coded.dictionary.to_pylist()]
     return pa.array(distinct, cells.type).take(coded.indices)
+
+
+def slips(words: Counter[str]) -> dict[str, str]:
+    """Map "BASIC" and "basic." to "basic", if that is the commonest way to write the word.
+
+    Case is left alone where it may carry meaning, as in the genotypes Aa and AA, or AaBb and AABB.
+    """
+    spellings: dict[str, list[str]] = {}
+    for word in sorted(words, key=lambda word: (-words[word], word)):
+        spellings.setdefault(unicodedata.normalize("NFKC", word).rstrip(".").casefold(), []).append(word)
+    if any(re.fullmatch(r"(?i)(([a-z])\2)+", key) and len(found) > 1 for key, found in spellings.items()):
+        return {}
+    return {slip: usual for key, (usual, *others) in spellings.items() if len(key) > 2 for slip in others}
 
 
 def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:

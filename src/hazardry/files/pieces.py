@@ -1,0 +1,159 @@
+"""Batches of rows that remember where they came from, and the pieces of a data set that yield them."""
+
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from shutil import rmtree
+from typing import Protocol, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Ints
+from ..data.columns import RowsError
+from ..errors import InputError, listing
+
+PLACE = "\0place"  # The column that carries places through a shuffle. No file's column has this name.
+_ROW_BITS = 40
+
+
+def chunk_rows(width: int) -> int:
+    """How many rows of this many columns to handle at once."""
+    return int(np.clip((1 << 21) // max(width, 1), 4096, 1 << 17))
+
+
+def places(source: int, rows: Ints) -> Ints:
+    """One number for each row, that holds both its source's position and its row number there."""
+    return rows + (source << _ROW_BITS)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows, and the place of each."""
+
+    frame: pd.DataFrame
+    places: Ints
+
+    @contextmanager
+    def placed(self) -> Iterator[None]:
+        """Restate an error about positions in the batch as one about places, for `Origins.named`."""
+        try:
+            yield
+        except RowsError as error:
+            raise RowsError(error.problem, np.sort(self.places[error.rows]), error.remedy) from None
+
+
+@dataclass(frozen=True)
+class Origins:
+    """The files or partitions that places refer to."""
+
+    names: Sequence[str]
+    numbering: str
+
+    @contextmanager
+    def named(self) -> Iterator[None]:
+        """Restate an error about places in terms that the user can find."""
+        try:
+            yield
+        except RowsError as error:
+            sources, rows = np.divmod(error.rows, 1 << _ROW_BITS)
+            parts = [
+                f"row{'s' * (len(own) > 1)} {listing(own)} of {self.names[source]}"
+                for source in np.unique(sources)[:3]
+                if len(own := rows[sources == source])
+            ]
+            where = " and ".join(parts)
+            raise InputError(f"{error.problem} in {where} ({self.numbering}). {error.remedy}") from None
+
+
+class Piece(Protocol):
+    """A part of a data set that one task reads. It is small, so that it can be sent to a worker."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """These columns and `PLACE`, a bounded number of rows at a time."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """A piece in memory."""
+
+    table: pa.Table
+
+    @property
+    def rows(self) -> int:
+        return len(self.table)
+
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        yield self.table.select([*columns, PLACE])
+
+
+@dataclass(frozen=True)
+class Spilled:
+    """A piece in a temporary file."""
+
+    path: Path
+    rows: int
+
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        if not self.path.exists():
+            raise InputError(
+                f"The temporary file {self.path} is not there. Either the scan was closed, or a worker runs "
+                "on another machine: set TMPDIR to a folder that all workers share."
+            )
+        with pa.OSFile(str(self.path)) as file:
+            yield pa.ipc.open_stream(file).read_all().select([*columns, PLACE])
+
+
+class Scratch:
+    """A temporary folder, made on first use and removed at the end of a `with` block."""
+
+    def __init__(self) -> None:
+        self._folder = Path(tempfile.gettempdir()) / f"hazardry-{uuid.uuid4().hex}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        rmtree(self._folder, ignore_errors=True)
+
+    def new_path(self) -> Path:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        return self._folder / f"{uuid.uuid4().hex}.arrow"
+
+    def spill(self, table: pa.Table) -> Spilled:
+        path = self.new_path()
+        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
+            writer.write_table(table)
+        return Spilled(path, len(table))
+
+
+def to_batch(table: pa.Table) -> Batch:
+    """The rows as a pandas frame with plain types, in which no whole number has lost a digit."""
+    values = table.drop_columns(PLACE)
+    plain = pa.table([_plain(column) for column in values.columns], names=values.column_names)
+    frame = plain.to_pandas(date_as_object=False, split_blocks=True, use_threads=False)
+    return Batch(
+        frame if values.num_columns else pd.DataFrame(index=range(len(table))), table[PLACE].to_numpy()
+    )
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_decimal(column.type):
+        if column.type.scale:
+            return column.cast(pa.float64())
+        return column.cast(pa.string() if _is_long(column) else pa.int64())
+    if pa.types.is_integer(column.type) and column.null_count and _is_long(column):
+        return column.cast(pa.string())  # With gaps, pandas would make floats of them.
+    return column
+
+
+def _is_long(column: pa.ChunkedArray) -> bool:
+    return any(abs(end or 0) >= 2**53 for end in pc.min_max(column).as_py().values())

@@ -1,0 +1,151 @@
+"""Which columns of a table play which part in a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..data.columns import Column
+from ..data.outcome import events, transitions
+from ..errors import InputError
+from .dates import Calendar, common_order, text_tally
+from .kinds import Tally
+from .names import as_names, folded
+from .options import option
+
+_DATES = ("start_date", "end_date", "entry_date")
+_OUTCOME = ("time", "event", "start", "id", "weight", "cluster", "from_state", "to_state", *_DATES)
+_MOST_CODES = 50  # More values than this in an event column are wrong in any case.
+
+
+@dataclass(frozen=True)
+class Codes:
+    """What a part of the data says about codings that only the whole can settle."""
+
+    event_values: frozenset[str]
+    dates: dict[str, Tally]
+
+    def __add__(self, other: "Codes") -> "Codes":
+        values = sorted(self.event_values | other.event_values)[:_MOST_CODES]
+        return Codes(frozenset(values), {name: self.dates[name] + other.dates[name] for name in self.dates})
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column names, and the values that code the outcome. See `hazardry.scan` for each."""
+
+    time: str | None = None
+    event: str | None = None
+    covariates: Sequence[str] = ()
+    start: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    cluster: str | None = None
+    event_value: Any = None
+    censored: Any = None
+    from_state: str | None = None
+    to_state: str | None = None
+    start_date: str | None = None
+    end_date: str | None = None
+    entry_date: str | None = None
+    as_of: Any = None
+    unit: str | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "covariates", as_names(self.covariates))
+        if self._dated:
+            if not (self.start_date and self.end_date) or self.time or self.start:
+                raise InputError(
+                    f"Dates need {_named('start_date')} and {_named('end_date')}, in place of "
+                    f"{_named('time')} and {_named('start')}. Late entry is {_named('entry_date')}."
+                )
+            _ = self._calendar
+        elif not self.time or not (self.event or self.to_state):
+            raise InputError(
+                f"Name the outcome's columns: {_named('time')} and {_named('event')}, or for dates "
+                f"{_named('start_date')} and {_named('end_date')}."
+            )
+        if self.to_state and (self.event or self.event_value is not None):
+            raise InputError(f"{_named('to_state')} takes the place of {_named('event')} and its value.")
+        if self.from_state and not self.to_state:
+            raise InputError(f"{_named('from_state')} needs {_named('to_state')} too.")
+        if not (self.event or self.to_state) and (self.event_value, self.censored) != (None, None):
+            raise InputError(f"Event and censoring values need their column: {_named('event')}.")
+        for role in ("time", "event", "to_state", "end_date"):
+            if (name := getattr(self, role)) and folded(name) in map(folded, self.covariates):
+                raise InputError(f"Column '{name}' is part of the outcome, so it cannot be a covariate too.")
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that has a part."""
+        named = [name for role in _OUTCOME if (name := getattr(self, role))]
+        return list(dict.fromkeys([*named, *self.covariates]))
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns that hold identifiers."""
+        return [name for name in (self.id, self.cluster) if name]
+
+    def outcome(self, frame: pd.DataFrame) -> NDArray[np.void]:
+        """The outcome `y` of a frame's rows."""
+        given = {role: frame[name] for role in _OUTCOME if (name := getattr(self, role))}
+        shared = {role: given.get(role) for role in ("id", "weight", "cluster")}
+        if self.to_state:
+            role = "to_state"
+            build = partial(transitions, censored=self.censored, from_state=given.get("from_state"), **shared)
+        else:
+            role = "event"
+            build = partial(events, censored=self.censored, event_value=self.event_value, **shared)
+        if self._dated:
+            dates = {key.removesuffix("_date"): Column.of(given[key], key) for key in _DATES if key in given}
+            ending = Column.of(given[role], role) if role in given else None
+            return self._calendar.spans(dates).outcome(build, role, ending)
+        if given["time"].dtype.kind == "M":
+            raise InputError(
+                f"Column '{self.time}' holds dates, not durations. Name the dates instead: "
+                f"{_named('start_date')} and {option('end_date', str(self.time))}, with the last day "
+                f"observed, {_named('as_of')}, and {_named('unit')}."
+            )
+        return build(stop=given["time"], start=given.get("start"), **{role: given[role]})
+
+    @property
+    def unsettled(self) -> list[str]:
+        """The columns whose coding one part of the data could judge otherwise than the whole."""
+        half_named = (self.event_value is None) != (self.censored is None)
+        dates = [name for role in _DATES if (name := getattr(self, role)) and not self.date_order]
+        return [self.event, *dates] if self.event and half_named else dates
+
+    def codes(self, frame: pd.DataFrame) -> Codes:
+        """Summarise a frame of the `unsettled` columns."""
+        columns = {name: Column.of(frame[name], name) for name in self.unsettled}
+        values: list[str] = []
+        if self.event in columns:
+            codes, labels = columns.pop(self.event).coded()
+            values = sorted(labels[code] for code in pd.unique(codes) if code >= 0)
+        return Codes(frozenset(values[:_MOST_CODES]), {name: text_tally(c) for name, c in columns.items()})
+
+    def settled(self, codes: Codes) -> "Roles":
+        """These roles with every coding spelled out, so that all parts of the data read alike."""
+        roles = replace(self, date_order=common_order(codes.dates, self.date_order))
+        if not codes.event_values:
+            return roles
+        values = pd.Series(sorted(codes.event_values), name=self.event)
+        y = events(np.zeros(len(values)), values, event_value=self.event_value, censored=self.censored)
+        return replace(roles, event_value=list(values[y["event"]]), censored=list(values[~y["event"]]))
+
+    @property
+    def _dated(self) -> bool:
+        return any(getattr(self, role) is not None for role in (*_DATES, "as_of", "unit"))
+
+    @cached_property
+    def _calendar(self) -> Calendar:
+        return Calendar.of(self.as_of, self.unit, self.date_order)
+
+
+def _named(role: str) -> str:
+    return f"{role}= (--{role.replace('_', '-')})"

@@ -1,0 +1,199 @@
+"""Fitting from files and Dask frames that are never held in memory whole."""
+
+import logging
+import operator
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial, reduce
+from typing import Any, Self, TypeVar, Unpack
+
+import narwhals as nw
+import pandas as pd
+
+from ..data.chunks import ArrayPartitions, Chunk, Partitions
+from ..data.outcome import outcome_fields
+from ..data.table import as_table
+from ..errors import InputError
+from ..parallel import thread_map
+from . import cluster
+from .dataset import open_dataset
+from .options import Reading, ReadingOptions
+from .paths import find_files
+from .pieces import PLACE, Batch, Scratch, to_batch
+from .regroup import regroup
+from .roles import Roles
+
+_Result = TypeVar("_Result")
+_Combine = Callable[[_Result, _Result], _Result]
+_log = logging.getLogger(__name__)
+
+
+def scan(
+    source: Any,
+    *,
+    time: str | None = None,
+    event: str | None = None,
+    covariates: Sequence[str] = (),
+    start: str | None = None,
+    id: str | None = None,
+    weight: str | None = None,
+    cluster: str | None = None,
+    event_value: Any = None,
+    censored: Any = None,
+    from_state: str | None = None,
+    to_state: str | None = None,
+    start_date: str | None = None,
+    end_date: str | None = None,
+    entry_date: str | None = None,
+    as_of: Any = None,
+    unit: str | None = None,
+    scheduler: Any = None,
+    **options: Unpack[ReadingOptions],
+) -> "Scan":
+    """Data too large for memory, to pass to `fit` or `score` in place of X and y.
+
+    Parquet is read in place on every pass. Text is parsed once, into temporary files; so are any files when
+    `id` is given, to bring each subject's rows together. They are removed when the scan is closed or dropped.
+
+    Parameters
+    ----------
+    source : path, folder, glob, list of those, or Dask frame
+        Parquet or CSV files with the same columns.
+    time, event, start, id, weight, cluster : str
+        Names of the columns that `events` takes; `time` is its `stop`.
+    covariates : list of str
+        Names of the covariates. None are assumed.
+    event_value, censored
+        As for `events`.
+    from_state, to_state : str
+        For `MultiState`, in place of `event`: names of the columns that `transitions` takes.
+    start_date, end_date, entry_date : str
+        In place of `time` and `start`: names of the columns that `durations` takes.
+    as_of, unit
+        As for `durations`.
+    scheduler : str or distributed.Client, optional
+        The Dask cluster to run on, whose workers must see the files at the same paths. By default, files
+        are read by this machine's cores and a Dask frame by Dask's current scheduler.
+    **options
+        How to read the files, as for `read`.
+    """
+    reading = Reading(**options)
+    roles = Roles(
+        time=time,
+        event=event,
+        covariates=covariates,
+        start=start,
+        id=id,
+        weight=weight,
+        cluster=cluster,
+        event_value=event_value,
+        censored=censored,
+        from_state=from_state,
+        to_state=to_state,
+        start_date=start_date,
+        end_date=end_date,
+        entry_date=entry_date,
+        as_of=as_of,
+        unit=unit,
+        date_order=reading.date_order,
+    )
+    return Scan(source, roles, reading, scheduler)
+
+
+class Scan(Partitions):
+    """What `scan` returns. It can be fitted any number of times, and is a context manager."""
+
+    def __init__(self, source: Any, roles: Roles, reading: Reading, scheduler: Any = None) -> None:
+        self.roles = roles
+        self._pieces: Sequence[Any]
+        with ExitStack() as stack:
+            self._client = scheduler
+            if isinstance(scheduler, str):
+                self._client = cluster.connect(scheduler)
+                stack.callback(self._client.close)
+            self._on_dask = self._client is not None
+            if nw.dependencies.is_dask_dataframe(source):
+                self._on_dask = True
+                self._pieces, self._origins = cluster.frame_pieces(
+                    source, roles.columns, roles.id, self._client
+                )
+            else:
+                self._open_files(source, reading, stack)
+            if roles.unsettled:
+                (codes,) = self._run(roles.unsettled, lambda batch: [roles.codes(batch.frame)], operator.add)
+                self.roles = roles.settled(codes)
+            self._release = weakref.finalize(self, stack.pop_all().close)
+
+    def _open_files(self, source: Any, reading: Reading, stack: ExitStack) -> None:
+        roles, paths = self.roles, find_files(source)
+        _log.info("Opening the files")
+        with ExitStack() as until_regrouped:
+            parsed = (until_regrouped if roles.id else stack).enter_context(Scratch())
+            dataset = open_dataset(paths, roles.columns, reading, roles.labels, parsed)
+            self._pieces, self._origins = dataset.pieces, dataset.origins
+            if roles.id:
+                _log.info("Bringing each subject's rows together")
+                self._pieces = regroup(dataset, roles.id, stack.enter_context(Scratch()))
+
+    def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
+        return self._run(self.roles.columns, partial(_map_chunks, function, self.roles), None)
+
+    def reduce(self, function: Callable[[Chunk], _Result], combine: _Combine[_Result]) -> _Result:
+        (total,) = self._run(self.roles.columns, partial(_map_chunks, function, self.roles), combine)
+        return total
+
+    def _run(
+        self, columns: list[str], work: Callable[[Batch], list[_Result]], combine: _Combine[_Result] | None
+    ) -> Iterator[_Result]:
+        """One pass over the data. With `combine`, results are folded where they arise and one is yielded."""
+        task = partial(_run_piece, columns, work, combine)
+        with self._origins.named():
+            if self._on_dask:
+                results = iter(cluster.run_tasks(task, self._pieces, self._client, combine))
+            else:
+                results = (result for found in thread_map(task, self._pieces) for result in found)
+            yield from _folded(results, combine)
+
+    def close(self) -> None:
+        """Remove the temporary files, and leave any scheduler that was given by its address."""
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise InputError("A scan cannot be copied or sent to another process. Call hz.scan there instead.")
+
+
+def partitions_of(batch: Batch, roles: Roles) -> ArrayPartitions:
+    """A batch's covariates and outcome, checked and cut into chunks."""
+    frame = batch.frame
+    table = as_table(frame, only=tuple(roles.covariates)) if roles.covariates else as_table(None, len(frame))
+    return ArrayPartitions(table, outcome_fields(roles.outcome(frame)))
+
+
+def _map_chunks(function: Callable[[Chunk], _Result], roles: Roles, batch: Batch) -> list[_Result]:
+    return list(partitions_of(batch, roles).map(function))
+
+
+def _run_piece(
+    columns: list[str], work: Callable[[Batch], list[_Result]], combine: _Combine[_Result] | None, piece: Any
+) -> list[_Result]:
+    def results() -> Iterator[_Result]:
+        if isinstance(piece, pd.DataFrame):
+            batches = iter([Batch(piece, piece[PLACE].to_numpy())])
+        else:
+            batches = map(to_batch, piece.tables(columns))
+        for batch in batches:
+            with batch.placed():
+                yield from work(batch)
+
+    return list(_folded(results(), combine))
+
+
+def _folded(results: Iterator[_Result], combine: _Combine[_Result] | None) -> Iterator[_Result]:
+    return results if combine is None else iter([reduce(combine, results)])
