@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,9 +65,10 @@ def durations(
         `id`, `weight`, `cluster`, `event_value` and `censored`, as for `events`.
     """
     calendar = Calendar.of(as_of, unit, date_order)
-    given = aligned_columns(start=start, end=end, entry=entry, event=event)
-    spans = calendar.spans({role: column for role, column in given.items() if role != "event"})
-    return spans.outcome(lambda **columns: events(**columns, **outcome), "event", given.get("event"))
+    optional = {role: data for role, data in {"entry": entry, "event": event}.items() if data is not None}
+    given = aligned_columns(start=start, end=end, **optional)
+    ending = given.pop("event", None)
+    return calendar.spans(given).outcome(partial(events, **outcome), "event", ending)
 
 
 @dataclass(frozen=True)

@@ -123,9 +123,11 @@ def to_dates(cells: pa.Array, order: str) -> pa.Array:
         text = pc.replace_substring_regex(text, rf"^(\d\d?[-/.]\d\d?[-/.])({years})\b", rf"\1{century}\2")
     year_first = r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"
     text = pc.replace_substring_regex(text, r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}),?", year_first)
-    written = text.to_pandas()
-    dates = pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
     worded = matches(text, rf"(?i){_MONTH}|[ap]m|UTC")  # Only these need the slow, general parser.
-    general = pd.to_datetime(written[worded], format="mixed", errors="coerce", utc=True)
-    dates = dates.mask(worded, general.dt.as_unit("us"))
-    return pa.Array.from_pandas(dates.dt.tz_localize(None)).take(coded.indices)
+    zoned = matches(text, r":.*([-+]\d|Z)")  # Kept apart: pandas 2 lends one cell's offset to the next.
+    dates = np.empty(len(text), dtype="datetime64[us]")
+    for form, group in (("ISO8601", ~worded & zoned), ("ISO8601", ~worded & ~zoned), ("mixed", worded)):
+        if group.any():
+            parsed = pd.to_datetime(text.filter(group).to_pylist(), format=form, errors="coerce", utc=True)
+            dates[group] = parsed.tz_localize(None).to_numpy()
+    return pa.array(dates, mask=np.isnat(dates)).take(coded.indices)

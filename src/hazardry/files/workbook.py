@@ -26,7 +26,10 @@ def open_workbook(path: Path, reading: Reading, columns: Sequence[str] | None) -
             if not titles:
                 known = listing(map(repr, book.sheet_names), 20)
                 raise InputError(f"{path} has no sheet {reading.sheet!r}. Its sheets are {known}.")
-            sheets = {title: book.get_sheet_by_name(title).to_python(False) for title in titles}
+            sheets = {
+                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+                for title in titles
+            }
     except CalamineError as error:
         raise InputError(f"{path} cannot be opened as a workbook: {error}") from None
 

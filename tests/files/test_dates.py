@@ -1,0 +1,76 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from support import AWKWARD
+
+import hazardry as hz
+
+DAYS = {"as_of": "2023-12-31", "unit": "days"}
+
+
+def test_active_accounts_are_censored_at_the_as_of_date():
+    text = pd.read_csv(AWKWARD / "accounts.csv")
+    day = datetime.date.fromisoformat
+    ends = text.end.fillna("2023-12-31")
+    expected = [(day(end) - day(start)).days for start, end in zip(text.start, ends, strict=True)]
+    typed = pl.read_csv(AWKWARD / "accounts.csv", try_parse_dates=True)
+    for frame in (text, hz.read(AWKWARD / "accounts.csv"), typed):
+        y = hz.durations(frame["start"], frame["end"], **DAYS)
+        assert y["time"].tolist() == expected
+        assert y["event"].tolist() == text.end.notna().tolist()
+
+
+def test_an_end_after_the_as_of_date_is_censored():
+    ends = [datetime.date(2023, 12, 31), datetime.date(2024, 1, 1), datetime.date(9999, 12, 31), None]
+    y = hz.durations(["2023-12-17"] * 4, ends, as_of=datetime.date(2023, 12, 31), unit="week")
+    assert y.tolist() == [(True, 2), (False, 2), (False, 2), (False, 2)]
+
+
+def test_times_of_day_and_zones():
+    start = pd.Series(pd.to_datetime(["2023-12-31 07:00"] * 2)).dt.tz_localize("Europe/Paris")
+    y = hz.durations(start, ["2023-12-31 18:00", ""], as_of="2023-12-31", unit="hours")
+    assert y.tolist() == [(True, 12), (False, 18)]
+
+
+def test_an_event_column_and_late_entry():
+    y = hz.durations(
+        ["2023-01-01"] * 4,
+        ["2023-01-11", "2023-01-21", None, "2024-03-01"],
+        entry=["2023-01-05", None, "2022-01-01", None],
+        event=["dead", "lost", None, "dead"],
+        event_value="dead",
+        id=[1, 2, 3, 4],
+        **DAYS,
+    )
+    assert y.tolist() == [(True, 10, 4, 1), (False, 20, 0, 2), (False, 364, 0, 3), (False, 364, 0, 4)]
+
+
+def test_one_column_settles_the_order_for_the_other():
+    assert hz.durations(["01/02/2023"], ["13/02/2023"], **DAYS)["time"] == 12
+    assert hz.durations(["01/02/2023"], ["02/02/2023"], date_order="mdy", **DAYS)["time"] == 31
+    assert hz.durations([20230201], [np.nan], as_of="2023-02-03", unit="days")["time"] == 2
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "settings", "message"),
+    [
+        ("2023-01-01", None, {"unit": "days"}, "--as-of 2023-12-31"),
+        ("2023-01-01", None, {"as_of": "2023-12-31"}, "--unit days"),
+        ("2023-01-01", None, DAYS | {"as_of": "soon"}, "'soon' is not a date"),
+        ("2023-01-01", None, DAYS | {"as_of": "01/02/2024"}, "--date-order"),
+        ("01/02/2023", "02/02/2023", DAYS, "--date-order"),
+        (None, None, DAYS, "'start' has no date in row 1"),
+        ("2024-01-01", None, DAYS, "later than the as-of date"),
+        ("2023-02-01", "2023-01-01", DAYS, "'end' is earlier than column 'start'"),
+        ("2023-02-01", "active", DAYS, "should hold dates, but has 'active'"),
+        ("2023-02-01", "2023-02-30", DAYS, "should hold dates, but has '2023-02-30'"),
+        (45171, None, DAYS, "serial numbers"),
+        ("2023-02-01", None, DAYS | {"event": [1]}, "marks an event, but column 'end' has no date"),
+    ],
+)
+def test_refusals(start, end, settings, message):
+    with pytest.raises(hz.InputError, match=message):
+        hz.durations([start], [end], **settings)
