@@ -72,6 +72,8 @@ class Source:
 
         It does not depend on row order, partitioning or units.
         """
+        if "is sample" in self.memo:
+            return self.memo["is sample"]  # type: ignore[no-any-return]
         rows = min(rows or self.facts.rows, self.facts.rows)
         if ("sample", rows) not in self.memo:
             sampler = Sampler(self.encoding, self.facts)
@@ -79,6 +81,18 @@ class Source:
                 sampler = sampler.thinning(rows, *self.total(sampler.census))
             self.memo["sample", rows] = arrange(list(self.map(sampler.draw)), sampler)
         return self.memo["sample", rows]  # type: ignore[no-any-return]
+
+    def sampled(self, rows: int) -> "Source":
+        """`sample(rows)` as a source of its own, which keeps the sample's order and folds."""
+        if "is sample" in self.memo:
+            return self
+        sample = self.sample(rows)
+        if ("sampled", len(sample.block)) not in self.memo:
+            part = self.holding(sample.standalone)
+            own = Sample(sample.standalone, sample.fold, np.maximum(sample.copies * sample.scale, 1.0), 1.0, True)
+            part.memo.update({"is sample": own})
+            self.memo.setdefault(("sampled", len(sample.block)), part)
+        return self.memo["sampled", len(sample.block)]  # type: ignore[no-any-return]
 
     def holding(self, block: Block) -> "Source":
         """A source of these rows alone (a fold, say, or reweighted rows), with the same range and coding."""
