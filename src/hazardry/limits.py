@@ -16,3 +16,5 @@ PROJECTION_AXIS_DIMENSION = 512
 PROJECTION_COSINE_DIMENSION = 64
 PROJECTION_LAGUERRE_DIMENSION = 16  # higher powers would lose digits in the cumulative hazard
 PROJECTION_MOMENTS = 4_000_000  # numbers kept for each block of rows
+ANSWER_CELLS = 50_000_000  # lines in one table of predictions, or draws by times for one row
+STATES = 50
