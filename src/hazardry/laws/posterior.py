@@ -30,6 +30,11 @@ class Posterior:
     bounds: Ints
     event_c: Floats
 
+    @classmethod
+    def without_data(cls, prior: Prior, origin: float) -> "Posterior":
+        edges, none = np.array([origin]), np.empty(0)
+        return cls(prior, edges, prior.log_alpha(edges), none, none, np.zeros(1, dtype=np.int64), none)
+
     @property
     def atoms(self) -> Floats:
         """The distinct event times."""

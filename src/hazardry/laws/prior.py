@@ -9,6 +9,7 @@ from scipy import integrate, stats
 
 from ..arrays import Bools, Floats
 from ..errors import InputError
+from ..numerics.dirichlet_gamma import scaled_digamma_table
 from ..storage import storable
 
 # The mass and the constraints lie within this factor of 1, which keeps every product of them in float64.
@@ -140,6 +141,16 @@ class Prior:
     def log_density(self, times: Floats) -> Floats:
         """ln(h0 alpha): the log of the mass per unit of time."""
         return self.log_scale + self.base.log_density(times)
+
+    def hazard(self, c: Floats, times: Floats) -> Floats:
+        """The predictive hazard where nobody else is at risk, h0 alpha D(alpha, c).
+
+        Shape (len(c), len(times)). It is 0 past the end of a bounded base.
+        """
+        log_alpha = self.log_alpha(times)
+        with np.errstate(invalid="ignore", over="ignore"):
+            base_hazard = np.where(log_alpha > -np.inf, np.exp(self.log_density(times) - log_alpha), 0.0)
+        return base_hazard * scaled_digamma_table(np.exp(log_alpha), c)
 
     def time_at(self, log_alpha: Floats) -> Floats:
         """The inverse of `log_alpha`."""

@@ -7,7 +7,9 @@ Stirling's series term by term.
 
 import math
 
-from ..arrays import kernel
+import numpy as np
+
+from ..arrays import Floats, kernel
 
 # Below this, a prior mass is known by its logarithm alone. It is negligible beside any allowed constraint.
 TINY = 1e-100
@@ -77,6 +79,16 @@ def trigamma(a: float) -> float:
 def scaled_digamma_difference(a: float, c: float) -> float:
     """a D(a, c), which stays finite as a underflows to zero."""
     return c / (a + c) + a * digamma_difference(a + 1.0, c) if c > 0.0 else 0.0
+
+
+@kernel
+def scaled_digamma_table(a: Floats, c: Floats) -> Floats:
+    """a D(a, c), with shape (len(c), len(a))."""
+    table = np.zeros((len(c), len(a)))
+    for i in range(len(c)):
+        for j in range(len(a)):
+            table[i, j] = scaled_digamma_difference(a[j], c[i])
+    return table
 
 
 @kernel

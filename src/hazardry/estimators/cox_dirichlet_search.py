@@ -1,0 +1,143 @@
+"""Maximising the Cox-Dirichlet marginal likelihood, over the coefficients and on request over the prior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, optimize, stats
+
+from ..arrays import Bools, Floats
+from ..errors import InputError, warn
+from ..laws.posterior import GriddedPrior, GriddedSample, Likelihood
+from ..laws.prior import Base, Prior
+from .cox_dirichlet_fits import LOG_C_LIMIT, constraints
+
+Objective = Callable[[Floats], tuple[float, Floats]]
+
+_SHAPES = (0.05, 50.0)
+_ROUNDS = 8
+_CLIMB = {"gtol": 1e-5, "ftol": 0.0, "maxiter": 100}
+_DIFFERENCE = 1e-5  # in standard errors
+# Without ties the likelihood rises with the mass for ever. These faint walls give it a maximum.
+_MASS_WALL = 1e-12
+
+
+def weibull_prior(mass: float, shape: float, scale: float, origin: float) -> Prior:
+    """All of `mass` lies past the origin, so that late entry does not thin the prior."""
+    base = Base(stats.weibull_min(shape, scale=scale))
+    return Prior(mass, base, float(base.log_tail(np.array([origin]))[0]))
+
+
+def fit_weibull(start: Floats, stop: Floats, event: Bools) -> tuple[float, float]:
+    """The shape and scale by maximum likelihood, with censoring and late entry but no covariates."""
+    unit = stop.max()
+    logs = np.log(np.append(stop, start[start > 0]) / unit)
+    signs = np.where(np.arange(len(logs)) < len(stop), 1.0, -1.0)
+    mean_event_log = logs[: len(stop)][event].mean()
+
+    def profile_slope(shape: float) -> float:
+        powers = signs * np.exp(shape * logs)
+        return float(1 / shape + mean_event_log - powers @ logs / powers.sum())
+
+    low, high = _SHAPES
+    if profile_slope(low) <= 0 or profile_slope(high) >= 0:
+        shape = low if profile_slope(low) <= 0 else high
+    else:
+        shape = optimize.brentq(profile_slope, low, high)
+    return shape, float(unit * (signs @ np.exp(shape * logs) / event.sum()) ** (1 / shape))
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A sample with its centred design, sorted alike. `precision` is of a normal prior on each column."""
+
+    sample: GriddedSample
+    design: Floats
+    precision: Floats
+
+    def evaluate(self, prior: GriddedPrior, coef: Floats) -> tuple[Likelihood, float, Floats]:
+        """The likelihood, and its penalised value and gradient."""
+        log_c, pull = self.design @ coef, self.precision * coef
+        found = self.sample.likelihood(prior, constraints(log_c))
+        gradient = (found.by_log_c * (np.abs(log_c) < LOG_C_LIMIT)) @ self.design
+        return found, found.value - float(pull @ coef) / 2, gradient - pull
+
+    def rough_errors(self) -> tuple[Floats, Bools]:
+        """Directions about one standard error long, as columns, and which covariates repeat earlier ones."""
+        share = np.count_nonzero(self.sample.event) / len(self.design)
+        gram = share * (self.design.T @ self.design) + np.diag(self.precision)
+        factor, aliased = np.zeros_like(gram), np.zeros(len(gram), dtype=bool)
+        for j in range(len(gram)):  # Cholesky's method, passing over the columns that add nothing
+            column = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
+            aliased[j] = column[0] <= 1e-10 * gram[j, j]
+            factor[j:, j] = np.eye(1, len(column))[0] if aliased[j] else column / np.sqrt(column[0])
+        inverse = linalg.solve_triangular(factor, np.eye(len(gram)), lower=True)
+        return inverse.T[:, ~aliased], aliased
+
+    def separating(self, values: Floats) -> bool:
+        """Whether no event is ever outlived by a row with a higher value."""
+        sample = self.sample
+        highest = np.append(np.maximum.accumulate(values[::-1])[::-1], -np.inf)
+        outliving = np.searchsorted(sample.stop, sample.event_cells, side="right")
+        lowest = np.minimum.reduceat(values[sample.event], sample.bounds[sample.event_cells])
+        return bool((lowest >= highest[outliving]).all())
+
+    def maximise(self, prior: GriddedPrior, basis: Floats) -> tuple[Floats, Floats]:
+        """The coefficients, and their covariance."""
+        return _maximise(lambda coef: self.evaluate(prior, coef)[1:], np.zeros(len(basis)), basis)
+
+    def maximise_with_prior(self, start: Floats, basis: Floats) -> tuple[Floats, Floats, Prior]:
+        """Empirical Bayes. `start` holds a first mass, Weibull shape and Weibull scale."""
+        size, events = len(basis), len(self.sample.event_times)
+        basis = linalg.block_diag(basis, np.diag([1.0, events**-0.5, events**-0.5 / start[1]]))
+        found, covariance = _maximise(self.with_prior, np.append(np.zeros(size), np.log(start)), basis)
+        mass, shape, scale = np.exp(found[size:]).tolist()
+        return found[:size], covariance[:size, :size], weibull_prior(mass, shape, scale, self.sample.edges[0])
+
+    def with_prior(self, parameters: Floats) -> tuple[float, Floats]:
+        """The objective in the coefficients, then the logs of the mass, the Weibull shape and its scale."""
+        sample, (mass, shape, scale) = self.sample, np.exp(parameters[-3:])
+        try:
+            prior = sample.evaluate_possible(weibull_prior(mass, shape, scale, sample.edges[0]))
+        except InputError:  # a trial step went past what float64 holds
+            return -np.inf, np.zeros(len(parameters))
+        found, value, gradient = self.evaluate(prior, parameters[:-3])
+        # The density at an event is h0 alpha, so each event time adds 1 to the slope in its ln alpha.
+        slope, at_events = found.by_log_alpha(), sample.event_cells + 1
+        slope[at_events] += 1
+        log_h = shape * np.log(np.maximum(sample.edges, 1e-300 * scale) / scale)
+        h = np.exp(log_h) * (sample.edges > 0)
+        by_mass = slope.sum() - _MASS_WALL * (mass - 1 / mass)
+        by_shape = np.sum(1 + log_h[at_events]) - slope @ (log_h * h - log_h[0] * h[0])
+        by_scale = shape * (slope @ (h - h[0]) - len(at_events))
+        return value - _MASS_WALL * (mass + 1 / mass), np.append(gradient, [by_mass, by_shape, by_scale])
+
+
+def _maximise(objective: Objective, point: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """The maximum over `point + basis @ step`, and the inverse of minus the Hessian there.
+
+    Each round climbs by BFGS, differences the gradient, and rescales the basis to true standard errors. One
+    round is enough unless the first basis was far off, as a wild covariate value makes it.
+    """
+    size = basis.shape[1]
+
+    def descent(step: Floats) -> tuple[float, Floats]:
+        value, gradient = objective(point + basis @ step)
+        return -value, -gradient @ basis
+
+    for _ in range(_ROUNDS if size else 0):
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = optimize.minimize(descent, np.zeros(size), jac=True, method="L-BFGS-B", options=_CLIMB)
+        point = point + basis @ found.x
+        slope = descent(np.zeros(size))[1]
+        hessian = np.array([descent(step)[1] - slope for step in _DIFFERENCE * np.eye(size)]) / _DIFFERENCE
+        curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
+        axes = axes / np.sqrt(np.maximum(np.abs(curvature), 1e-6))
+        basis, newton = basis @ axes, -slope @ axes
+        if newton @ newton < 1e-6 and curvature[0] > 1e-3 and curvature[-1] < 1e3:
+            point = point + basis @ newton
+            break
+    else:
+        if size:
+            warn("CoxDirichlet did not converge, so its coefficients are in doubt. Try fewer covariates.")
+    return point, basis @ basis.T
