@@ -26,6 +26,12 @@ def connect(address: str) -> Any:
         ) from None
 
 
+def current_scheduler() -> Any:
+    """The default client if there is one, and otherwise Dask's local scheduler."""
+    scheduler = require("dask", "dask").config.get("scheduler", "threads")
+    return require("distributed", "dask").default_client() if scheduler == "dask.distributed" else scheduler
+
+
 def frame_pieces(
     frame: Any, columns: Sequence[str], id: str | None, client: Any
 ) -> tuple[list[Any], Origins]:
@@ -35,12 +41,14 @@ def frame_pieces(
     frame = frame[list(dict.fromkeys(stored.values()))]
     origins = Origins([f"partition {number}" for number in range(frame.npartitions)], "rows count from 1")
     frame = frame.map_partitions(_with_places, stored, meta=_with_places(frame._meta, stored))
-    if id is not None and frame.npartitions > 1:
+    if id is None or frame.npartitions == 1:
+        return frame.to_delayed(), origins
+    with require("dask", "dask").config.set(scheduler=client):  # Dask picks its shuffle by the scheduler.
         # Rows arrive in any order, and sums must not depend on it even in their last digit.
-        with require("dask", "dask").config.set({"scheduler": client} if client else {}):
-            frame = frame.shuffle(id).map_partitions(pd.DataFrame.sort_values, PLACE)
-            return frame.to_delayed(), origins
-    return frame.to_delayed(), origins
+        frame = frame.shuffle(id).map_partitions(pd.DataFrame.sort_values, PLACE)
+        # A cluster keeps the result, on disk if need be. A local scheduler could keep it only in memory.
+        on_cluster = isinstance(client, require("distributed", "dask").Client)
+        return (frame.persist() if on_cluster else frame).to_delayed(), origins
 
 
 def _with_places(part: pd.DataFrame, stored: dict[str, Any], partition_info: Any = None) -> pd.DataFrame:

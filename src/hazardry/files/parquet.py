@@ -15,6 +15,7 @@ from .paths import reading_errors
 from .pieces import PLACE, chunk_rows, places
 
 _BUFFER_BYTES = 1 << 18  # With a buffer, Arrow reads a row group of any size a page at a time.
+_CHUNKS_READ = 2  # At once, which halves the fixed cost of making pandas frames.
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,12 @@ class RowGroups:
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         stored = list({self.stored[name] for name in columns if name in self.stored})
-        first = self.first_row
+        first, size = self.first_row, _CHUNKS_READ * chunk_rows(len(columns))
         with (
             reading_errors(self.path),
             pq.ParquetFile(self.path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file,
         ):
-            for batch in file.iter_batches(chunk_rows(len(columns)), self.groups, stored, use_threads=False):
+            for batch in file.iter_batches(size, self.groups, stored, use_threads=False):
                 values = {name: self._column(batch, name) for name in columns}
                 yield pa.table(values | {PLACE: places(self.source, np.arange(first, first + len(batch)))})
                 first += len(batch)
@@ -78,7 +79,7 @@ def parquet_pieces(paths: Sequence[Path], columns: Sequence[str] | None) -> tupl
     pieces = [
         RowGroups(path.absolute(), sources[path], groups, first, rows, stored, constants, shared)
         for path, sizes, stored, constants in files
-        for groups, first, rows in _runs(sizes, chunk_rows(len(shared)))
+        for groups, first, rows in _runs(sizes, _CHUNKS_READ * chunk_rows(len(shared)))
     ]
     return pieces, shared.names
 
@@ -88,7 +89,7 @@ def _runs(sizes: list[int], least: int) -> Iterator[tuple[range, int, int]]:
     start, first, rows = 0, 1, 0
     for group, size in enumerate(sizes, 1):
         rows += size
-        if rows >= 4 * least or (group == len(sizes) and rows):
+        if rows >= least or (group == len(sizes) and rows):
             yield range(start, group), first, rows
             start, first, rows = group, first + rows, 0
 

@@ -112,9 +112,8 @@ class Scan(Partitions):
             if isinstance(scheduler, str):
                 self._client = cluster.connect(scheduler)
                 stack.callback(self._client.close)
-            self._on_dask = self._client is not None
             if nw.dependencies.is_dask_dataframe(source):
-                self._on_dask = True
+                self._client = self._client or cluster.current_scheduler()
                 self._pieces, self._origins = cluster.frame_pieces(
                     source, roles.columns, roles.id, self._client
                 )
@@ -149,7 +148,7 @@ class Scan(Partitions):
         """One pass over the data. With `combine`, results are folded where they arise and one is yielded."""
         task = partial(_run_piece, columns, work, combine)
         with self._origins.named():
-            if self._on_dask:
+            if self._client is not None:
                 results = iter(cluster.run_tasks(task, self._pieces, self._client, combine))
             else:
                 results = (result for found in thread_map(task, self._pieces) for result in found)
