@@ -18,3 +18,4 @@ PROJECTION_LAGUERRE_DIMENSION = 16  # higher powers would lose digits in the cum
 PROJECTION_MOMENTS = 4_000_000  # numbers kept for each block of rows
 ANSWER_CELLS = 50_000_000  # lines in one table of predictions, or draws by times for one row
 STATES = 50
+LINEAR_COLUMNS = 6_000  # with a coefficient each: CoxHazard, and AdditiveHazard without a penalty

@@ -1,0 +1,249 @@
+"""Proportional hazards, by partial likelihood."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Floats, sum_by
+from ..data.audit import counted
+from ..data.block import Block
+from ..data.facts import Facts
+from ..data.sample import FOLDS
+from ..data.source import Source
+from ..errors import InputError, check_choice
+from ..numerics.baseline import smooth_rates
+from ..numerics.cells import cell_of
+from ..numerics.cox_newton import Solution, maximise, separation_prior
+from ..numerics.design_matrix import inverse_on, prior_noise
+from ..numerics.partial_likelihood import LOG_RISK_LIMIT, PartialLikelihood, RiskSets
+from ..numerics.spans import CellSpans, rounding
+from ..storage import storable
+from .cox_fits import CoxFit, SmoothCoxFit, StepCoxFit, stretches
+from .fit import Fit
+from .linear import Inference, LinearEstimator, baseline_edges, independent_units, resampled
+from .linear_terms import Terms
+
+_PILOT_ROWS = 40_000
+_ALWAYS_ALLOWED = 10  # columns; with fewer events than these, the prior against separation takes over
+_BASELINE_PARAMETERS = 3.0  # typical of a smooth baseline
+
+
+class _Rows:
+    """A block in order of stop time, as the partial likelihood takes it."""
+
+    def __init__(self, block: Block, terms: Terms, facts: Facts, ties: str) -> None:
+        self.order = np.argsort(block.stop)
+        self.start, self.stop = block.start[self.order], block.stop[self.order]
+        self.x = terms.matrix(block.x).take(self.order)
+        self._columns = self.start, self.stop, block.event[self.order], block.weight[self.order]
+        self._rule = facts.origin, ties == "efron"
+        self.sets = RiskSets(*self._columns, *self._rule)
+
+    def pilot(self, penalty: Floats) -> Floats:
+        """A start for Newton's method: on large data, a fit to some of the rows saves whole passes."""
+        stride = len(self.stop) // _PILOT_ROWS
+        if stride < 4 or len(self.sets.events) < 200 * stride * len(self.x):
+            return np.zeros(len(self.x))
+        rows = np.arange(0, len(self.stop), stride)
+        start, stop, event, weight = (column[rows] for column in self._columns)
+        sets = RiskSets(start, stop, event, weight, *self._rule)
+        return maximise(sets, self.x.take(rows), penalty, np.zeros(len(self.x))).coef
+
+    def by_cell(self, edges: Floats) -> Callable[[Floats, Floats], Floats]:
+        """The function from each row's events and risk to the events and risk-weighted time in each cell."""
+        cells = CellSpans(edges, self.start, self.stop)
+        return lambda events, risk: np.vstack(
+            [sum_by(cells.cell, events, groups=len(edges) - 1), cells.at_risk(risk[None])]
+        )
+
+
+@storable("cox")
+class CoxHazard(LinearEstimator[CoxFit]):
+    """The hazard alpha_0(t) exp(x'b), with b by Cox's partial likelihood.
+
+    Parameters
+    ----------
+    ties : "efron" or "breslow"
+        The rule for events at one time. Times that differ only by rounding are one time.
+    baseline : "smooth" or "step"
+        A smooth hazard, or a cumulative hazard that jumps at each event time, as R's does.
+    missing : "indicator", "drop" or "error"
+    draws : int
+        How many replicates of the coefficients and baseline to keep, for intervals.
+
+    Attributes
+    ----------
+    coef_, se_, coef_names_, covariance_, log_likelihood_
+        Coefficients are log hazard ratios. `coefficient_table()` gives them as a frame.
+    """
+
+    description = "covariates multiply one baseline hazard (proportional hazards)"
+    streams = False
+
+    def __init__(
+        self, ties: str = "efron", baseline: str = "smooth", missing: str = "indicator", draws: int = 0
+    ) -> None:
+        self.ties = ties
+        self.baseline = baseline
+        self.missing = missing
+        self.draws = draws
+
+    @property
+    def log_likelihood_(self) -> float | None:
+        """The log partial likelihood at `coef_`."""
+        return self._linear.inference.log_likelihood
+
+    def coefficient_table(self, level: float = 0.95) -> Any:
+        """A pandas frame with a row a coefficient: term, coef, se, lower, upper, z and p (Wald's).
+
+        Then come hazard_ratio, ratio_lower and ratio_upper: the exponentials of coef, lower and upper.
+        """
+        table = super().coefficient_table(level)
+        with np.errstate(over="ignore"):
+            ratios = np.exp(table[["coef", "lower", "upper"]].to_numpy())
+        table[["hazard_ratio", "ratio_lower", "ratio_upper"]] = ratios
+        return table
+
+    def _estimate(self, source: Source) -> CoxFit:
+        check_choice("ties", self.ties, ("efron", "breslow"))
+        check_choice("baseline", self.baseline, ("smooth", "step"))
+        _check_width(source)
+        terms, block = Terms.of(source), source.rows()
+        rows, penalty = _Rows(block, terms, source.facts, self.ties), terms.rare_penalty(source)
+        solution = maximise(rows.sets, rows.x, penalty, rows.pilot(penalty))
+        inference = _infer(solution, rows, block, source.facts, self.baseline == "smooth")
+        edges = baseline_edges(source) if self.baseline == "smooth" else None
+        return _with_baseline(terms, solution, inference, rows, source.facts, edges)
+
+    def _fold_fits(self, source: Source, fit: CoxFit, rows: int) -> Iterator[Fit]:
+        sample, terms = source.sample(rows), fit.terms
+        edges = fit.edges if isinstance(fit, SmoothCoxFit) else None
+        for fold in range(FOLDS):
+            part = source.holding(sample.standalone.take(sample.fold != fold))
+            kept = _Rows(part.rows(), terms, source.facts, self.ties)
+            solution = maximise(kept.sets, kept.x, terms.rare_penalty(part), np.zeros(len(terms)))
+            yield _with_baseline(terms, solution, None, kept, source.facts, edges)
+
+    def _draw(self, source: Source, fit: CoxFit, count: int) -> Sequence[Fit]:
+        """One Newton step from each reweighting of the subjects or clusters, and the baseline that follows."""
+        assert fit.inference is not None
+        block, multipliers = resampled(source, count)
+        rows = _Rows(block, fit.terms, source.facts, self.ties)
+        point = PartialLikelihood(rows.sets, rows.x, rows.x.times(fit.coef))
+        penalty = fit.terms.rare_penalty(source) + separation_prior(fit.inference.separated)
+        inverse = inverse_on(point.information() + penalty, fit.inference.estimated)
+        replicate = _replicator(fit, rows, point)
+        draws = []
+        for factors, noise in zip(multipliers, prior_noise(penalty, count), strict=True):
+            factors = factors[rows.order]
+            change = inverse @ (point.score_change(factors[None] - 1)[0] + noise)
+            growth = np.exp(np.clip(rows.x.times(change), -LOG_RISK_LIMIT, LOG_RISK_LIMIT))
+            draws.append(replace(replicate(factors, growth), coef=fit.coef + change, inference=None))
+        return draws
+
+    def _describe(self) -> list[str]:
+        errors = "robust" if self._model.facts.dependent else "model-based"
+        return [
+            f"The baseline is {'smooth' if self.baseline == 'smooth' else 'a step function'}, ties follow "
+            f"{self.ties.title()}'s rule, and standard errors are {errors}.",
+            *(
+                f"{row.term}: hazard ratio {row.hazard_ratio:.4g} "
+                f"(95% interval {row.ratio_lower:.4g} to {row.ratio_upper:.4g})."
+                for row in self._strongest()
+            ),
+            *self._cautions(),
+        ]
+
+
+def _check_width(source: Source) -> None:
+    design, events = source.encoding.design, source.facts.events
+    free = np.count_nonzero(~design.rare)
+    if len(design.names) > limits.LINEAR_COLUMNS:
+        problem = f"{len(design.names):,} columns are past its limit of {limits.LINEAR_COLUMNS:,}"
+    elif free > _ALWAYS_ALLOWED and free >= events:
+        problem = f"{free:,} columns are too many for {counted(events, 'event')}"
+    else:
+        return
+    raise InputError(
+        f"CoxHazard gives every column a coefficient, and {problem}. Use AdditiveHazard or Hazard, which "
+        "choose among the covariates, or give fewer."
+    )
+
+
+def _infer(solution: Solution, rows: _Rows, block: Block, facts: Facts, smooth: bool) -> Inference:
+    point, inverse = solution.likelihood, solution.inverse
+    covariance = inverse
+    if facts.dependent:
+        units, copies = independent_units(block, facts)
+        units = units[rows.order]
+
+        def crossed(z: Floats) -> Floats:
+            by_unit = sum_by(units, *point.score_residuals(z)).reshape(len(z), len(copies))
+            return point.score_change((by_unit / copies)[:, units])
+
+        covariance = inverse @ (rows.x.in_batches(crossed) + solution.penalty) @ inverse
+    estimated = inverse.diagonal() != 0
+    freedom = estimated.sum() - np.sum(inverse * solution.penalty)
+    # Fractional weights were rescaled, which scales and shifts the likelihood.
+    value = (point.value + facts.events * np.log(facts.weight_scale)) / facts.weight_scale
+    return Inference(
+        estimated=np.flatnonzero(estimated),
+        covariance=((covariance + covariance.T) / 2)[np.ix_(estimated, estimated)],
+        collinear=~estimated,
+        separated=solution.separated,
+        parameters=float(freedom) + (_BASELINE_PARAMETERS if smooth else len(facts.scoring_edges()) - 1),
+        log_likelihood=float(value),
+    )
+
+
+def _with_baseline(
+    terms: Terms,
+    solution: Solution,
+    inference: Inference | None,
+    rows: _Rows,
+    facts: Facts,
+    edges: Floats | None,
+) -> CoxFit:
+    """The fit with a smooth baseline on these edges, or with a step baseline if there are none."""
+    point = solution.likelihood
+    if edges is not None:
+        baseline = smooth_rates(edges, *rows.by_cell(edges)(rows.sets.observed, point.risk))
+        return SmoothCoxFit(terms, solution.coef, inference, edges, baseline)
+    knots, totals = np.r_[facts.origin, rows.sets.times], np.r_[0.0, point.jumps.cumsum()]
+    return StepCoxFit(
+        terms, solution.coef, inference, knots, totals, np.ones(len(stretches(len(knots) - 1)) - 1)
+    )
+
+
+def _replicator(fit: CoxFit, rows: _Rows, point: PartialLikelihood) -> Callable[[Floats, Floats], CoxFit]:
+    """The function from factors on each row's weight and relative risk to `fit` with its baseline moved."""
+    sets = rows.sets
+    if isinstance(fit, SmoothCoxFit):
+        by_cell = rows.by_cell(fit.edges)
+        usual = smooth_rates(fit.edges, *by_cell(sets.observed, point.risk))
+
+        def smooth(weight: Floats, risk: Floats) -> CoxFit:
+            rates = smooth_rates(fit.edges, *by_cell(sets.observed * weight, point.risk * weight * risk))
+            return replace(fit, baseline=fit.baseline * rates / usual)
+
+        return smooth
+    assert isinstance(fit, StepCoxFit)
+    ends = fit.knots[stretches(len(fit.knots) - 1)]
+    stretch = cell_of(ends + rounding(ends, ends[0]), sets.times)
+
+    def observed_and_expected(weight: Floats, risk: Floats) -> Floats:
+        observed = sets.by_time((sets.observed * weight)[sets.events])
+        expected = point.jumps * sets.spans.at_risk((point.risk * weight * risk)[None])[0]
+        return sum_by(stretch, observed, expected, groups=len(fit.factors))
+
+    unchanged = observed_and_expected(*np.ones((2, len(rows.stop))))
+
+    def step(weight: Floats, risk: Floats) -> CoxFit:
+        sums = observed_and_expected(weight, risk)
+        observed, expected = np.divide(sums, unchanged, out=np.ones(sums.shape), where=unchanged > 0)
+        return replace(fit, factors=observed / expected)
+
+    return step

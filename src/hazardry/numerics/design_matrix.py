@@ -1,0 +1,95 @@
+"""A linear model's matrix, with its indicator columns kept sparse, and its normal equations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..parallel import thread_map
+
+_BATCH_CELLS = 1 << 21
+_COLLINEAR = 1e-10  # the share of a column's sum of squares that must be its own
+
+
+@dataclass(frozen=True)
+class DesignMatrix:
+    """Stored with one line a column, so that a category costs the same however many levels it has."""
+
+    numeric: Bools  # of each column
+    numbers: Floats  # (numeric columns, rows)
+    indicators: Any  # (other columns, rows), as a SciPy sparse array
+
+    def __len__(self) -> int:
+        return len(self.numeric)
+
+    def times(self, coef: Floats) -> Floats:
+        """X coef, with one entry a row."""
+        result = coef[self.numeric] @ self.numbers
+        return result if self.numeric.all() else result + coef[~self.numeric] @ self.indicators
+
+    def products(self, values: Floats) -> Floats:
+        """From shape (lines, rows) to (lines, columns): values X."""
+        result = np.empty((len(values), len(self)))
+        result[:, self.numeric] = values @ self.numbers.T
+        if not self.numeric.all():
+            result[:, ~self.numeric] = (self.indicators @ values.T).T
+        return result
+
+    def columns(self, which: Ints) -> Floats:
+        """Shape (len(which), rows)."""
+        numeric, numbers_before = self.numeric[which], np.cumsum(self.numeric)[which]
+        if numeric.all():
+            return self.numbers[numbers_before - 1]
+        result = np.empty((len(which), self.numbers.shape[1]))
+        result[numeric] = self.numbers[numbers_before[numeric] - 1]
+        result[~numeric] = self.indicators[(which - numbers_before)[~numeric]].toarray()
+        return result
+
+    def in_batches(self, function: Callable[[Floats], Floats], which: Ints | None = None) -> Floats:
+        """Apply `function` to a few of these columns (all by default) at a time, and join the results."""
+        which = np.arange(len(self)) if which is None else which
+        size = max(_BATCH_CELLS // max(self.numbers.shape[1], 1), 1)
+        batches = [which[k : k + size] for k in range(0, max(len(which), 1), size)]
+        return np.concatenate(list(thread_map(lambda batch: function(self.columns(batch)), batches)))
+
+    def squares(self, weight: Floats) -> Floats:
+        """Each column's weighted sum of squares."""
+        result = np.empty(len(self))
+        result[self.numeric] = np.einsum("ji,ji,i->j", self.numbers, self.numbers, weight)
+        result[~self.numeric] = self.indicators @ weight
+        return result
+
+    def take(self, rows: Ints) -> "DesignMatrix":
+        return DesignMatrix(self.numeric, self.numbers.take(rows, axis=1), self.indicators[:, rows])
+
+
+def independent_columns(gram: Floats, squares: Floats) -> Ints:
+    """The columns that add something to those before them, by a Cholesky factoring that skips the rest.
+
+    `squares` are the columns' sums of squares before centring, which set the size of rounding errors.
+    """
+    factor, kept = np.zeros(gram.shape), []
+    for j in range(len(gram)):
+        rest = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
+        if rest[0] > _COLLINEAR * max(squares[j], gram[j, j]):
+            factor[j:, j] = rest / np.sqrt(rest[0])
+            kept.append(j)
+    return np.array(kept, dtype=np.int64)
+
+
+def inverse_on(gram: Floats, kept: Ints) -> Floats:
+    """The inverse of the part of `gram` in these rows and columns, with zeros elsewhere."""
+    result, part = np.zeros(gram.shape), np.ix_(kept, kept)
+    result[part] = np.linalg.inv(gram[part])
+    return result
+
+
+def prior_noise(penalty: Floats, count: int) -> Floats:
+    """Draws of shape (count, columns) with the covariance `penalty`: what a prior adds to a perturbed score."""
+    noise, used = np.zeros((count, len(penalty))), np.flatnonzero(penalty.diagonal())
+    values, vectors = np.linalg.eigh(penalty[np.ix_(used, used)])
+    root = vectors * np.sqrt(values.clip(0))
+    noise[:, used] = np.random.default_rng(2).standard_normal((count, len(used))) @ root.T
+    return noise
