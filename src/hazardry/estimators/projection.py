@@ -41,7 +41,7 @@ class ProjectionHazard(Estimator[ProjectionFit]):
     ----------
     basis : "polynomial" (piecewise), "histogram", "trigonometric", "wavelet", "spline" or "laguerre".
     penalty : "trace" for k0 tr(G^-1 V) / n, or "sup" for the authors' k0 sup(hazard) dimension / n.
-    k0 : the penalty's constant. By default 2.5 for "trace" and 2 for "sup".
+    k0 : the penalty's constant. By default 3 for "trace" and 2 for "sup".
     dimensions : fixes the model: one number for time, then one for each covariate.
     missing : "indicator", "drop" or "error", for rows that lack a covariate.
     draws : how many replicates to keep for intervals.
@@ -97,21 +97,21 @@ class ProjectionHazard(Estimator[ProjectionFit]):
 
     def _estimate(self, source: Source) -> ProjectionFit:
         self._check_settings()
-        columns = self._columns(source)
-        axes, scales = axes_of(source, columns, self.basis)
+        axes, scales = axes_of(source, self._columns(source), self.basis)
         facts = source.facts
         models = collection(axes, facts.events) if self.dimensions is None else [self._fixed(axes, source)]
         _log.info("Summing exposure and events for the projection")
-        sums = Sums.of(source, Layout(axes, scales, facts.origin, facts.end - facts.origin, _offered(models)))
+        sums = Sums.of(source, Layout.serving(models, axes, scales, facts))
         k0 = DEFAULT_K0[self.penalty] if self.k0 is None else self.k0
         selection = select(source, sums, models, self.penalty, k0)
-        source.memo[self._memo_key(columns)] = sums
-        return replace(sums.fit(selection.best), selection=selection)
+        fit = replace(sums.fit(selection.best), selection=selection)
+        source.memo["projection", id(fit)] = fit, sums  # saves the draws a pass; holding the fit keeps its id
+        return fit
 
     def _fold_fits(self, source: Source, fit: ProjectionFit, rows: int) -> Iterator[Fit]:
         """Each fold chooses among the few best models, from the other folds' sums."""
         rivals, sample = _rivals(fit, _FOLD_RIVALS), source.sample(rows)
-        layout = replace(self._sums(source, fit).layout, offered=_offered(rivals.models))
+        layout = self._layout(source, fit, rivals)
         blocks = [sample.standalone.take(sample.fold == fold) for fold in range(FOLDS)]
         parts = [Sums.of(source.holding(block), layout) for block in blocks]
         for fold in range(FOLDS):
@@ -123,7 +123,8 @@ class ProjectionHazard(Estimator[ProjectionFit]):
 
     def _draw(self, source: Source, fit: ProjectionFit, count: int) -> Sequence[Fit]:
         """Perturb the scores of the best models together, and choose among them again in each draw."""
-        rivals, sums = _rivals(fit, _DRAW_RIVALS), self._sums(source, fit)
+        rivals, kept = _rivals(fit, _DRAW_RIVALS), source.memo.get(("projection", id(fit)))
+        sums: Sums = kept[1] if kept else Sums.of(source, self._layout(source, fit, rivals))
         models = rivals.models
         if source.facts.dependent:
             (variance,) = score_products(source, sums.layout, fit, [models])
@@ -152,14 +153,8 @@ class ProjectionHazard(Estimator[ProjectionFit]):
             lines.append(f"It found no effect of {listing(flat)} on the hazard.")
         return lines
 
-    def _sums(self, source: Source, fit: ProjectionFit) -> Sums:
-        if self._memo_key(fit.columns) not in source.memo:
-            self._estimate(source)
-        sums: Sums = source.memo[self._memo_key(fit.columns)]
-        return sums
-
-    def _memo_key(self, columns: tuple[int, ...]) -> object:
-        return "projection", self.basis, repr(self.dimensions), columns
+    def _layout(self, source: Source, fit: ProjectionFit, rivals: Selection) -> Layout:
+        return Layout.serving(rivals.models, *axes_of(source, fit.columns, self.basis), source.facts)
 
     def _check_settings(self) -> None:
         check_choice("basis", self.basis, BASES)
@@ -189,7 +184,8 @@ class ProjectionHazard(Estimator[ProjectionFit]):
         for axis, size in zip(axes, model, strict=True):
             if size > axis.most:
                 raise InputError(
-                    f"dimensions asks for {size:,} in {axis.name}. Choose at most {axis.most}: {axis.why_most}."
+                    f"dimensions asks for {size:,} in {axis.name}. "
+                    f"Choose at most {axis.most}: {axis.why_most}."
                 )
         if prod(model) > limits.PROJECTION_DIMENSION:
             raise InputError(
@@ -202,10 +198,6 @@ class ProjectionHazard(Estimator[ProjectionFit]):
 def _whole_numbers(setting: Any) -> tuple[int, ...] | None:
     items = list(setting) if np.iterable(setting) else [setting]
     return tuple(map(int, items)) if all(isinstance(item, Integral) for item in items) else None
-
-
-def _offered(models: list[Dimensions]) -> list[list[int]]:
-    return [sorted(set(axis)) for axis in zip(*models, strict=True)]
 
 
 def _selection(fit: ProjectionFit) -> Selection:

@@ -89,12 +89,13 @@ def axes_of(source: Source, columns: Sequence[int], basis: str) -> tuple[list[Ax
     covariates = [source.encoding.covariates[j] for j in columns]
     _check_covariates(covariates)
     facts, kind = source.facts, BASES[basis]
-    largest, detail = _LARGEST[len(columns)], _WAVELET_DETAIL[len(columns)]
+    (in_time, in_covariate), detail = _LARGEST[len(columns)], _WAVELET_DETAIL[len(columns)]
+    in_covariate = min(in_covariate, max(8, int(0.41 * facts.events ** (1 / (len(columns) + 1)))))
     centre = (facts.mean_event_time - facts.origin) / (facts.end - facts.origin)
-    axes, scales = [_time_axis(facts, kind(centre, detail[0]), largest[0])], []
+    axes, scales = [_time_axis(facts, kind(centre, detail[0]), in_time)], []
     for column, covariate in zip(columns, covariates, strict=True):
         if covariate.levels is None:
-            axis, scale = _number_axis(covariate, column, facts, kind, largest[1], detail[1])
+            axis, scale = _number_axis(covariate, column, facts, kind, in_covariate, detail[1])
         else:
             axis, scale = _category_axis(covariate, column)
         axes.append(axis)

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from ..arrays import Floats, Keys
 from ..data.block import Block
 from ..data.source import Source
-from ..numerics.piecewise import Piecewise, row_products
+from ..numerics.piecewise import Piecewise, common_edges, nodes, quadrature, row_products
 from .projection_fit import Dimensions, ProjectionFit
 from .projection_sums import Layout
 
@@ -23,18 +23,19 @@ class _Scorer:
 
     pilot: ProjectionFit
     models: Sequence[tuple[Piecewise, ...]]
-    integrals: dict[int, Piecewise]  # by time dimension: of its functions times the pilot's
 
     def __call__(self, block: Block) -> Floats:
-        pilot = self.pilot
+        pilot, in_time = self.pilot, {len(model[0]): model[0] for model in self.models}
+        edges = common_edges([space.edges for space in (pilot.spaces[0], *in_time.values())])
+        terms = pilot.spaces[0].terms + max(space.terms for space in in_time.values()) - 1
         start, stop = ((times - pilot.origin) / pilot.span for times in (block.start, block.stop))
-        hazard, residuals = pilot.time_coefficients(block.x), {}
-        for size, space in {len(model[0]): model[0] for model in self.models}.items():
-            exposure = (self.integrals[size](stop) - self.integrals[size](start)).reshape(
-                len(block), size, -1
-            )
-            residual = space(stop) * block.event[:, None] - np.einsum("ikp,ip->ik", exposure, hazard)
-            residuals[size] = residual * block.weight[:, None]
+        times = nodes(edges, terms)
+        expected = quadrature(edges, terms, stop) - quadrature(edges, terms, start)
+        expected *= pilot.time_coefficients(block.x) @ pilot.spaces[0](times).T
+        residuals = {
+            size: (space(stop) * block.event[:, None] - expected @ space(times)) * block.weight[:, None]
+            for size, space in in_time.items()
+        }
         places = [scale(block.x) for scale in pilot.scales]
         spaces = {(k, len(space)): space for model in self.models for k, space in enumerate(model[1:])}
         values = {(k, size): space(places[k]) for (k, size), space in spaces.items()}
@@ -50,9 +51,7 @@ def score_products(
     source: Source, layout: Layout, pilot: ProjectionFit, groups: Sequence[Sequence[Dimensions]]
 ) -> tuple[Floats, ...]:
     """For each group of models, V of their bases side by side, with residuals from `pilot`. One pass."""
-    models = [layout.spaces(model) for group in groups for model in group]
-    in_time = {len(spaces[0]): spaces[0] for spaces in models}
-    scorer = _Scorer(pilot, models, {d: s.product_integrals(pilot.spaces[0]) for d, s in in_time.items()})
+    scorer = _Scorer(pilot, [layout.spaces(model) for group in groups for model in group])
     cuts = np.cumsum([np.prod(group, axis=1).sum() for group in groups])[:-1].tolist()
     if source.facts.clustered:
         # A cluster may lie in several blocks, so its score is only whole at the end.

@@ -17,13 +17,13 @@ from .projection_fit import Dimensions, ProjectionFit, Selection
 from .projection_scores import score_products
 from .projection_sums import Sums
 
-DEFAULT_K0 = {"trace": 2.5, "sup": 2.0}
+DEFAULT_K0 = {"trace": 3.0, "sup": 2.0}
 _MOST_FUNCTIONS = 400
 _EVENTS_PER_FUNCTION = 4
 _PILOT_K0 = 10.0  # a cautious pilot, which leaves the differences between subjects in its residuals
 _SUP_POINTS = 17
-_SPREAD = 1.0
-_POWER = 1.0
+_LEAST_SPREAD = 20.0
+_SPREAD_PER_SUBJECT = 0.5  # the most that mean variance over the box may be, against that over the exposure
 
 Run = list[Dimensions]  # models that differ only in time, each the first functions of the next
 
@@ -53,7 +53,7 @@ def _traces(sums: Sums, models: list[Dimensions], facts: Facts) -> Selection:
     """The table for independent events, with K0 = 1."""
     rows = {}
     # A new subject may fall anywhere in the box, so the variance there must not swamp that among the data.
-    tolerated = _SPREAD * facts.subjects**_POWER / sums.exposure.sum()
+    tolerated = max(_SPREAD_PER_SUBJECT * facts.subjects, _LEAST_SPREAD) / sums.exposure.sum()
     for run, gram, events, variance in _matrices(sums, _runs(sums.layout.axes[0], models)):
         nested = nested_models(gram, events, variance)
         for model in run:

@@ -9,6 +9,7 @@ import numpy as np
 from .. import limits
 from ..arrays import Floats
 from ..data.block import Block
+from ..data.facts import Facts
 from ..data.source import Source
 from ..errors import InputError
 from ..numerics.contrast import minimiser
@@ -29,6 +30,13 @@ class Layout:
     offered: Sequence[Sequence[int]]  # for each axis, the dimensions that the sums must serve
     _values: dict[tuple[int, int], Floats] = field(default_factory=dict, init=False)
     _pairs: dict[tuple[int, int], Pairs] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def serving(
+        cls, models: Sequence[Dimensions], axes: Sequence[Axis], scales: tuple[Scale, ...], facts: Facts
+    ) -> "Layout":
+        offered = [sorted(set(axis)) for axis in zip(*models, strict=True)]
+        return cls(axes, scales, facts.origin, facts.end - facts.origin, offered)
 
     @cached_property
     def grid(self) -> Grid:

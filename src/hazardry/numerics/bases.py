@@ -9,10 +9,12 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from ..arrays import Floats
-from .piecewise import Piecewise, locate, row_products
+from .piecewise import Piecewise, locate, nodes, quadrature, row_products
 
 _ONE_PIECE_TERMS = 8
 _PIECE_TERMS = 6
+_SKEWED_TERMS = 4
+_SKEW = 0.25 + 1e-9  # a hair off the round number, which whole-number data can hit exactly
 _SMOOTH_TERMS = 12  # enough to match half a period of a cosine to about 1e-10
 _UNIT = np.array([0.0, 1.0])
 
@@ -67,6 +69,8 @@ class Polynomial(Basis):
         return _legendre(self._knots(self.family(dimension)), dimension)
 
     def family(self, dimension: int) -> int:
+        if abs(self.centre - 0.5) > _SKEW:  # high degrees would swing in the long, thinly visited tail
+            return _power_of_two(dimension / _SKEWED_TERMS)
         return 1 if dimension <= _ONE_PIECE_TERMS else _power_of_two(dimension / _PIECE_TERMS)
 
     def resolution(self, dimension: int) -> float:
@@ -98,7 +102,7 @@ class Trigonometric(OnePiece):
         return Piecewise.through(lambda u: np.cos(np.outer(u, frequencies)), edges, _SMOOTH_TERMS)
 
     def resolution(self, dimension: int) -> float:
-        return min(1.0, 2 / dimension)
+        return 1 / (2 * dimension - 1)
 
 
 class Laguerre(OnePiece):
@@ -114,7 +118,9 @@ class Laguerre(OnePiece):
             return np.asarray(legvander(2 * u - 1, dimension - 1) * np.exp(-rate * u)[:, None])
 
         functions = Piecewise.through(damped, np.linspace(0, 1, 5), dimension + _SMOOTH_TERMS - 3)
-        gram = functions.product_integrals(functions)(_UNIT[1:]).reshape(dimension, dimension)
+        edges, terms = functions.edges, 2 * functions.terms
+        values = functions(nodes(edges, terms))
+        gram = (values.T * quadrature(edges, terms, edges[-1:])) @ values
         orthogonal = functions.coefficients @ np.linalg.inv(np.linalg.cholesky(gram)).T
         return replace(functions, coefficients=orthogonal)
 

@@ -8,12 +8,12 @@ from scipy.linalg import blas, eigh, lapack
 from ..arrays import Floats
 
 _NOTHING = 1e-12  # exposure below this share of the largest is rounding error
-_COLLINEAR = 1e-9  # a function is redundant if earlier ones leave less than this share of its square
+_CONDITION = 1e8  # past this, rounding error swamps the spread, which holds G^-1 twice
 
 
 @dataclass(frozen=True)
 class Nested:
-    """Entry k is for the model of the first k + 1 functions. They stop where G becomes singular."""
+    """Entry k is for the model of the first k + 1 functions. They stop where G is ill-conditioned."""
 
     gain: Floats  # u'a, which is minus the contrast
     trace: Floats  # tr(G^-1 V): the estimate's variance, integrated over the exposure
@@ -28,11 +28,11 @@ def nested_models(gram: Floats, events: Floats, variance: Floats) -> Nested:
     gram = gram.copy()
     np.fill_diagonal(gram, diagonal)
     factor, failed = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
-    sound = factor.diagonal() ** 2 > _COLLINEAR * diagonal
-    size = int(np.argmin(np.append(sound[: failed - 1 if failed else None], False)))
-    if not size:
-        return Nested(np.empty(0), np.empty(0), np.empty(0))
+    size = failed - 1 if failed else len(gram)
     inverse = lapack.dtrtri(factor[:size, :size], lower=True)[0]
+    condition = np.cumsum(inverse**2 @ diagonal[:size])  # tr(G^-1), with G scaled to a unit diagonal
+    size = int(np.count_nonzero(condition < _CONDITION))
+    inverse = inverse[:size, :size]
     half = blas.dtrmm(1.0, inverse, variance[:size, :size].T, lower=True)
     whitened = blas.dtrmm(1.0, inverse, half, side=1, lower=True, trans_a=True, overwrite_b=True)
     terms = whitened * blas.dsyrk(1.0, inverse, lower=True)  # zero above the diagonal

@@ -120,9 +120,6 @@ class Pairs:
         values[:, :-1] = left[:, first] * right[:, second]
         return cls(values, position)
 
-    def first(self, count: int) -> "Pairs":
-        return Pairs(self.values, self.position[:count, :count])
-
 
 def contract(weights: Floats, factors: Sequence[Floats]) -> Floats:
     """Sum the last axes of `weights` against one matrix each. The new axes come first, in the same order."""

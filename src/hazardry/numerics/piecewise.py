@@ -46,27 +46,12 @@ class Piecewise:
             values[inside] = powers[inside] @ coefficients
         return values
 
-    def first(self, count: int) -> "Piecewise":
-        return replace(self, coefficients=self.coefficients[:, :, :count])
-
     def normalised(self) -> "Piecewise":
         """Each function scaled so that its square integrates to 1."""
         weights = cell_integrals(2 * self.terms) @ values_to_coefficients(2 * self.terms)
         values = chebyshev.chebvander(chebyshev.chebpts1(2 * self.terms), self.terms - 1) @ self.coefficients
         squares = np.diff(self.edges) @ (weights @ values**2)
         return replace(self, coefficients=self.coefficients / np.sqrt(squares))
-
-    def product_integrals(self, other: "Piecewise") -> "Piecewise":
-        """The integral from the first edge of each function here times each of `other`'s, in that order."""
-
-        def products(points: Floats) -> Floats:
-            return row_products([self(points), other(points)])
-
-        edges, terms = common_edges([self.edges, other.edges]), self.terms + other.terms - 1
-        integrand = Piecewise.through(products, edges, terms).coefficients
-        integral = np.diff(edges)[:, None, None] * (antiderivative(terms) @ integrand)
-        integral[1:, 0] += np.cumsum(integral.sum(axis=1), axis=0)[:-1]
-        return Piecewise(edges, integral)
 
 
 def locate(edges: Floats, points: Floats) -> tuple[Ints, Floats]:
@@ -78,6 +63,17 @@ def locate(edges: Floats, points: Floats) -> tuple[Ints, Floats]:
 def nodes(edges: Floats, terms: int) -> Floats:
     """The Chebyshev points of each cell in turn."""
     return (edges[:-1, None] + np.outer(np.diff(edges), (chebyshev.chebpts1(terms) + 1) / 2)).ravel()
+
+
+def quadrature(edges: Floats, terms: int, limits: Floats) -> Floats:
+    """Weights on `nodes(edges, terms)` for the integral up to each limit, with shape (limits, nodes)."""
+    cells, local = locate(edges, limits)
+    to_coefficients = values_to_coefficients(terms)
+    passed = np.arange(len(edges) - 1) < cells[:, None]
+    weights = passed[:, :, None] * (cell_integrals(terms) @ to_coefficients)
+    partial = chebyshev.chebvander(local, terms) @ (antiderivative(terms) @ to_coefficients)
+    weights[np.arange(len(limits)), cells] = partial
+    return np.asarray(weights.reshape(len(limits), -1) * np.repeat(np.diff(edges), terms))
 
 
 def common_edges(edges: list[Floats]) -> Floats:
@@ -102,7 +98,7 @@ def values_to_coefficients(terms: int) -> Floats:
 
 @cache
 def antiderivative(terms: int) -> Floats:
-    """The matrix that takes coefficients to those of the integral from the left edge, in a cell of width 1."""
+    """Takes coefficients to those of the integral from the left edge, in a cell of width 1."""
     return np.asarray(chebyshev.chebint(np.eye(terms), lbnd=-1, scl=0.5), np.float64)
 
 
