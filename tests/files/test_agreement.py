@@ -122,3 +122,12 @@ def test_predictions_in_batches_are_those_made_at_once(tmp_path, frame):
     (tmp_path / "2.csv").write_text("x,g\n0,a\n0,new\n")
     with pytest.raises(hz.InputError, match=r"'new'.* row 3 of .*2\.csv"):
         list(hz.predict_batches(model, tmp_path, TIMES))
+
+
+@pytest.mark.parametrize(("level", "cell"), [("10 mg",) * 2, ("None",) * 2, ("007",) * 2, ("basic", "BASIC")])
+def test_a_lone_level_in_a_file_is_read_as_the_model_knows_it(tmp_path, level, cell):
+    frame = cohort(2000).replace({"g": {"b": level}})
+    model = hz.ProjectionHazard(dimensions=(1, 3)).fit(frame[["g"]], outcome(frame))
+    (tmp_path / "new.csv").write_text(f"g\n{cell}\n")
+    (found,) = hz.predict_batches(model, tmp_path / "new.csv", TIMES)
+    np.testing.assert_allclose(found.hazard, model.predict_hazard({"g": level}, TIMES)[0])

@@ -237,3 +237,19 @@ def test_a_folder_gives_its_files_in_order_with_the_columns_in_their_paths(tmp_p
     (tmp_path / "copy.csv").write_text("x\n1\n")
     with pytest.raises(hz.InputError, match="different formats"):
         hz.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "expected"),
+    [
+        ("age\n1\n\n3\n\n", [], {"age": [1, None, 3]}),
+        ("plan\nbasic plan\npro plan\n", [], {"plan": ["basic plan", "pro plan"]}),
+        ("x\n1,5\n2,5\n", ["x"], {"x": [1.5, 2.5]}),
+        (",g\n0,a\n1,b\n", [], {"g": ["a", "b"]}),
+        (",g,h\nu,a,b\nv,c,d\n", [], {"g": ["a", "c"], "h": ["b", "d"]}),
+        ("Study,Lung\nSize,2\n\nt,e\n1,0\n", ["t", "e"], {"t": [1], "e": [0]}),
+        ('n,note\n1,"a,b\nc,d"\n', [], {"n": [1], "note": ["a,b\nc,d"]}),
+    ],
+)
+def test_narrow_files(read, content, columns, expected):
+    assert read(content, *columns) == expected

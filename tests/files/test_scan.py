@@ -164,3 +164,9 @@ def test_batches_add_up_to_the_whole(tmp_path, scratch, form):
     pd.testing.assert_frame_equal(pd.concat(batches), cohort()[["x", "g"]])
     assert sum(map(len, hz.read_batches(tmp_path, []))) == 300
     assert not list(scratch.iterdir())
+
+
+def test_ids_that_are_equal_only_as_numbers_stay_apart(tmp_path):
+    rows = [f"{label},0,1,1" for label in ("7", "007", "1.1", "1.10")]
+    (tmp_path / "a.csv").write_text("\n".join(["id,start,stop,event", *rows]))
+    assert audit(hz.scan(tmp_path, **HISTORIES)).subjects == 4

@@ -1,14 +1,16 @@
 """Going through large files a batch at a time, and predicting for their rows in bounded memory."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
 
-from ..data.columns import Column
+from ..data.columns import Column, level_numbers
+from ..data.encoding import Encoding
 from ..errors import InputError
 from .dataset import open_dataset
+from .kinds import Labels
 from .names import as_names
 from .options import Reading, ReadingOptions
 from .paths import Paths, find_files
@@ -62,7 +64,13 @@ def predict_batches(
         return pd.DataFrame(keys | {name: values.ravel() for name, values in curves.items()}, copy=False)
 
     rows = max(_PREDICTED_CELLS // max(len(grid), 1), 1)
-    return map_batches(predict, source, encoding.names, Reading(**options), rows)
+    return map_batches(predict, source, encoding.names, Reading(**options), rows, model_labels(encoding))
+
+
+def model_labels(encoding: Encoding) -> Labels:
+    """Categories to read as they are written, since a few of their levels alone may look like numbers."""
+    levels = {c.name: c.levels for c in encoding.covariates if c.levels and set(c.levels) - {"True", "False"}}
+    return {name: known for name, known in levels.items() if np.isnan(level_numbers(known)).any()}
 
 
 def map_batches(
@@ -71,11 +79,11 @@ def map_batches(
     columns: Sequence[str] | None,
     reading: Reading,
     rows: int,
-    labels: Collection[str] = (),
+    labels: Labels | None = None,
 ) -> Iterator[_Result]:
     """Yield `function` of each frame of at most `rows` rows. An error about its rows names the file and row.
 
-    A frame's index is its rows' positions in the whole data, from 0. `labels` are columns of identifiers.
+    A frame's index is its rows' positions in the whole data, from 0. To predict, pass `model_labels`.
     """
     if rows < 1:
         raise InputError(f"A batch needs at least one row, not rows={rows}.")

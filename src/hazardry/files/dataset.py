@@ -1,12 +1,13 @@
 """Some files of any format, opened as one table in pieces."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
 from ..errors import InputError
+from .kinds import Labels
 from .options import Reading
 from .parquet import parquet_pieces
 from .paths import file_format
@@ -32,10 +33,10 @@ def open_dataset(
     paths: Sequence[Path],
     columns: Sequence[str] | None,
     reading: Reading,
-    labels: Collection[str] = (),
+    labels: Labels | None = None,
     scratch: Scratch | None = None,
 ) -> Dataset:
-    """Open the files. `labels` are columns of identifiers. Parsed text is held, or goes to `scratch`."""
+    """Open the files. Parsed text is held, or goes to `scratch`."""
     names = [str(path) for path in paths]
     examples = {file_format(path) == "parquet": path for path in paths}
     if len(examples) > 1:
@@ -45,5 +46,5 @@ def open_dataset(
         )
     if True in examples:
         return Dataset(*parquet_pieces(paths, columns), Origins(names, "counting from 1"))
-    pieces, found = text_pieces(paths, columns, reading, labels, scratch.spill if scratch else Held)
+    pieces, found = text_pieces(paths, columns, reading, labels or {}, scratch.spill if scratch else Held)
     return Dataset(pieces, found, Origins(names, "as a spreadsheet numbers them"))

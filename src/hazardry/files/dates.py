@@ -191,7 +191,7 @@ def _dates(column: Column, order: str) -> Dates:
         stamps = [pd.Timestamp(value).as_unit("us").to_datetime64() for value in distinct]
         return np.asarray(np.array([*stamps, "NaT"], dtype="datetime64[us]")[codes])
     text = _as_text(column)
-    shaped = spelling.matches(text, "|".join([r"^(19|20)\d{6}$", *spelling.DATE_SHAPES.values()]))
+    shaped = spelling.matches(text, spelling.any_of([r"^(19|20)\d{6}$", *spelling.DATE_SHAPES.values()]))
     parsed = spelling.to_dates(spelling.blank_out(text, ~shaped), order)
     dates = np.asarray(parsed.to_numpy(zero_copy_only=False), dtype="datetime64[us]")
     stray = np.isnat(dates) & text.is_valid().to_numpy(zero_copy_only=False)

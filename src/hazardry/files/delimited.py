@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -15,17 +15,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..errors import InputError
-from .layout import HEAD_ROWS, Cells, Grid, data_rows, find_header
-from .names import tidy
+from .layout import HEAD_ROWS, Cells, Grid, data_rows, find_header, is_value
+from .names import names_held, tidy
 from .options import Reading, option
 from .spelling import SPACES, matches
 
 _BATCH_BYTES = 1 << 22
+_BYTES_PER_COLUMN = 1 << 12  # Wide files take larger batches, since each column of a batch has a fixed cost.
 _HEAD_BYTES = 1 << 20
 _SEPARATORS = "\t;|, "  # In a tie the first wins: commas and spaces also occur inside cells.
 
 
-def open_delimited(path: Path, reading: Reading) -> Grid:
+def open_delimited(path: Path, reading: Reading, columns: Sequence[str] | None) -> Grid:
     """Work out a text file's encoding, separator and header. Its rows are parsed as they are asked for."""
     encoding = reading.encoding or _encoding(path)
     with pa.input_stream(path) as stream:
@@ -33,12 +34,12 @@ def open_delimited(path: Path, reading: Reading) -> Grid:
     if text.count("\0") > len(text) / 4:
         raise _not_text(path)
     declared = re.match(r'"?sep=(.)"?\s', text)  # Excel's own way to name the separator.
-    separator = reading.separator or (declared[1] if declared else _separator(text))
+    separator = reading.separator or (declared[1] if declared else _separator(text, columns))
     reading = replace(reading, encoding=encoding, separator=separator)
     head = _head(text, separator, HEAD_ROWS + (reading.header_row or 0))
     if declared:
         head[0] = []
-    header = find_header(head, reading, str(path))
+    header = find_header(head, columns, reading, str(path))
     names = _names(head[header], head[header + 1 :])
     padded = f'{separator} "' in text and f'{separator}"' not in text
     batches = _parse(path, reading, header, len(names), padded)
@@ -79,16 +80,20 @@ def _head(text: str, separator: str, count: int) -> list[list[str]]:
     return rows
 
 
-def _separator(text: str) -> str:
-    """The separator that cuts the most rows into the same number of cells."""
+def _separator(text: str, columns: Sequence[str] | None) -> str:
+    """The separator that brings out the wanted columns, and cuts most rows into the same number of cells."""
 
-    def agreement(separator: str) -> float:
-        widths = Counter(len(row) for row in _head(text, separator, HEAD_ROWS) if row)
+    def merit(separator: str) -> tuple[int, float]:
+        rows = _head(text, separator, HEAD_ROWS) if separator in text or separator == _SEPARATORS[0] else []
+        widths = Counter(len(row) for row in rows if row)
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
-        return 0 if width == 1 else count / 2 if separator == " " else count
+        rows = [row for row in rows if len(row) == width]
+        if separator == " " and not any(sum(map(is_value, row)) > 1 for row in rows):
+            return 0, 0  # These spaces lie between words.
+        named = max((names_held(row, columns) for row in rows[:10]), default=0)
+        return named, 0 if width == 1 else count / 2 if separator == " " else count
 
-    best = max(_SEPARATORS, key=agreement)
-    return best if agreement(best) else "\t"  # A single column, whose commas are not separators.
+    return max(_SEPARATORS, key=merit)
 
 
 def _names(header: list[str], body: list[list[str]]) -> list[str]:
@@ -119,12 +124,13 @@ def _parse(path: Path, reading: Reading, header: int, width: int, padded: bool) 
 
     places = [str(place) for place in range(width)]
     count = 0
+    size = max(_BATCH_BYTES, width * _BYTES_PER_COLUMN)
     try:
         with pyarrow.csv.open_csv(
             path,
             # Without threads, Arrow knows the number of each row.
             pyarrow.csv.ReadOptions(
-                column_names=places, encoding=reading.encoding, block_size=_BATCH_BYTES, use_threads=False
+                column_names=places, encoding=reading.encoding, block_size=size, use_threads=False
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=reading.separator,
@@ -167,10 +173,12 @@ def _unquoted(cells: pa.Array) -> pa.Array:
 
 def _refuse_open_quote(batch: Cells, separator: str, path: Path) -> None:
     """A quote that is never closed swallows the rows after it, and can leave a well-formed row."""
-    mark = re.escape(separator)
-    whole_row = rf"[\r\n]([^\r\n{mark}]*{mark}){{{min(len(batch.columns) - 1, 100)}}}"
+    if not len(batch.rows) or len(batch.columns) == 1:
+        return
+    mark, opening = re.escape(separator), r'["\d]' if is_value(batch.columns[0][0].as_py()) else ""
+    whole_row = rf"[\r\n]{opening}([^\r\n{mark}]*{mark}){{{min(len(batch.columns) - 1, 100)}}}"
     for column in batch.columns:
-        if len(column) and b"\n" in column.buffers()[2].to_pybytes():
+        if b"\n" in column.buffers()[2].to_pybytes():
             # Prose has commas too, but a space follows them.
             swallowed = matches(column, whole_row) & ~matches(column, rf"{mark} ")
             if swallowed.any():

@@ -4,8 +4,9 @@ A `Tally` of the cells' shapes is taken batch by batch and added up, so the deci
 read whole and for one read in pieces.
 """
 
+import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,12 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import limits
+from ..arrays import Ints
 from ..errors import InputError, listing, warn
 from . import spelling
 from .options import Reading, option
 from .spelling import DATE_SHAPES, NUMBER_SHAPES, OTHER_SHAPES, matches
 
+#: Columns to keep as they are written, such as ids, each with any levels that a model knows it by.
+Labels = Mapping[str, Sequence[str]]
+
 _PROBE = 64  # Cells tried before a whole batch is: Arrow is slow to refuse many cells.
+_SURELY_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")  # It cannot be read as thousands.
+_NOT_WORDS = spelling.any_of([NUMBER_SHAPES["either mark"], *OTHER_SHAPES.values(), DATE_SHAPES["date"]])
 _MARKS = {"point": ".", "comma": ","}
 
 
@@ -67,22 +74,40 @@ def tally(cells: pa.Array) -> Tally:
         return plain
     result = Tally(Counter(gap=cells.null_count))
     written, counts = pc.value_counts(cells.drop_null()).flatten()
-    bare, units = spelling.split_units(written)
-    left = np.arange(len(written))
-    for shape, pattern in (NUMBER_SHAPES | OTHER_SHAPES | DATE_SHAPES | {"text": ""}).items():
+    worded = matches(written, "^[A-Za-z]") & ~matches(written, _NOT_WORDS)  # Spared the other patterns.
+    written, counts = (pa.concat_arrays([a.filter(~worded), a.filter(worded)]) for a in (written, counts))
+    left = np.arange(np.count_nonzero(~worded))
+    bare, units = spelling.split_units(written[: len(left)])
+
+    def note(shape: str, places: Ints) -> None:
+        result.counts[shape] += int(counts.to_numpy()[places].sum())
+        result.examples[shape] = written[places[0]].as_py()
+
+    for shape, pattern in (NUMBER_SHAPES | OTHER_SHAPES | DATE_SHAPES).items():
+        if not len(left):
+            break
         found = matches((bare if shape in NUMBER_SHAPES else written).take(left), pattern)
         if shape in DATE_SHAPES and found.any():  # 30 February is stray text.
             dates = spelling.to_dates(written.take(left[found]), shape)
             found[found] = dates.is_valid().to_numpy(zero_copy_only=False)
         places, left = left[found], left[~found]
         if len(places):
-            result.counts[shape] += int(counts.to_numpy()[places].sum())
-            result.examples[shape] = written[places[0]].as_py()
-            if shape in NUMBER_SHAPES:
-                result.units.update(pc.unique(units.take(places)).to_pylist()[:2])
-            if shape == "text":
-                result.words = _count_words(written.take(places), counts.take(places))
+            note(shape, places)
+        if shape in NUMBER_SHAPES:
+            result.units.update(pc.unique(units.take(places)).to_pylist()[:2])
+    if len(text := np.r_[left, len(bare) : len(written)]):
+        note("text", text)
+        result.words = _count_words(written.take(text), counts.take(text))
     return result
+
+
+def tally_labels(cells: pa.Array) -> Tally:
+    """Labels are numbers only if that changes no cell: 7 and 007, or 1.1 and 1.10, differ."""
+    whole = _cast(cells, pa.int64())
+    if whole is not None and whole.cast(pa.string()).equals(cells):
+        return Tally(Counter(whole=len(cells)), units={""})
+    words = _count_words(*pc.value_counts(spelling.trimmed(cells).drop_null()).flatten())
+    return Tally(Counter(text=len(cells)), words=words)
 
 
 def _count_words(written: pa.Array, counts: pa.Array) -> Counter[str] | None:
@@ -101,10 +126,9 @@ def _tally_plain_numbers(cells: pa.Array) -> Tally | None:
         if not filled or max(map(abs, pc.min_max(whole).as_py().values())) >= 10**15:
             return None
         return Tally(Counter(whole=filled, gap=cells.null_count), units={""})
-    proof = matches(cells[:_PROBE], r"^-?(0\.\d+|\d+\.(\d\d?|\d{4,}))$")  # Cannot be read as thousands.
-    if not proof.any() or _cast(cells, pa.float64()) is None:
+    example = next(filter(_SURELY_POINT.fullmatch, filter(None, cells[:_PROBE].to_pylist())), None)
+    if example is None or _cast(cells, pa.float64()) is None:
         return None
-    example = cells[int(proof.argmax())].as_py()
     return Tally(Counter(point=filled, gap=cells.null_count), {"point": example}, {""})
 
 
@@ -117,16 +141,9 @@ def _cast(cells: pa.Array, target: pa.DataType) -> pa.Array | None:
 
 
 def decide(
-    tallies: Mapping[str, Tally],
-    reading: Reading,
-    labels: Collection[str] = (),
-    neighbours: Callable[[], Iterable[Tally]] = tuple,
+    tallies: Mapping[str, Tally], reading: Reading, labels: Labels, neighbours: Callable[[], Iterable[Tally]]
 ) -> dict[str, Kind]:
-    """The kind of each column.
-
-    `labels` are identifiers: whole numbers or text, since 1.1 and 1.10 are two subjects. `neighbours` gives
-    tallies of the file's other columns, and is called only if these leave a convention open.
-    """
+    """The kind of each column. The file's other columns, `neighbours`, may settle a convention."""
 
     def proven(shapes: Collection[str], family: Collection[str]) -> set[str]:
         columns = [other for other in (*tallies.values(), *neighbours()) if other.shapes <= set(family)]
@@ -135,9 +152,11 @@ def decide(
     kinds = {}
     for name, column in tallies.items():
         shapes = column.shapes
-        if shapes == {"whole"} and column.units == {""} and not column.counts["gap"]:
+        if name in labels and shapes != {"whole"}:
+            kinds[name] = Kind("text", slips=spelling.respelled(column.words or (), labels[name]))
+        elif shapes == {"whole"} and column.units == {""} and not column.counts["gap"]:
             kinds[name] = Kind("integer")
-        elif name in labels or ("long" in shapes and shapes <= {"whole", "long"}):
+        elif "long" in shapes and shapes <= {"whole", "long"}:
             kinds[name] = Kind("text")
         elif shapes == {"boolean"}:
             kinds[name] = Kind("boolean")
@@ -225,7 +244,7 @@ def convert(cells: pa.Array, kind: Kind) -> pa.Array:
     # It stays text, with its numbers spelled plainly, so that only the stray cells get the blame.
     foreign = "comma" if kind.decimal == "." else "point"
     patterns = [pattern for shape, pattern in NUMBER_SHAPES.items() if shape != foreign]
-    good = matches(cells, "|".join(f"(?:{pattern})" for pattern in patterns))
+    good = matches(cells, spelling.any_of(patterns))
     return pc.if_else(good, spelling.with_point(cells, kind.decimal), cells)
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..arrays import Ints
 from ..errors import InputError, listing, warn
-from .names import tidy
+from .names import names_held, tidy
 from .options import Reading, option
 from .spelling import MISSING, SPACES
 
@@ -44,10 +44,12 @@ def is_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None
 
 
-def find_header(head: Sequence[Sequence[str]], reading: Reading, where: str) -> int:
+def find_header(
+    head: Sequence[Sequence[str]], wanted: Sequence[str] | None, reading: Reading, where: str
+) -> int:
     """The index of the row of column names among the first rows of a table."""
     rows = {
-        index: [tidy(cell) for cell in row]
+        index: [cell.strip(SPACES) for cell in row]
         for index, row in enumerate(head)
         if index + 1 not in reading.skip_rows and any(cell.strip(SPACES) for cell in row)
     }
@@ -57,25 +59,32 @@ def find_header(head: Sequence[Sequence[str]], reading: Reading, where: str) -> 
         if reading.header_row - 1 not in rows:
             raise InputError(f"{where} has no column names at {option('header_row', reading.header_row)}.")
         return reading.header_row - 1
+    named = (index for index, row in rows.items() if wanted and names_held(row, wanted) == len(wanted))
+    header = next(named, None) if wanted and len(wanted) > 1 else None  # One name may be a title's word.
+    if header is None:
+        header = _likeliest_header(rows, where)
+    _refuse_units_row({index: row for index, row in rows.items() if index > header}, where)
+    return header
 
-    # Titles and export details fill fewer cells than the table's rows do, and group names repeat.
-    filled = {index: [cell for cell in row if cell] for index, row in rows.items()}
+
+def _likeliest_header(rows: dict[int, list[str]], where: str) -> int:
+    """Of the rows above the first row of data, the one with the most distinct words."""
+    # The first column of a pandas export has no name, so an empty first cell counts as filled.
+    filled = {index: row[:1] + [cell for cell in row[1:] if cell] for index, row in rows.items()}
     usual = np.median([len(cells) for cells in list(filled.values())[len(filled) // 2 :]])
-    wide = [index for index, cells in filled.items() if len(cells) > usual / 2]
-    start = next((place for place, index in enumerate(wide) if _looks_like_names(filled[index])), 0)
+    wide = [index for index, cells in filled.items() if len(cells) > usual / 2]  # Titles are not.
+    start = next((place for place, index in enumerate(wide) if _looks_like_names(filled[index])), None)
+    if start is None or any(len(filled[index]) >= usual > 2 for index in wide[:start]):
+        raise InputError(
+            f"{where} seems to have no column names: row {wide[0] + 1} holds {listing(filled[wide[0]])}. "
+            f"Add a row of names, or say which row has them: {option('header_row', wide[0] + 1)}."
+        )
     candidates = [wide[start]]
     for index in wide[start + 1 :]:
         if any(map(is_value, filled[index])) and len(filled[index]) >= usual:
             break
         candidates.append(index)
-    header = max(candidates, key=lambda index: len({cell for cell in filled[index] if not is_value(cell)}))
-    if not _looks_like_names(filled[header]) or any(len(filled[i]) >= usual > 2 for i in wide[:start]):
-        raise InputError(
-            f"{where} seems to have no column names: row {wide[0] + 1} holds {listing(filled[wide[0]])}. "
-            f"Add a row of names, or say which row has them: {option('header_row', wide[0] + 1)}."
-        )
-    _refuse_units_row({index: row for index, row in rows.items() if index > header}, where)
-    return header
+    return max(candidates, key=lambda index: len({cell for cell in filled[index] if not is_value(cell)}))
 
 
 def _looks_like_names(cells: Sequence[str]) -> bool:
@@ -105,15 +114,19 @@ def data_rows(batches: Iterable[Cells], reading: Reading, where: str) -> Iterato
     """The batches without empty rows, skipped rows or a closing row of totals."""
     held = None
     for batch in batches:
-        unwanted = np.union1d(_empty_rows(batch), np.flatnonzero(np.isin(batch.rows, reading.skip_rows)))
+        unwanted = np.flatnonzero(np.isin(batch.rows, reading.skip_rows))
+        if len(batch.columns) > 1:  # In a single column, an empty row is a missing value.
+            unwanted = np.union1d(unwanted, _empty_rows(batch))
         if len(unwanted):
             batch = batch.take(np.delete(np.arange(len(batch.rows)), unwanted))
         if len(batch.rows):
             if held is not None:
                 yield held
             held = batch
-    if held is None:
+    if held is None or not len(filled := np.delete(np.arange(len(held.rows)), _empty_rows(held))):
         raise InputError(f"{where} has column names but no rows of data.")
+    if filled[-1] + 1 < len(held.rows):
+        held = held.take(np.arange(filled[-1] + 1))
     while len(held.rows) > 1 and (label := _totals_label(held)):
         warn(f"Row {held.rows[-1]} of {where} is a summary ({label!r}), and was left out.")
         held = held.take(np.arange(len(held.rows) - 1))
@@ -125,6 +138,8 @@ def _empty_rows(batch: Cells) -> Ints:
     for column in batch.columns:
         cells = column if len(places) == len(column) else column.take(places)
         places = places[pc.equal(pc.utf8_trim(cells, SPACES), "").to_numpy(zero_copy_only=False)]
+        if not len(places):
+            break
     return places
 
 

@@ -17,6 +17,11 @@ def folded(name: str) -> str:
     return tidy(name).casefold()
 
 
+def names_held(row: Iterable[str], wanted: Iterable[str] | None) -> int:
+    """How many of the wanted names a row holds."""
+    return len(set(map(folded, wanted)).intersection(map(folded, row))) if wanted else 0
+
+
 def as_names(columns: str | Iterable[str]) -> tuple[str, ...]:
     """One column's name or several, each once."""
     return (columns,) if isinstance(columns, str) else tuple(dict.fromkeys(columns))

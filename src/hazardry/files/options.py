@@ -1,6 +1,5 @@
 """The options that settle what a file leaves open, and how messages spell them."""
 
-import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
@@ -42,7 +41,7 @@ class Reading:
         if self.header_row is not None and self.header_row < 1:
             raise InputError(f"Rows count from 1, as in a spreadsheet: {option('header_row', 1)}.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise InputError(
                 f"{self.encoding!r} is not a known encoding. An example: {option('encoding', 'cp1252')}."

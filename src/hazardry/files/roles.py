@@ -13,7 +13,7 @@ from ..data.columns import Column
 from ..data.outcome import events, transitions
 from ..errors import InputError
 from .dates import Calendar, common_order, text_tally
-from .kinds import Tally
+from .kinds import Labels, Tally
 from .names import as_names, folded
 from .options import option
 
@@ -87,9 +87,9 @@ class Roles:
         return list(dict.fromkeys([*named, *self.covariates]))
 
     @property
-    def labels(self) -> list[str]:
+    def labels(self) -> Labels:
         """The columns that hold identifiers."""
-        return [name for name in (self.id, self.cluster) if name]
+        return {name: () for name in (self.id, self.cluster) if name}
 
     def outcome(self, frame: pd.DataFrame) -> NDArray[np.void]:
         """The outcome `y` of a frame's rows."""

@@ -6,6 +6,7 @@ Every function takes an Arrow array of text and works on all its cells at once.
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -20,7 +21,7 @@ MISSING = ["", "NA", "N/A", "n/a", "#N/A", "#NV", "NaN", "nan", "NULL", "null", 
 # Among numbers or dates these are gaps too. Among words, "None" and "-" may well be levels.
 GAP = (
     r"(?i)^(n\.?/?a\.?|nan|null|none|missing|[.?\x{2013}\x{2014}]|-+"
-    r"|0000-00-00.*|9999-12-31.*|(31.12|12.31).9999.*)$"  # A database's ways to say "no date".
+    r"|(0000-00-00|(2999|4712|9999)-12-31|(31.12|12.31).9999).*)$"  # Databases' ways to say "no date".
 )
 _UNIT = r"^(?P<sign>[-(]?)(?P<before>[$€£¥]?) ?(?P<digits>.*?)(?P<after> ?[%$€£¥]| [\pL°/]+)?$"
 _EXPONENT = r"([eE][-+]?\d+)?"
@@ -48,6 +49,10 @@ DATE_SHAPES = {
     "either order": rf"(?i)^{_UP_TO_12}[-/.]{_UP_TO_12}[-/.]{_YEAR}{_CLOCK}",
 }
 OTHER_SHAPES = {"gap": GAP, "boolean": r"(?i)^(true|false)$"}
+
+
+def any_of(patterns: Iterable[str]) -> str:
+    return "|".join(f"(?:{pattern})" for pattern in patterns)
 
 
 def matches(cells: pa.Array, pattern: str) -> Bools:
@@ -88,10 +93,21 @@ def slips(words: Counter[str]) -> dict[str, str]:
     """
     spellings: dict[str, list[str]] = {}
     for word in sorted(words, key=lambda word: (-words[word], word)):
-        spellings.setdefault(unicodedata.normalize("NFKC", word).rstrip(".").casefold(), []).append(word)
+        spellings.setdefault(_gist(word), []).append(word)
     if any(re.fullmatch(r"(?i)(([a-z])\2)+", key) and len(found) > 1 for key, found in spellings.items()):
         return {}
     return {slip: usual for key, (usual, *others) in spellings.items() if len(key) > 2 for slip in others}
+
+
+def respelled(words: Iterable[str], known: Sequence[str]) -> dict[str, str]:
+    """Map each unknown word to the one known level of which it is a slip."""
+    gists = Counter(map(_gist, known))
+    levels = {gist: level for level in known if gists[gist := _gist(level)] == 1 and len(gist) > 2}
+    return {word: levels[_gist(word)] for word in words if _gist(word) in levels}
+
+
+def _gist(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).rstrip(".").casefold()
 
 
 def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:

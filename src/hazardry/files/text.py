@@ -1,6 +1,6 @@
 """CSV files and workbooks as pieces: parsed once, kept as text, and typed when every cell has been seen."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..parallel import thread_map
 from .delimited import open_delimited
-from .kinds import Tally, convert, decide, tally
+from .kinds import Labels, Tally, convert, decide, tally, tally_labels
 from .layout import Grid
 from .names import find_columns
 from .options import Reading
@@ -23,7 +23,7 @@ def text_pieces(
     paths: Sequence[Path],
     columns: Sequence[str] | None,
     reading: Reading,
-    labels: Collection[str],
+    labels: Labels,
     keep: Callable[[pa.Table], Piece],
 ) -> tuple[list[Piece], list[str]]:
     """Typed pieces, which `keep` holds in memory or spills, and the names of the columns found."""
@@ -42,7 +42,9 @@ def text_pieces(
                     yield pa.table(wanted | {PLACE: places(source, cells.rows)})
 
     def survey(table: pa.Table) -> tuple[Piece, list[Tally]]:
-        return keep(table), [tally(table[name].chunk(0)) for name in names]
+        return keep(table), [
+            (tally_labels if name in labels else tally)(table[name].chunk(0)) for name in names
+        ]
 
     def typed(piece: Piece) -> Piece:
         (table,) = piece.tables(names)
@@ -63,4 +65,4 @@ def _open_grid(path: Path, reading: Reading, columns: Sequence[str] | None) -> G
     with reading_errors(path):
         if file_format(path) == "workbook":
             return open_workbook(path, reading, columns)
-        return open_delimited(path, reading)
+        return open_delimited(path, reading, columns)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..errors import InputError, listing
 from .layout import HEAD_ROWS, Cells, Grid, data_rows, find_header, is_value
-from .names import folded, tidy
+from .names import folded, names_held, tidy
 from .options import Reading, option
 
 
@@ -42,7 +42,7 @@ def open_workbook(path: Path, reading: Reading, columns: Sequence[str] | None) -
     }
     title = _choose_sheet(heads, columns, path)
     where = f"{path} (sheet {title!r})"
-    header = find_header(heads[title], reading, where)
+    header = find_header(heads[title], columns, reading, where)
     body = sheets[title][header + 1 :]
     text = [pa.array([_text(value, mark) for value in column]) for column in zip(*body, strict=True)]
     cells = Cells(text, np.arange(len(body)) + header + 2)
@@ -62,7 +62,7 @@ def _text(value: object, decimal: str) -> str:
 def _choose_sheet(heads: dict[str, list[list[str]]], columns: Sequence[str] | None, path: Path) -> str:
     def suits(head: list[list[str]]) -> bool:
         if columns:
-            return any(set(map(folded, columns)) <= set(map(folded, row)) for row in head)
+            return any(names_held(row, columns) == len(columns) for row in head)
         return sum(any(map(is_value, row)) and sum(map(bool, row)) > 1 for row in head) > 1
 
     suitable = [title for title, head in heads.items() if suits(head)]
