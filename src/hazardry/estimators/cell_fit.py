@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 
+import numpy as np
+
 from ..arrays import Floats
 from ..numerics.cells import curve_through_cells
 from .fit import Fit
@@ -13,6 +15,9 @@ class CellFit(Fit):
     @abstractmethod
     def rates(self, x: Floats) -> Floats:
         """Shape (rows, cells)."""
+
+    def mean_hazard(self, x: Floats, edges: Floats) -> Floats:
+        return self.rates(x) if np.array_equal(edges, self.edges) else super().mean_hazard(x, edges)
 
     def hazard(self, x: Floats, times: Floats) -> Floats:
         return curve_through_cells(self.rates(x), self.edges, times, cumulative=False)

@@ -37,6 +37,10 @@ class Fit(ABC):
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         """The integral of the hazard, or the sum of its jumps, from the origin."""
 
+    def mean_hazard(self, x: Floats, edges: Floats) -> Floats:
+        """The increments of the cumulative hazard over the widths of the cells, with shape (rows, cells)."""
+        return np.maximum(np.diff(self.cumulative(x, edges), axis=1), 0.0) / np.diff(edges)
+
     def jump_times(self) -> Floats:
         """The increasing times at which the cumulative hazard jumps."""
         return np.empty(0)

@@ -3,16 +3,28 @@
 import numpy as np
 
 from ..arrays import Floats, sum_by
+from ..data.block import Block
+from ..data.facts import Facts
 from ..data.source import Source
 from ..numerics.shapes import quantiles
 
+_MOST_STEPS = 130
 SAMPLE_ROWS = 20_000  # structure and knots are found on this many rows; coefficients then use all of them
 
 
 def time_edges(source: Source, fineness: float = 1.0) -> Floats:
     """Cell edges halfway between even spacing and the events' quantiles, more of them with more events."""
-    facts, block = source.facts, source.sample(SAMPLE_ROWS).block
+    sample = source.sampled(SAMPLE_ROWS)
+    if ("edges", fineness) not in sample.memo:
+        sample.memo["edges", fineness] = _edges(sample.facts, sample.sample().block, fineness)
+    return sample.memo["edges", fineness]  # type: ignore[no-any-return]
+
+
+def _edges(facts: Facts, block: Block, fineness: float) -> Floats:
     cells = int(fineness * np.clip(6.1 * facts.events**0.23, 8, 72))
+    recorded = facts.recording.edges(np.linspace(facts.origin, facts.end, 1025))
+    if len(recorded) <= max(1.5 * cells, min(facts.events / 15, _MOST_STEPS)):
+        return recorded  # few enough recording steps for each to be a cell
     times, position = np.unique(block.stop[block.event], return_inverse=True)
     # The events' distribution, mixed with a uniform one so that long quiet stretches get cells too.
     knots = np.r_[facts.origin, times, facts.end]

@@ -38,10 +38,7 @@ def score_rates(rates: Floats, block: Block, edges: Floats, facts: Facts) -> Row
 
 def score_rows(fit: Fit, block: Block, edges: Floats, facts: Facts) -> RowScores:
     """Score a fit by the increments of its cumulative hazard between the edges."""
-    parts = [
-        score_rates(np.diff(fit.cumulative(piece.x, edges), axis=1) / np.diff(edges), piece, edges, facts)
-        for piece in block.pieces(_PIECE_ROWS)
-    ]
+    parts = [score_rates(fit.mean_hazard(p.x, edges), p, edges, facts) for p in block.pieces(_PIECE_ROWS)]
     return RowScores(
         *(np.concatenate([getattr(p, name) for p in parts]) for name in RowScores.__annotations__)
     )

@@ -122,7 +122,7 @@ def shrink(quadratic: Quadratic, prior: Prior, variances: Floats, rounds: int) -
         signal = prior.variances * information[..., None]
         wanted = (chances * signal / (1 + signal)).sum(axis=-1)
         current = variances * prior.overstatement * information
-        kept = _STEP * wanted + (1 - _STEP) * current / (1 + current)
+        kept = np.minimum(_STEP * wanted + (1 - _STEP) * current / (1 + current), 1 - 1e-12)
         variances = np.maximum(kept / ((1 - kept) * information * prior.overstatement), _SMALLEST_VARIANCE)
     mean, spread = quadratic.solve(variances)
     return Posterior(mean, variances, 1 - spread / variances, log_factor, states)

@@ -1,0 +1,1 @@
+"""The parts of `Hazard`: its members, their weights, and what it does to the data for all of them."""

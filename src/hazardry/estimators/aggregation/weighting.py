@@ -1,0 +1,134 @@
+"""Fitting the members and weighing them: by stacking, or by the authors' exponential weights."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ...arrays import Floats
+from ...data.block import Block
+from ...data.facts import Facts
+from ...data.sample import FOLDS
+from ...data.source import Source
+from ...numerics.stacking import exponential_weights, mixture_likelihoods, stacking_weights
+from ...parallel import thread_map
+from ..fit import Fit
+from ..folds import shared_fit, shared_fold_fits
+from ..grid import time_edges
+from ..scoring import score_rows
+from .members import Member
+
+_MOST_STACKED = 8
+_HOPELESS = 25.0  # how far behind the best, in log-likelihood, a member is no longer cross-validated
+_HANDICAP = 0.4  # per effective parameter: between equal predictors, the simpler one errs less
+_TEMPERATURE = 4.0  # of exponential weights, in mean hazards at the events
+_log = logging.getLogger(__name__)
+
+
+def attempt(members: Sequence[Member], work: Callable[[Member], None], threads: bool = True) -> list[Member]:
+    """Do some work on each member. Returns those that it succeeded on; the others record why not."""
+
+    def guarded(member: Member) -> None:
+        try:
+            work(member)
+        except Exception as error:  # whatever a member raises is reported, and the rest go on
+            member.fit, member.weight, member.failure = None, 0.0, f"{type(error).__name__}: {error}"
+
+    list((thread_map if threads else map)(guarded, members))
+    return [member for member in members if member.failure is None]
+
+
+def fit_members(members: Sequence[Member], sample: Source) -> None:
+    block, edges = sample.sample().block, time_edges(sample)
+
+    def work(member: Member) -> None:
+        _log.info("Fitting %s", member.name)
+        member.fit = fit = shared_fit(member.estimator, sample)
+        likelihood = block.weight @ score_rows(fit, block, edges, sample.facts).log_likelihood(block)
+        if not np.isfinite(likelihood):
+            raise FloatingPointError("its hazard is not finite")
+        member.merit = float(likelihood) - fit.effective_parameters()
+
+    attempt(members, work)
+
+
+def stack(members: Sequence[Member], sample: Source, prune: bool) -> None:
+    """Weigh by the likelihood of mixtures on held-out folds. With `prune`, skip the members far behind."""
+    block, fold, edges = sample.sample().block, sample.sample().fold, time_edges(sample)
+    if prune:
+        best = max(member.merit for member in members)
+        members = [
+            member for member in members if member.merit > best - _HOPELESS - 0.003 * sample.facts.events
+        ]
+    if len(members) == 1 or len(np.unique(fold[block.event])) < 2:
+        for member in members:
+            member.weight = 1 / len(members)
+        return
+    folds = [block.take(fold == k) for k in range(FOLDS)]
+    held: dict[str, Floats] = {}
+
+    def work(member: Member) -> None:
+        scores = held[member.name] = np.empty((2, len(block)))
+        for k, fit in enumerate(shared_fold_fits(member.estimator, sample)):
+            if len(folds[k]):
+                found = score_rows(fit, folds[k], edges, sample.facts)
+                scores[:, fold == k] = found.rate, found.expected
+        if not np.isfinite(scores).all():
+            raise FloatingPointError("its held-out hazard is not finite")
+
+    _log.info("Weighing the members")
+    members = attempt(members, work)
+    members.sort(key=lambda m: -block.weight @ (np.log(held[m.name][0]) * block.event - held[m.name][1]))
+    if members := members[:_MOST_STACKED]:
+        rate, expected = np.array([held[member.name] for member in members]).swapaxes(0, 1)
+        likelihoods = mixture_likelihoods(
+            rate[:, block.event], block.weight[block.event], expected @ block.weight
+        )
+        _assign(members, stacking_weights(likelihoods, _HANDICAP * _parameters(members)))
+
+
+def stack_on_all(members: Sequence[Member], source: Source) -> None:
+    """Weigh members that were fitted to all rows by one more pass, less what their parameters overstate.
+
+    Held-out rows from a sample could not tell apart fits that are this precise.
+    """
+    weights = np.ones(1)
+    if len(members) > 1:
+        fits = [member.fit for member in members if member.fit is not None]
+        (likelihoods,) = source.total(partial(_mixture_sums, fits, time_edges(source), source.facts))
+        weights = stacking_weights(likelihoods, (1 + _HANDICAP) * _parameters(members))
+    _assign(members, weights)
+
+
+def _mixture_sums(fits: list[Fit], edges: Floats, facts: Facts, block: Block) -> tuple[Floats]:
+    scores = [score_rows(fit, block, edges, facts) for fit in fits]
+    rates = np.array([found.rate[block.event] for found in scores]) / facts.crude_rate
+    expected = np.array([found.expected @ block.weight for found in scores])
+    return (mixture_likelihoods(rates, block.weight[block.event], expected),)
+
+
+def weigh_exponentially(members: Sequence[Member], training: Source, held: Block) -> None:
+    """Weights proportional to exp(-l R / T), for the contrast R on l held-out subjects."""
+    edges, risks, levels = time_edges(training), {}, {}
+
+    def work(member: Member) -> None:
+        assert member.fit is not None
+        scores = score_rows(member.fit, held, edges, training.facts)
+        risks[member.name] = held.weight @ scores.contrast(held)
+        levels[member.name] = (held.weight @ scores.squared) / (held.weight @ scores.expected)
+
+    if members := attempt(members, work):
+        temperature = _TEMPERATURE * np.median(list(levels.values()))
+        _assign(
+            members, exponential_weights(np.array([risks[member.name] for member in members]), temperature)
+        )
+
+
+def _parameters(members: Sequence[Member]) -> Floats:
+    return np.array([member.fit.effective_parameters() for member in members if member.fit is not None])
+
+
+def _assign(members: Sequence[Member], weights: Floats) -> None:
+    for member, weight in zip(members, weights.tolist(), strict=True):
+        member.weight = weight

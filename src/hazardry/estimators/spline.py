@@ -1,0 +1,38 @@
+"""Penalised splines, with the terms and their smoothness chosen from the data."""
+
+from ..data.source import Source
+from ..errors import check_choice
+from ..storage import storable
+from .surface.estimator import SurfaceEstimator
+from .surface.search import Search
+from .surface.start import cell_search, open_covariates
+
+
+@storable("SplineHazard")
+class SplineHazard(SurfaceEstimator):
+    """The log hazard as a sum of smooth, time-varying, pairwise and stepwise effects.
+
+    Each effect has its own smoothness and its own chance of being present, both judged from the data.
+
+    Parameters
+    ----------
+    link : "log", where effects multiply the hazard, or "identity", where they add to it.
+    missing : "indicator", "drop" or "error": what to do with rows that lack a covariate.
+    draws : how many replicates of the fit to keep, for intervals.
+    """
+
+    def __init__(self, link: str = "log", missing: str = "indicator", draws: int = 0) -> None:
+        self.link = link
+        self.missing = missing
+        self.draws = draws
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        return f"smooth effects that {'add to' if self.link == 'identity' else 'multiply'} the hazard"
+
+    def _search(self, sample: Source) -> Search:
+        check_choice("link", self.link, ("log", "identity"))
+        search = cell_search(sample, linear=self.link == "identity")
+        open_covariates(search)
+        search.run(screens=4)
+        return search

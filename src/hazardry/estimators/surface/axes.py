@@ -1,0 +1,130 @@
+"""The functions of one covariate from which terms are built."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Floats, sum_by
+from ...data.block import Block
+from ...data.encoding import Covariate
+from ...numerics.shapes import locate, quantiles, smooth_shapes, standardised, usual_range, warped
+from ...storage import storable
+
+SHAPES = 8
+INDEX = -1  # the column of a factor that is a function of the single index
+MANY_LEVELS = 40
+
+
+@storable("factor")
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Functions of one column of `x`, linear between the knots and constant beyond them."""
+
+    column: int
+    knots: Floats
+    table: Floats  # (knots + 1, functions); the last row holds the values for a missing covariate
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+
+def row_mass(block: Block) -> Floats:
+    """How much each row says about the hazard: half by its events, half by its time at risk."""
+    events, exposure = block.weight * block.event, block.weight * (block.stop - block.start)
+    return events / (2 * max(events.sum(), 1e-300)) + exposure / (2 * exposure.sum())  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One covariate's factors. `shapes` are for curves and interactions, and `plain` for its main effect."""
+
+    column: int
+    knots: Floats
+    mass: Floats  # at each knot, then where missing
+    shapes: Floats  # a table of at most SHAPES functions
+    roughness: Floats  # of each shape
+    plain: tuple[tuple[str, Factor], ...]  # by the kind of term each makes
+    ordered: bool
+
+    @classmethod
+    def of(cls, column: int, covariate: Covariate | None, values: Floats, mass: Floats) -> "Axis":
+        """`covariate` is None for the single index."""
+        if covariate is not None and covariate.levels is not None:
+            return cls._categorical(column, len(covariate.levels), values, mass)
+        return cls._numeric(column, values, mass)
+
+    @classmethod
+    def _numeric(cls, column: int, values: Floats, row_masses: Floats) -> "Axis":
+        present = ~np.isnan(values)
+        knots = _knots(values[present], row_masses[present])
+        mass = _knot_mass(knots, values, row_masses)
+        known = (mass[:-1] + 1e-9) / (mass[:-1] + 1e-9).sum()
+        tables, shapes = [], np.zeros((len(knots), 0))
+        if len(knots) > 1:
+            position = warped(knots, known)
+            shapes = smooth_shapes(knots if position is None else position, known, SHAPES)
+            tables.append(("linear", _with_missing(shapes[:, :1])))
+            if position is not None:
+                tables.append(("linear", _with_missing(standardised(knots[:, None], known))))
+        if not present.all():
+            tables.append(("missing", 2 * ((np.arange(len(mass)) == len(knots)) - mass[-1])[:, None]))
+        plain = tuple((kind, Factor(column, knots, table)) for kind, table in tables)
+        return cls(column, knots, mass, _with_missing(shapes), 1.0 + np.arange(shapes.shape[1]), plain, True)
+
+    @classmethod
+    def _categorical(cls, column: int, levels: int, values: Floats, row_masses: Floats) -> "Axis":
+        knots = np.arange(levels, dtype=np.float64)
+        mass = _knot_mass(knots, values, row_masses)
+        seen = np.argsort(-mass.round(9), kind="stable")[: np.count_nonzero(mass)]
+        # Centred indicators: a level that was never seen gets the average of the others.
+        indicators = (np.arange(levels + 1)[:, None] == seen[:MANY_LEVELS]) - mass[seen[:MANY_LEVELS]]
+        indicators[mass == 0] = 0.0
+        if len(seen) <= 2:
+            indicators = standardised(indicators[:, : len(seen) - 1], mass)
+        plain = [("linear" if len(seen) == 2 else "levels", Factor(column, knots, indicators))] * (
+            len(seen) > 1
+        )
+        if len(seen) > MANY_LEVELS:
+            plain = [("many levels", Factor(column, knots, np.zeros((levels + 1, 0))))]
+        shapes = np.ascontiguousarray(indicators[:, :SHAPES])
+        return cls(column, knots, mass, shapes, np.ones(shapes.shape[1]), tuple(plain), False)
+
+    @cached_property
+    def _parts(self) -> dict[tuple[int, int], Factor]:
+        return {}
+
+    def part(self, first: int, last: int) -> Factor:
+        """The shapes from `first` up to `last`, as one factor that every term using them shares."""
+        if (first, last) not in self._parts:
+            table = np.ascontiguousarray(self.shapes[:, first:last])
+            self._parts[first, last] = Factor(self.column, self.knots, table)
+        return self._parts[first, last]
+
+
+def _with_missing(table: Floats) -> Floats:
+    return np.vstack([table, np.zeros(table.shape[1])])
+
+
+def _knots(values: Floats, mass: Floats) -> Floats:
+    distinct, position = np.unique(values, return_inverse=True)
+    if not len(distinct):
+        return np.zeros(1)
+    low, high = usual_range(distinct)
+    usual = (distinct >= low) & (distinct <= high)
+    distinct, mass = distinct[usual], sum_by(position, mass)[0][usual]
+    count = 96 if len(values) < 4000 else 224
+    if len(distinct) <= count:
+        return distinct
+    even = np.linspace(low, high, 24)
+    knots = np.sort(np.r_[quantiles(distinct, mass + 1e-12, np.arange(1, count) / count), even])
+    return knots[np.diff(knots, prepend=-np.inf) > 1e-9 * (high - low)]  # type: ignore[no-any-return]
+
+
+def _knot_mass(knots: Floats, values: Floats, mass: Floats) -> Floats:
+    position = locate(knots, values)
+    below = position.astype(np.int64)
+    share = position - below
+    lower, upper = sum_by(below, mass * (1 - share), mass * share, groups=len(knots) + 1)
+    return (lower + np.r_[0.0, upper[:-1]]) / mass.sum()  # type: ignore[no-any-return]

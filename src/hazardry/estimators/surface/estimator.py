@@ -1,0 +1,111 @@
+"""What the estimators that search for a surface share."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Floats
+from ...data.sample import FOLDS
+from ...data.source import Source
+from ...numerics.shrinkage import Prior, Quadratic, shrink
+from ..base import Estimator
+from ..fit import Fit
+from ..folds import identity
+from ..grid import SAMPLE_ROWS
+from .fit import SurfaceFit
+from .passes import overstatement, unit_scores
+from .search import Search
+from .sums import Point, Residuals, Sums
+from .terms import Rows
+
+_STAGE_ROWS = 200_000
+_DRAW_BATCH = 2_000_000  # matrix entries solved at once
+_log = logging.getLogger(__name__)
+
+
+class SurfaceEstimator(Estimator[SurfaceFit]):
+    """Searches on a bounded sample, then continues the search on all the data."""
+
+    def _search(self, sample: Source) -> Search:
+        raise NotImplementedError
+
+    def _estimate(self, source: Source) -> SurfaceFit:
+        sample = source.sampled(SAMPLE_ROWS)
+        key = "search", identity(self)
+        if key not in sample.memo:
+            sample.memo[key] = self._search(sample)
+        search: Search = sample.memo[key]
+        if source.sample(SAMPLE_ROWS).complete:
+            return search.fit()
+        _log.info("Fitting all rows: %s", self.description)
+        staged = source.facts.rows > 2 * _STAGE_ROWS
+        search = search.moved_to(source.sampled(_STAGE_ROWS) if staged else source)
+        search.settle(1)
+        search.run(screens=2)
+        if staged:  # the terms are nearly settled, so a few passes over all rows finish the fit
+            search = search.moved_to(source)
+            search.expand()
+            search.settle(2, tolerance=0.0)
+        return search.fit()
+
+    def _fold_fits(self, source: Source, fit: SurfaceFit, rows: int) -> Iterator[Fit]:
+        """One Newton step away from the whole fit, with the terms' sizes and presence chosen afresh."""
+        sample, point = source.sample(rows), fit.point
+        folds = [sample.standalone.take(sample.fold == fold) for fold in range(FOLDS)]
+        parts = {k: Residuals(point, fold, Rows(fold.x)).sums() for k, fold in enumerate(folds) if len(fold)}
+        quadratics = []
+        for fold in range(FOLDS):
+            others = (sums for k, sums in parts.items() if k != fold)
+            quadratics.append(
+                Sums(*map(sum, zip(*others, strict=True))).quadratic(fit.structure, fit.coefficients)
+            )
+        together = Quadratic(
+            *(np.array([getattr(q, name) for q in quadratics]) for name in ("linear", "dense", "diagonal"))
+        )
+        variances = np.tile(fit.findings.variances, (FOLDS, 1))
+        posterior = shrink(together, _prior(fit, source), variances, rounds=5)
+        return (replace(fit, coefficients=mean) for mean in posterior.mean)
+
+    def _draw(self, source: Source, fit: SurfaceFit, count: int) -> Sequence[SurfaceFit]:
+        """Solve again with the scores and the prior's centre perturbed, choosing the terms' sizes afresh."""
+        sample, point, rng = source.sampled(SAMPLE_ROWS), fit.point, np.random.default_rng(2)
+        block, growth = sample.sample().block, 1 / source.sample(SAMPLE_ROWS).scale
+        sums = Residuals(point, block, Rows(block.x)).sums()
+        # At the fit, the gradient of the likelihood balances the prior's.
+        balance = fit.coefficients / fit.findings.variances
+        around = Quadratic.around(fit.coefficients, balance, sums.dense * growth, sums.diagonal * growth)
+        noise = _score_noise(sample, point, around, growth, count, rng)
+        prior, size = _prior(fit, source), max(_DRAW_BATCH // around.dense.size, 1)
+        draws = []
+        for first in range(0, count, size):
+            perturbed = replace(around, linear=around.linear + noise[first : first + size])
+            variances = np.tile(fit.findings.variances, (len(perturbed.linear), 1))
+            variances = shrink(perturbed, prior, variances, rounds=3).variances
+            centres = rng.standard_normal(variances.shape) * np.sqrt(prior.overstatement / variances)
+            means = replace(perturbed, linear=perturbed.linear + centres).solve(variances)[0]
+            draws += [replace(fit, coefficients=mean) for mean in means]
+        return draws
+
+
+def _score_noise(
+    sample: Source, point: Point, around: Quadratic, growth: float, count: int, rng: np.random.Generator
+) -> Floats:
+    """Normal draws with the covariance of the gradient: summed by subject or cluster where rows are dependent."""
+    covariance = around.dense
+    if sample.facts.dependent:
+        scores = unit_scores(point, sample.sample())
+        scores = scores - scores.mean(axis=0)
+        covariance = scores.T @ scores * growth * len(scores) / max(len(scores) - 1, 1)
+    values, vectors = np.linalg.eigh(covariance)
+    root = (vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T
+    dense = rng.standard_normal((count, len(root))) @ root
+    return np.hstack([dense, rng.standard_normal((count, len(around.diagonal))) * np.sqrt(around.diagonal)])
+
+
+def _prior(fit: SurfaceFit, source: Source) -> Prior:
+    structure, findings = fit.structure, fit.findings
+    roughness = np.concatenate([term.roughness for term in structure.terms])
+    inflation = overstatement(fit.point, source.sampled(SAMPLE_ROWS))
+    return Prior(structure.sizes, roughness, findings.log_odds, findings.weights, inflation)

@@ -1,0 +1,116 @@
+"""The prior over terms, and how it learns from the data which covariates and kinds of term matter."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ...arrays import Floats, Ints
+from ...numerics.shrinkage import Posterior, Prior, slab_weights
+from .axes import INDEX
+from .terms import Structure
+
+
+class Kind(NamedTuple):
+    chance: float  # that such a term is present, if its covariates matter
+    amplitude: float  # its typical root mean square, if present
+
+
+KINDS = {
+    # Functions of time alone.
+    "intercept": Kind(1 - 1e-9, 3.0),
+    "log time": Kind(0.5, 0.5),
+    "time": Kind(0.3, 0.5),
+    "smooth time": Kind(0.4, 0.4),
+    "ripple": Kind(0.05, 0.3),  # each cell its own level, as when contracts end in certain months
+    "time step": Kind(0.08, 1.0),
+    # One covariate.
+    "linear": Kind(0.7, 0.3),
+    "levels": Kind(0.85, 0.4),
+    "many levels": Kind(0.85, 0.3),
+    "missing": Kind(0.3, 0.2),
+    "curve": Kind(0.35, 0.2),
+    "step": Kind(0.08, 0.8),
+    "direction": Kind(0.9, 0.6),
+    # One covariate and time.
+    "trend": Kind(0.1, 0.2),
+    "drift": Kind(0.08, 0.25),
+    "curved trend": Kind(0.03, 0.2),
+    "surface": Kind(0.06, 0.3),
+    "fine surface": Kind(0.02, 0.3),
+    "switch": Kind(0.03, 0.4),
+    "window": Kind(0.04, 1.0),
+    # Two covariates.
+    "product": Kind(0.1, 0.25),
+    "pair": Kind(0.05, 0.25),
+    "product trend": Kind(0.01, 0.2),
+    "corner": Kind(0.03, 1.0),
+}
+_CONFIDENCE = 6.0  # the table's chances and amplitudes weigh as much as this many observed terms
+_POSITION = {kind: k for k, kind in enumerate(KINDS)}
+_PAIRED = np.array([kind in ("product", "pair", "product trend", "corner") for kind in KINDS])
+_CHANCES = np.array([kind.chance for kind in KINDS.values()])
+_UNSEEN = 0.4  # the log odds that a covariate loses for all the terms that were screened and left out
+
+
+@cache
+def slab_of(kind: str) -> Floats:
+    return slab_weights(KINDS[kind].amplitude)
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """What has been learned so far. A term needs all its covariates to matter, and then has its kind's chance."""
+
+    relevance: Floats  # the chance that each covariate matters; then 1, for the index or no covariate
+    chances: Floats  # by kind
+
+    @classmethod
+    def initial(cls, covariates: int) -> "Beliefs":
+        return cls(np.append(np.full(covariates, min(0.5, 5 / (covariates + 1))), 1.0), _CHANCES)
+
+    def log_odds(self, kind: str, *columns: Ints | int) -> Floats:
+        """The prior log odds of new terms of one kind, on these covariates."""
+        chance = self.chances[_POSITION[kind]]
+        for column in columns:
+            chance = chance * self.relevance[column]
+        return np.asarray(logit(chance))
+
+    def prior(self, structure: Structure, overstatement: Floats | float) -> Prior:
+        terms = structure.terms
+        odds = np.array([self.log_odds(term.kind, *term.columns) - term.cost for term in terms])
+        roughness = np.concatenate([term.roughness for term in terms])
+        weights = np.array([slab_of(term.kind) for term in terms])
+        return Prior(structure.sizes, roughness, odds, weights, overstatement)
+
+    def learn(self, structure: Structure, posterior: Posterior) -> tuple["Beliefs", Floats, Floats]:
+        """New beliefs, with each term's log odds and slab weights as judged from the other terms alone."""
+        terms, covariates = structure.terms, len(self.relevance) - 1
+        kinds = np.array([_POSITION[term.kind] for term in terms])
+        owners = np.array([(*term.columns, INDEX, INDEX)[:2] for term in terms])
+        chance = self.chances[kinds] * np.exp(-np.array([term.cost for term in terms]))
+        factor = np.exp(np.clip(posterior.log_factor, -30, 30))
+        relevance, apart = self.relevance, self.relevance[owners]
+        for _ in range(3):  # belief propagation between terms and covariates
+            messages = np.log1p(chance[:, None] * apart[:, ::-1] * (factor[:, None] - 1))
+            base = logit((relevance[:-1].sum() + 1) / (covariates + 2)) - _UNSEEN
+            odds = base + np.bincount(owners.ravel() % (covariates + 1), messages.ravel(), covariates + 1)
+            odds[INDEX] = np.inf
+            relevance, apart = expit(odds), expit(odds[owners] - messages)
+        log_odds = logit(np.maximum(chance * apart.prod(axis=1), 1e-30))
+        present = expit(log_odds + posterior.log_factor)
+        single = relevance[:-1].sum()
+        occasions = np.where(_PAIRED, (single**2 - relevance[:-1] @ relevance[:-1]) / 2, single)
+        found = np.bincount(kinds, present * (owners[:, 0] != INDEX), len(KINDS))
+        learned = (found + _CONFIDENCE * _CHANCES) / (np.maximum(occasions, found) + _CONFIDENCE)
+        chances = np.where(_LEARNED, learned, _CHANCES)
+        seen = posterior.states * present[:, None]
+        others = (kinds[:, None] == kinds) @ seen - seen
+        weights = others + _CONFIDENCE * np.array([slab_of(term.kind) for term in terms])
+        return Beliefs(relevance, chances), log_odds, weights / weights.sum(axis=1, keepdims=True)
+
+
+# Other kinds are open to some covariates only, so their number of occasions is not known.
+_LEARNED = np.array([kind in ("linear", "curve", "trend", "drift", "surface") for kind in KINDS]) | _PAIRED
