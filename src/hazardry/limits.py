@@ -19,3 +19,4 @@ PROJECTION_MOMENTS = 4_000_000  # numbers kept for each block of rows
 ANSWER_CELLS = 50_000_000  # lines in one table of predictions, or draws by times for one row
 STATES = 50
 LINEAR_COLUMNS = 6_000  # with a coefficient each: CoxHazard, and AdditiveHazard without a penalty
+LASSO_COLUMNS = 1_000  # let in at once; the path stops there

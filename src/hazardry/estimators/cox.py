@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import limits
 from ..arrays import Floats, sum_by
-from ..data.audit import counted
 from ..data.block import Block
 from ..data.facts import Facts
 from ..data.sample import FOLDS
 from ..data.source import Source
-from ..errors import InputError, check_choice
+from ..errors import check_choice
 from ..numerics.baseline import smooth_rates
 from ..numerics.cells import cell_of
 from ..numerics.cox_newton import Solution, maximise, separation_prior
@@ -23,12 +21,18 @@ from ..numerics.spans import CellSpans, rounding
 from ..storage import storable
 from .cox_fits import CoxFit, SmoothCoxFit, StepCoxFit, stretches
 from .fit import Fit
-from .linear import Inference, LinearEstimator, baseline_edges, independent_units, resampled
+from .linear import (
+    BASELINE_PARAMETERS,
+    Inference,
+    LinearEstimator,
+    baseline_edges,
+    check_width,
+    independent_units,
+    resampled,
+)
 from .linear_terms import Terms
 
 _PILOT_ROWS = 40_000
-_ALWAYS_ALLOWED = 10  # columns; with fewer events than these, the prior against separation takes over
-_BASELINE_PARAMETERS = 3.0  # typical of a smooth baseline
 
 
 class _Rows:
@@ -37,20 +41,20 @@ class _Rows:
     def __init__(self, block: Block, terms: Terms, facts: Facts, ties: str) -> None:
         self.order = np.argsort(block.stop)
         self.start, self.stop = block.start[self.order], block.stop[self.order]
-        self.x = terms.matrix(block.x).take(self.order)
-        self._columns = self.start, self.stop, block.event[self.order], block.weight[self.order]
+        self.x = terms.matrix(block.x, self.order)
+        self._event = block.event[self.order]
         self._rule = facts.origin, ties == "efron"
-        self.sets = RiskSets(*self._columns, *self._rule)
+        self.sets = RiskSets(self.start, self.stop, self._event, block.weight[self.order], *self._rule)
 
-    def pilot(self, penalty: Floats) -> Floats:
-        """A start for Newton's method: on large data, a fit to some of the rows saves whole passes."""
-        stride = len(self.stop) // _PILOT_ROWS
-        if stride < 4 or len(self.sets.events) < 200 * stride * len(self.x):
-            return np.zeros(len(self.x))
-        rows = np.arange(0, len(self.stop), stride)
-        start, stop, event, weight = (column[rows] for column in self._columns)
-        sets = RiskSets(start, stop, event, weight, *self._rule)
-        return maximise(sets, self.x.take(rows), penalty, np.zeros(len(self.x))).coef
+    def solve(self, penalty: Floats) -> Solution:
+        """On large data, a fit to some of the rows comes first: it saves most passes over them all."""
+        stride, pilot = len(self.stop) // _PILOT_ROWS, None
+        if stride >= 4 and len(self.sets.events) >= 200 * stride * len(self.x):
+            rows = np.arange(0, len(self.stop), stride)
+            weight = stride * self.sets.weight[rows]
+            sets = RiskSets(self.start[rows], self.stop[rows], self._event[rows], weight, *self._rule)
+            pilot = maximise(sets, self.x.take(rows), penalty)
+        return maximise(self.sets, self.x, penalty, pilot)
 
     def by_cell(self, edges: Floats) -> Callable[[Floats, Floats], Floats]:
         """The function from each row's events and risk to the events and risk-weighted time in each cell."""
@@ -110,10 +114,10 @@ class CoxHazard(LinearEstimator[CoxFit]):
     def _estimate(self, source: Source) -> CoxFit:
         check_choice("ties", self.ties, ("efron", "breslow"))
         check_choice("baseline", self.baseline, ("smooth", "step"))
-        _check_width(source)
+        check_width(source, "CoxHazard")
         terms, block = Terms.of(source), source.rows()
         rows, penalty = _Rows(block, terms, source.facts, self.ties), terms.rare_penalty(source)
-        solution = maximise(rows.sets, rows.x, penalty, rows.pilot(penalty))
+        solution = rows.solve(penalty)
         inference = _infer(solution, rows, block, source.facts, self.baseline == "smooth")
         edges = baseline_edges(source) if self.baseline == "smooth" else None
         return _with_baseline(terms, solution, inference, rows, source.facts, edges)
@@ -124,11 +128,11 @@ class CoxHazard(LinearEstimator[CoxFit]):
         for fold in range(FOLDS):
             part = source.holding(sample.standalone.take(sample.fold != fold))
             kept = _Rows(part.rows(), terms, source.facts, self.ties)
-            solution = maximise(kept.sets, kept.x, terms.rare_penalty(part), np.zeros(len(terms)))
+            solution = kept.solve(terms.rare_penalty(part))
             yield _with_baseline(terms, solution, None, kept, source.facts, edges)
 
     def _draw(self, source: Source, fit: CoxFit, count: int) -> Sequence[Fit]:
-        """One Newton step from each reweighting of the subjects or clusters, and the baseline that follows."""
+        """One Newton step for each reweighting of subjects or clusters, and the baseline that follows."""
         assert fit.inference is not None
         block, multipliers = resampled(source, count)
         rows = _Rows(block, fit.terms, source.facts, self.ties)
@@ -158,21 +162,6 @@ class CoxHazard(LinearEstimator[CoxFit]):
         ]
 
 
-def _check_width(source: Source) -> None:
-    design, events = source.encoding.design, source.facts.events
-    free = np.count_nonzero(~design.rare)
-    if len(design.names) > limits.LINEAR_COLUMNS:
-        problem = f"{len(design.names):,} columns are past its limit of {limits.LINEAR_COLUMNS:,}"
-    elif free > _ALWAYS_ALLOWED and free >= events:
-        problem = f"{free:,} columns are too many for {counted(events, 'event')}"
-    else:
-        return
-    raise InputError(
-        f"CoxHazard gives every column a coefficient, and {problem}. Use AdditiveHazard or Hazard, which "
-        "choose among the covariates, or give fewer."
-    )
-
-
 def _infer(solution: Solution, rows: _Rows, block: Block, facts: Facts, smooth: bool) -> Inference:
     point, inverse = solution.likelihood, solution.inverse
     covariance = inverse
@@ -194,7 +183,7 @@ def _infer(solution: Solution, rows: _Rows, block: Block, facts: Facts, smooth: 
         covariance=((covariance + covariance.T) / 2)[np.ix_(estimated, estimated)],
         collinear=~estimated,
         separated=solution.separated,
-        parameters=float(freedom) + (_BASELINE_PARAMETERS if smooth else len(facts.scoring_edges()) - 1),
+        parameters=float(freedom) + (BASELINE_PARAMETERS if smooth else len(facts.scoring_edges()) - 1),
         log_likelihood=float(value),
     )
 
@@ -235,7 +224,7 @@ def _replicator(fit: CoxFit, rows: _Rows, point: PartialLikelihood) -> Callable[
     stretch = cell_of(ends + rounding(ends, ends[0]), sets.times)
 
     def observed_and_expected(weight: Floats, risk: Floats) -> Floats:
-        observed = sets.by_time((sets.observed * weight)[sets.events])
+        observed = sets.by_time((sets.observed * weight)[None, sets.events])[0]
         expected = point.jumps * sets.spans.at_risk((point.risk * weight * risk)[None])[0]
         return sum_by(stretch, observed, expected, groups=len(fit.factors))
 

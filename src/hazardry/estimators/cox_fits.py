@@ -66,7 +66,8 @@ class StepCoxFit(CoxFit):
         after = np.searchsorted(self.knots, times - rounding(times, self.knots[0])).clip(1)
         k = np.minimum(after, len(self.knots) - 1)
         jumps = (self._baseline(k) - self._baseline(k - 1)) * (k == after)
-        return self.risk(x) * np.divide(jumps, self.knots[k] - self.knots[k - 1], out=jumps, where=k > 0)
+        np.divide(jumps, self.knots[k] - self.knots[k - 1], out=jumps, where=k > 0)
+        return np.asarray(self.risk(x) * jumps)
 
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         return self.risk(x) * self._baseline(reached(self.knots[1:], times, self.knots[0]))

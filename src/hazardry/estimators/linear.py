@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from .. import limits
 from ..arrays import Bools, Floats, Ints
+from ..data.audit import counted
 from ..data.block import Block
 from ..data.facts import Facts
 from ..data.source import Source
@@ -21,7 +23,9 @@ from .grid import time_edges
 from .linear_terms import Terms
 
 _State = TypeVar("_State", bound=Fit)
+BASELINE_PARAMETERS = 3.0  # typical of a smooth baseline
 _SAMPLED_VALUES = 1_000_000
+_ALWAYS_ALLOWED = 10  # columns, however few the events: a tiny data set still gets a fit, with a warning
 
 
 @storable("linear_inference")
@@ -34,7 +38,8 @@ class Inference:
     collinear: Bools
     separated: Bools
     parameters: float  # the effective number
-    log_likelihood: float | None = None
+    log_likelihood: float | None = None  # of a Cox model
+    level: float | None = None  # of a Lasso
 
 
 class _LinearFit(Protocol):
@@ -109,6 +114,22 @@ class LinearEstimator(Estimator[_State]):
         """The table's rows for the clearest effects, in the order of the columns."""
         table = self.coefficient_table().dropna()
         yield from table.loc[table.z.abs().nlargest(most).index.sort_values()].itertuples()
+
+
+def check_width(source: Source, model: str) -> None:
+    """Refuse more columns than a model without selection can estimate. Shrunk levels need no events."""
+    design, events = source.encoding.design, source.facts.events
+    free = np.count_nonzero(~design.rare)
+    if len(design.names) > limits.LINEAR_COLUMNS:
+        problem = f"{len(design.names):,} columns are past its limit of {limits.LINEAR_COLUMNS:,}"
+    elif free > _ALWAYS_ALLOWED and free >= events:
+        problem = f"{free:,} columns are too many for {counted(events, 'event')}"
+    else:
+        return
+    raise InputError(
+        f"{model} gives every column a coefficient, and {problem}. Use AdditiveHazard() or Hazard(), which "
+        "choose among the covariates, or give fewer."
+    )
 
 
 def baseline_edges(source: Source) -> Floats:

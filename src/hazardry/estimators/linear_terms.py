@@ -10,12 +10,13 @@ from ..arrays import Bools, Floats, Ints, sum_by
 from ..data.block import Block
 from ..data.encoding import RARE_EVENTS, Covariate, Design, Encoding
 from ..data.source import Source
-from ..numerics.design_matrix import DesignMatrix
+from ..numerics.design_matrix import DesignMatrix, scaled_columns
 from ..storage import storable
 
 WILD_GAP = 100  # a value is wild if its distance from the rest is this many times their range
 _MOST_WILD = 200  # at each end of a column
-_RARE_VARIANCE = 0.25  # of a rare level's log hazard ratio, before the data are seen
+_FURTHEST = 1e12  # ranges beyond the data that a new value may lie, so that nothing overflows
+RARE_VARIANCE = 0.25  # of a rare level's log hazard ratio, before the data are seen
 
 
 @storable("linear_terms")
@@ -59,25 +60,30 @@ class Terms:
         ranges = zip(self.encoding.covariates, self.low, self.high, strict=True)
         return np.array([(c.low, c.high) != (low, high) for c, low, high in ranges], dtype=bool)
 
-    def matrix(self, x: Floats) -> DesignMatrix:
-        design = self.design
+    def matrix(self, x: Floats, rows: Ints | None = None) -> DesignMatrix:
+        """The columns for these rows of coded covariates; for all by default."""
+        design, rows = self.design, np.arange(len(x)) if rows is None else rows
         used = design.covariate[design.numeric]
-        numbers = np.ascontiguousarray(x.T[used])
-        for k in np.flatnonzero(self.wild[used]):
-            np.clip(numbers[k], self.low[used[k]], self.high[used[k]], out=numbers[k])
-        numbers -= self.centre[used, None]
-        numbers /= self.scale[design.numeric, None]
-        numbers[np.isnan(numbers)] = 0.0
-        marked = np.full((len(x), len(self._lookups)), -1)
+        numbers = scaled_columns(x, rows, used, self._settings)
+        if design.numeric.all():
+            return DesignMatrix(design.numeric, numbers, sparse.csr_array((0, len(rows))))
+        marked = np.empty((len(rows), len(self._lookups)), dtype=np.int64)
         for k, (j, lookup) in enumerate(self._lookups.items()):
-            codes = x[:, j] if self.encoding.covariates[j].levels else 0 * x[:, j]
+            codes = x[rows, j] if self.encoding.covariates[j].levels else 0 * x[rows, j]
             marked[:, k] = lookup[np.where(np.isnan(codes), -1, codes).astype(np.int64)]
         present = marked >= 0
         indicators = sparse.csc_array(
             (np.ones(present.sum()), marked[present], np.r_[0, present.sum(axis=1).cumsum()]),
-            shape=(len(self) - len(used), len(x)),
+            shape=(len(self) - len(used), len(rows)),
         )
         return DesignMatrix(design.numeric, numbers, indicators)
+
+    @cached_property
+    def _settings(self) -> Floats:
+        width = self.high - self.low
+        reach = np.where(self.wild, 0.0, _FURTHEST * width)
+        settings = np.c_[self.low - reach, self.high + reach, self.centre, width]
+        return np.ascontiguousarray(settings[self.design.covariate[self.design.numeric]])
 
     @cached_property
     def _lookups(self) -> dict[int, Ints]:
@@ -100,7 +106,7 @@ class Terms:
             covariate = self.encoding.covariates[j]
             columns = np.flatnonzero((design.covariate == j) & ~design.numeric)
             if covariate.level_rows is None or covariate.level_events is None:
-                penalty[columns, columns] = 1 / _RARE_VARIANCE
+                penalty[columns, columns] = 1 / RARE_VARIANCE
                 continue
             codes = design._code[columns].astype(np.int64)
             average = covariate.level_rows[codes] / covariate.level_rows.sum()
@@ -124,9 +130,9 @@ def _level_variance(source: Source, j: int, covariate: Covariate) -> float:
 
     events, exposure = source.total(sums)[0]
     expected = exposure * source.facts.crude_rate
-    trust = (expected + 1 / _RARE_VARIANCE) ** -2.0
+    trust = (expected + 1 / RARE_VARIANCE) ** -2.0
     excess = trust @ ((events - expected) ** 2 - expected)
-    return float(np.clip((excess + 2 * _RARE_VARIANCE) / (trust @ expected**2 + 2), 0.04, 1.0))
+    return float(np.clip((excess + 2 * RARE_VARIANCE) / (trust @ expected**2 + 2), 0.04, 1.0))
 
 
 def _tame_ranges(source: Source, low: Floats, high: Floats) -> dict[int, tuple[float, float]]:

@@ -25,16 +25,38 @@ class Solution:
     separated: Bools
 
 
-def maximise(sets: RiskSets, x: DesignMatrix, penalty: Floats, start: Floats) -> Solution:
-    """Maximise the log partial likelihood less coef' penalty coef / 2, starting from `start`."""
+def maximise(sets: RiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution | None = None) -> Solution:
+    """Maximise the log partial likelihood less coef' penalty coef / 2.
+
+    A `pilot` is the solution on some of the rows, with their weights scaled up to stand for all.
+    """
     separated = np.zeros(len(x), dtype=bool)
     while True:
         total = penalty + separation_prior(separated)
-        coef, likelihood, inverse, running = _newton(sets, x, total, start)
+        coef, point, inverse, running = _newton(total, *_approach(sets, x, total, pilot))
         if not running.any() or separated.all():
-            return Solution(coef, likelihood, inverse, total, separated)
+            return Solution(coef, point, inverse, total, separated)
         separated |= running if (running & ~separated).any() else True
-        start = np.zeros(len(x))
+        pilot = None
+
+
+def _approach(
+    sets: RiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution | None
+) -> tuple[Floats, PartialLikelihood]:
+    """A start. Steps with the pilot's curvature cost a fraction of Newton's, so take them while they pay."""
+    if pilot is None or np.abs(predictor := x.times(pilot.coef)).max() > LOG_RISK_LIMIT:
+        return np.zeros(len(x)), PartialLikelihood(sets, x, np.zeros(len(sets.weight)))
+    coef, point, previous = pilot.coef, PartialLikelihood(sets, x, predictor), np.inf
+    while True:
+        step = pilot.inverse @ (point.gradient() - penalty @ coef)
+        size = np.abs(step).max(initial=0)
+        if _small(step, coef) or size > previous / 3 or not (found := _advance(point, penalty, coef, step)):
+            return coef, point
+        (coef, point), previous = found, size
+
+
+def _small(step: Floats, coef: Floats) -> bool:
+    return bool((np.abs(step) <= _TOLERANCE * (1 + np.abs(coef).max(initial=0))).all())
 
 
 def separation_prior(separated: Bools) -> Floats:
@@ -43,22 +65,22 @@ def separation_prior(separated: Bools) -> Floats:
 
 
 def _newton(
-    sets: RiskSets, x: DesignMatrix, penalty: Floats, coef: Floats
+    penalty: Floats, coef: Floats, point: PartialLikelihood
 ) -> tuple[Floats, PartialLikelihood, Floats, Bools]:
     """The last point reached, and which coefficients were still running away there."""
-    point = PartialLikelihood(sets, x, x.times(coef))
+    sets, x = point.sets, point.x
     information = point.information() + penalty
     kept = independent_columns(information, x.squares(point.expected))
     if np.delete(coef, kept).any():
-        return _newton(sets, x, penalty, np.zeros(len(x)))
+        return _newton(penalty, *_approach(sets, x, penalty, None))
     negligible, previous = 1e-8 * sets.weight.mean(), np.inf
     for _ in range(_ITERATIONS):
         gradient = point.gradient() - penalty @ coef
         step = _solve(information, gradient, kept)
-        gain = gradient @ step
+        gain = float(gradient @ step)
         # Near a maximum the gain falls quadratically. Under separation it falls by a steady factor.
         stalled = previous / 20 < gain < negligible
-        if stalled or (np.abs(step) <= _TOLERANCE * (1 + np.abs(coef))).all():
+        if stalled or _small(step, coef):
             break
         if (found := _advance(point, penalty, coef, step)) is None:
             break

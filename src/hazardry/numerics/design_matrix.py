@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats, Ints, kernel
 from ..parallel import thread_map
 
 _BATCH_CELLS = 1 << 21
+_THREAD_ROWS = 1 << 17
 _COLLINEAR = 1e-10  # the share of a column's sum of squares that must be its own
 
 
@@ -41,17 +42,20 @@ class DesignMatrix:
         """Shape (len(which), rows)."""
         numeric, numbers_before = self.numeric[which], np.cumsum(self.numeric)[which]
         if numeric.all():
-            return self.numbers[numbers_before - 1]
+            return self.numbers.take(numbers_before - 1, axis=0)
         result = np.empty((len(which), self.numbers.shape[1]))
         result[numeric] = self.numbers[numbers_before[numeric] - 1]
         result[~numeric] = self.indicators[(which - numbers_before)[~numeric]].toarray()
         return result
 
+    def batches(self, which: Ints) -> list[Ints]:
+        """Cut a list of columns into at least one run, each small enough to hold densely."""
+        size = max(_BATCH_CELLS // max(self.numbers.shape[1], 1), 1)
+        return [which[k : k + size] for k in range(0, max(len(which), 1), size)]
+
     def in_batches(self, function: Callable[[Floats], Floats], which: Ints | None = None) -> Floats:
         """Apply `function` to a few of these columns (all by default) at a time, and join the results."""
-        which = np.arange(len(self)) if which is None else which
-        size = max(_BATCH_CELLS // max(self.numbers.shape[1], 1), 1)
-        batches = [which[k : k + size] for k in range(0, max(len(which), 1), size)]
+        batches = self.batches(np.arange(len(self)) if which is None else which)
         return np.concatenate(list(thread_map(lambda batch: function(self.columns(batch)), batches)))
 
     def squares(self, weight: Floats) -> Floats:
@@ -63,6 +67,32 @@ class DesignMatrix:
 
     def take(self, rows: Ints) -> "DesignMatrix":
         return DesignMatrix(self.numeric, self.numbers.take(rows, axis=1), self.indicators[:, rows])
+
+
+def scaled_columns(x: Floats, rows: Ints, columns: Ints, settings: Floats) -> Floats:
+    """These rows and columns of `x`, transposed, in one pass. Missing values become 0.
+
+    `settings` has a line a column: the least and greatest value allowed, the centre, and the unit.
+    """
+    result = np.empty((len(columns), len(rows)))
+    x = np.require(x, requirements=["C", "W"])  # one kind of array, so the kernel is compiled once
+
+    def fill(begin: int) -> None:
+        _scale(x, rows[: begin + _THREAD_ROWS], begin, columns, settings, result)
+
+    list(thread_map(fill, range(0, len(rows), _THREAD_ROWS)))
+    return result
+
+
+@kernel
+def _scale(x: Floats, rows: Ints, begin: int, columns: Ints, settings: Floats, result: Floats) -> None:
+    for first in range(begin, len(rows), 64):  # rows that stay in the cache while their columns are read
+        for k in range(len(columns)):
+            j, low, high, centre = columns[k], settings[k, 0], settings[k, 1], settings[k, 2]
+            factor = 1 / settings[k, 3]
+            for i in range(first, min(first + 64, len(rows))):
+                value = x[rows[i], j]
+                result[k, i] = 0.0 if np.isnan(value) else (min(max(value, low), high) - centre) * factor
 
 
 def independent_columns(gram: Floats, squares: Floats) -> Ints:
@@ -87,7 +117,7 @@ def inverse_on(gram: Floats, kept: Ints) -> Floats:
 
 
 def prior_noise(penalty: Floats, count: int) -> Floats:
-    """Draws of shape (count, columns) with the covariance `penalty`: what a prior adds to a perturbed score."""
+    """Draws of shape (count, columns) with the covariance `penalty`: a prior's part in a perturbed score."""
     noise, used = np.zeros((count, len(penalty))), np.flatnonzero(penalty.diagonal())
     values, vectors = np.linalg.eigh(penalty[np.ix_(used, used)])
     root = vectors * np.sqrt(values.clip(0))

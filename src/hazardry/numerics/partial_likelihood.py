@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, sum_by
 from .design_matrix import DesignMatrix
-from .spans import Spans, distinct_times, reached
+from .spans import Spans, distinct, reached
 
 LOG_RISK_LIMIT = 250.0  # the square of a risk within it is still a finite number
 
@@ -24,96 +24,114 @@ class RiskSets:
     ) -> None:
         self.weight, self.observed = weight, weight * event
         self.events = np.flatnonzero(event)
-        self.times = distinct_times(stop[self.events], origin)
-        last = reached(self.times, stop, origin)
-        first = np.minimum(reached(self.times, start, origin), last - event)
+        opens = distinct(stop, origin)
+        instant = np.cumsum(opens) - 1  # each row's place among the distinct stop times
+        eventful = np.zeros(instant[-1] + 1, dtype=bool)
+        eventful[instant[self.events]] = True
+        self.times = stop[opens][eventful]
+        first, last = np.zeros(len(stop), dtype=np.int64), np.cumsum(eventful)[instant]
+        late = np.flatnonzero(start > origin)
+        first[late] = np.minimum(reached(self.times, start[late], origin), last[late] - event[late])
+        self.late_entry = bool(first.any())
         self.spans = Spans(first, last, len(self.times))
         self.position = last[self.events] - 1  # of each event among the times
-        sizes = np.bincount(self.position, minlength=len(self.times))
-        self._heads = np.cumsum(sizes) - sizes
-        self.deaths = self.by_time(weight[self.events])
-        self.mean_weight = (self.deaths / sizes)[self.position]
-        self.shares: Floats | None = None  # f for each event, unless all are 0
-        if efron and len(self.times) < len(self.events):
-            self.shares = (np.arange(len(self.events)) - self._heads[self.position]) / sizes[self.position]
+        self.deaths = self.by_time(weight[None, self.events])[0]
+        self.ties = _Ties(self, efron)
 
     def by_time(self, values: Floats) -> Floats:
-        """Sum the last axis, which runs over events, at each event time."""
-        return values if len(self.times) == len(self.events) else np.add.reduceat(values, self._heads, -1)
+        """From shape (lines, events) to (lines, times), by summing."""
+        return sum_by(self.position, *values).reshape(len(values), len(self.times))
+
+
+class _Ties:
+    """The events that share a time, under Efron's rule. Breslow's treats none as tied."""
+
+    def __init__(self, sets: RiskSets, efron: bool) -> None:
+        sizes = np.bincount(sets.position)
+        shared = (sizes > 1) & efron
+        self.rows = sets.events[shared[sets.position]]
+        self.times, sizes = np.flatnonzero(shared), sizes[shared]  # as positions among all event times
+        self.group = np.repeat(np.arange(len(sizes)), sizes)  # of each row
+        self._heads = np.cumsum(sizes) - sizes
+        self.shares = (np.arange(len(self.rows)) - self._heads[self.group]) / sizes[self.group]
+        self.mean_weight = (sets.deaths[self.times] / sizes)[self.group]
+
+    def total(self, values: Floats) -> Floats:
+        """Sum the last axis, which runs over `rows`, at each tied time."""
+        return np.add.reduceat(values, self._heads, axis=-1)
 
 
 class PartialLikelihood:
     """The likelihood at one linear predictor. Columns `z` of covariates have shape (columns, rows)."""
 
     def __init__(self, sets: RiskSets, x: DesignMatrix, predictor: Floats) -> None:
-        self.sets, self.x = sets, x
+        self.sets, self.x, ties = sets, x, sets.ties
         self.risk = sets.weight * np.exp(predictor)
-        self._denominators = sets.spans.at_risk(self.risk[None])[0, sets.position]
-        if sets.shares is not None:
-            self._denominators -= sets.shares * sets.by_time(self.risk[sets.events])[sets.position]
-        # An event's own risk is in its denominator, whatever rounding may say.
-        np.maximum(self._denominators, 1e-12 * self.risk[sets.events], out=self._denominators)
-        self.value = float(sets.observed @ predictor - sets.mean_weight @ np.log(self._denominators))
-        self._steps = self._moments(1)
-
-    @property
-    def jumps(self) -> Floats:
-        """The baseline cumulative hazard's jump at each event time."""
-        return self._steps[0]
-
-    @cached_property
-    def expected(self) -> Floats:
-        """Each row's expected events, times its weight."""
-        return self._spread(*(step[None] for step in self._steps))[0]
+        self._at_risk = sets.spans.at_risk(self.risk[None])[0]
+        if sets.late_entry:  # far out on a line search, even compensated sums can cancel to nothing
+            self._at_risk = np.maximum(self._at_risk, sets.by_time(self.risk[None, sets.events])[0])
+        whole = self._at_risk[ties.times][ties.group]
+        self._tied_at_risk = whole - ties.shares * ties.total(self.risk[ties.rows])[ties.group]
+        breslow = sets.observed @ predictor - sets.deaths @ np.log(self._at_risk)
+        self.value = float(breslow - ties.mean_weight @ np.log(self._tied_at_risk / whole))
+        #: The baseline cumulative hazard's jump at each event time.
+        self.jumps, (self._spared,) = self._moments(1)
+        #: Each row's expected events, times its weight.
+        self.expected = self._spread(self.jumps[None], self._spared[None])[0]
 
     def gradient(self) -> Floats:
         return np.asarray(self.x.products((self.sets.observed - self.expected)[None])[0])
 
     def information(self) -> Floats:
         """Minus the second derivative, with shape (columns, columns)."""
-        expected, moments = self.expected, self._moments(2)
-        return self.x.in_batches(lambda z: self.x.products(expected * z - self._averaged(z, moments)))
+        return self.x.in_batches(lambda z: self.x.products(self._curvature(z)))
 
     def score_residuals(self, z: Floats) -> Floats:
         """Each row's share of the gradient for these columns: the derivative by the log of its weight."""
-        sets = self.sets
-        means = self._steps[0] * sets.spans.at_risk(self.risk * z)
-        if sets.shares is not None:
-            means -= self._steps[1] * sets.by_time((self.risk * z)[:, sets.events])
-        result = (sets.observed - self.expected) * z + self._averaged(z, self._moments(2))
+        sets, ties = self.sets, self.sets.ties
+        means = self.jumps * sets.spans.at_risk(self.risk * z)
+        means[:, ties.times] -= self._spared * ties.total(self.risk[ties.rows] * z[:, ties.rows])
+        result = sets.observed * z - self._curvature(z)
         result[:, sets.events] -= sets.weight[sets.events] * (means / sets.deaths)[:, sets.position]
         return result
 
-    def score_change(self, changes: Floats) -> Floats:
+    def score_change(self, factors: Floats) -> Floats:
         """From shape (lines, rows) to (lines, columns): the score residuals summed with these factors.
 
         It is the transpose of `score_residuals`, and so needs no table of rows by columns.
         """
         sets = self.sets
-        growth = sets.by_time((sets.observed * changes)[:, sets.events]) / sets.deaths
-        result = (sets.observed - self.expected) * changes + self._averaged(changes, self._moments(2))
-        return self.x.products(result - self._spread(*(step * growth for step in self._steps)))
+        observed = sets.observed * factors
+        growth = sets.by_time(observed[:, sets.events]) / sets.deaths
+        expected = self._spread(self.jumps * growth, self._spared * growth[:, sets.ties.times])
+        return self.x.products(observed - expected - self._curvature(factors))
 
-    def _moments(self, power: int) -> list[Floats]:
-        """At each time, the events' sums of weight f^m / denominator^power, for m from 0 to `power`."""
-        sets = self.sets
-        terms = sets.mean_weight / self._denominators**power
-        if sets.shares is None:
-            return [sets.by_time(terms)]
-        return [sets.by_time(terms * sets.shares**m) for m in range(power + 1)]
+    def _moments(self, power: int) -> tuple[Floats, list[Floats]]:
+        """Events' sums of weight f^m / denominator^power: m = 0 at all times, and 1 to `power` at ties."""
+        ties = self.sets.ties
+        plain = self.sets.deaths / self._at_risk**power
+        terms = ties.mean_weight / self._tied_at_risk**power
+        plain[ties.times] = ties.total(terms)
+        return plain, [ties.total(terms * ties.shares**m) for m in range(1, power + 1)]
 
-    def _averaged(self, z: Floats, moments: list[Floats]) -> Floats:
-        """Each row's expected events, each multiplied by the risk-weighted mean of `z` at its time."""
-        sets, weighted = self.sets, self.risk * z
-        at_risk = sets.spans.at_risk(weighted)
-        if sets.shares is None:
-            return self._spread(np.multiply(at_risk, moments[0], out=at_risk))
-        tied = sets.by_time(weighted[:, sets.events])
-        return self._spread(*(moments[m] * at_risk - moments[m + 1] * tied for m in (0, 1)))
+    @cached_property
+    def _second_moments(self) -> tuple[Floats, list[Floats]]:
+        return self._moments(2)
 
-    def _spread(self, amounts: Floats, spared: Floats | None = None) -> Floats:
-        """Each row's risk, times the amounts at its times less what is `spared` at its own event."""
+    def _curvature(self, z: Floats) -> Floats:
+        """Each row's expected events, each times the row's `z` less the risk-weighted mean at its time."""
+        ties, (plain, (once, twice)) = self.sets.ties, self._second_moments
+        weighted = self.risk * z
+        sums = self.sets.spans.at_risk(weighted)
+        at_ties, tied = sums[:, ties.times], ties.total(weighted[:, ties.rows])
+        sums *= plain
+        sums[:, ties.times] -= once * tied
+        means = self._spread(sums, once * at_ties - twice * tied)
+        return np.subtract(np.multiply(self.expected, z, out=weighted), means, out=means)
+
+    def _spread(self, amounts: Floats, spared: Floats) -> Floats:
+        """Each row's risk, times the amounts at its times less what a tied event is `spared` at its own."""
         result = self.sets.spans.along(amounts)
-        if spared is not None:
-            result[:, self.sets.events] -= spared[:, self.sets.position]
-        return np.multiply(result, self.risk, out=result)
+        result[:, self.sets.ties.rows] -= spared[:, self.sets.ties.group]
+        result *= self.risk
+        return result

@@ -8,7 +8,7 @@ Arrays have one line for each quantity summed, and rows or times along the last 
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, Ints, kernel
+from ..arrays import Bools, Floats, Ints, kernel
 from .cells import cell_of
 
 
@@ -58,9 +58,9 @@ def rounding(times: Floats, origin: float) -> Floats:
     return 1e-9 * (times - origin) + 1e-13 * times
 
 
-def distinct_times(times: Floats, origin: float) -> Floats:
-    """The distinct values of sorted times. Of those that differ only by rounding, the earliest is kept."""
-    return times[np.diff(times, prepend=-np.inf) > rounding(times, origin)]
+def distinct(times: Floats, origin: float) -> Bools:
+    """Whether each of these sorted times differs from the one before by more than rounding."""
+    return np.diff(times, prepend=-np.inf) > rounding(times, origin)
 
 
 def reached(knots: Floats, times: Floats, origin: float) -> Ints:
