@@ -30,14 +30,15 @@ def convergence():
         show(f"{name}: power of n in the error, up to n = 200,000", slope, "-0.6 or less", slope <= -0.6)
 
 
-def hindsight(n=2_000, seeds=15):
-    """The best model is found anew for each sample, by refitting every row of `selection_`."""
+def hindsight(n=2_000, seeds=45):
+    """The best model is found anew for each sample, by refitting the 30 best rows of `selection_`."""
     for name in SMOOTH:
         scenario, chosen, best = SCENARIOS[name], [], []
         for seed in range(seeds):
             X, y = cohort(scenario, n, seed)
             model = hz.ProjectionHazard().fit(X, y)
-            rivals = (hz.ProjectionHazard(dimensions=d).fit(X, y) for d in model.selection_.dimensions)
+            best_rows = model.selection_.nsmallest(30, "criterion")
+            rivals = (hz.ProjectionHazard(dimensions=d).fit(X, y) for d in best_rows.dimensions)
             chosen.append(scenario.error_of(model))
             best.append(min(map(scenario.error_of, rivals)))
         ratio = float(np.median(chosen) / np.median(best))

@@ -41,7 +41,7 @@ class ProjectionHazard(Estimator[ProjectionFit]):
     ----------
     basis : "polynomial" (piecewise), "histogram", "trigonometric", "wavelet", "spline" or "laguerre".
     penalty : "trace" for k0 tr(G^-1 V) / n, or "sup" for the authors' k0 sup(hazard) dimension / n.
-    k0 : the penalty's constant. By default 3 for "trace" and 2 for "sup".
+    k0 : the penalty's constant. By default 3.5 for "trace" and 2 for "sup".
     dimensions : fixes the model: one number for time, then one for each covariate.
     missing : "indicator", "drop" or "error", for rows that lack a covariate.
     draws : how many replicates to keep for intervals.

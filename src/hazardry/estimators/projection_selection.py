@@ -17,7 +17,7 @@ from .projection_fit import Dimensions, ProjectionFit, Selection
 from .projection_scores import score_products
 from .projection_sums import Sums
 
-DEFAULT_K0 = {"trace": 3.0, "sup": 2.0}
+DEFAULT_K0 = {"trace": 3.5, "sup": 2.0}
 _MOST_FUNCTIONS = 400
 _EVENTS_PER_FUNCTION = 4
 _PILOT_K0 = 10.0  # a cautious pilot, which leaves the differences between subjects in its residuals
