@@ -6,25 +6,26 @@ from typing import Any, Self
 import numpy as np
 
 from .. import limits
-from ..arrays import Bools, Floats, Ints
-from ..data.audit import figure
+from ..arrays import Floats, Ints
+from ..data.audit import counted
 from ..data.source import Source
-from ..errors import InputError, listing, warn
+from ..errors import InputError
 from ..laws.posterior import GriddedSample, Posterior
 from ..laws.prior import Base, Prior
 from ..parallel import thread_map
 from ..storage import storable
-from .base import Estimator, as_times
+from .base import as_times
 from .cox_dirichlet_fits import DirichletDraw, DirichletFit, constraints, draw_from, draw_knots
 from .cox_dirichlet_search import Regression, fit_weibull, weibull_prior
 from .fit import Fit
+from .linear import Inference, LinearEstimator
+from .linear_terms import Terms
 
 _DEFAULT_MASS = 5.0
-_RARE_PRECISION = 1.0  # of the normal prior on the log hazard ratio of a level with few events
 
 
 @storable("cox-dirichlet")
-class CoxDirichlet(Estimator[DirichletFit]):
+class CoxDirichlet(LinearEstimator[DirichletFit]):
     """Proportional hazards with a Dirichlet process prior on the baseline: for small samples and heavy ties.
 
     A subject's survival is G(t)^c, with c = exp((x - mean) @ coef). The coefficients maximise the exact
@@ -46,6 +47,11 @@ class CoxDirichlet(Estimator[DirichletFit]):
     draws : how many posterior draws to keep, for intervals and `sample_survival`. Each has its own
         coefficients, from their normal approximation.
 
+    Attributes
+    ----------
+    coef_, se_, coef_names_, covariance_, mass_, base_, log_likelihood_
+        Coefficients are log hazard ratios. `coefficient_table()` gives them as a frame.
+
     Examples
     --------
     >>> import hazardry as hz
@@ -66,25 +72,6 @@ class CoxDirichlet(Estimator[DirichletFit]):
         self.draws = draws
 
     @property
-    def coef_(self) -> Floats:
-        """Log hazard ratios for one unit of each column in `coef_names_`."""
-        return self._state.coef
-
-    @property
-    def se_(self) -> Floats:
-        """Standard errors of `coef_`; NaN for a column that others already determine."""
-        variance = np.diag(self._state.covariance)
-        return np.sqrt(np.where(variance > 0, variance, np.nan))
-
-    @property
-    def covariance_(self) -> Floats:
-        return self._state.covariance
-
-    @property
-    def coef_names_(self) -> tuple[str, ...]:
-        return self._model.encoding.design.names
-
-    @property
     def mass_(self) -> float:
         return self._state.posterior.prior.mass
 
@@ -94,9 +81,16 @@ class CoxDirichlet(Estimator[DirichletFit]):
         return self._state.posterior.prior.base.distribution
 
     @property
-    def log_likelihood_(self) -> float:
+    def log_likelihood_(self) -> float | None:
         """The log marginal likelihood. Its dimension changes with the ties, so never compare roundings."""
-        return self._state.log_likelihood
+        return self._state.inference.log_likelihood
+
+    def coefficient_table(self, level: float = 0.95) -> Any:
+        """A pandas frame with a row a coefficient, and the same columns as `CoxHazard` gives."""
+        table = super().coefficient_table(level)
+        with np.errstate(over="ignore"):
+            table[["hazard_ratio", "ratio_lower", "ratio_upper"]] = np.exp(table[["coef", "lower", "upper"]])
+        return table
 
     def predict_prior_survival(self, X: Any, times: Any) -> Floats:
         """Survival under the prior alone, from the earliest entry, with shape (rows, times).
@@ -127,21 +121,24 @@ class CoxDirichlet(Estimator[DirichletFit]):
 
     def _estimate(self, source: Source) -> DirichletFit:
         self._check(source)
-        regression, centre = _regression(source)
-        sample, names = regression.sample, source.encoding.design.names
-        basis, aliased = regression.rough_errors()
-        if aliased.any():
-            warn(f"Left out {_named(names, aliased)}, which the other covariates already determine.")
+        regression = _regression(source)
+        sample, (basis, kept) = regression.sample, regression.first_basis()
         if self.mass == "empirical":
             coef, covariance, prior = regression.maximise_with_prior(_first_prior(source, sample), basis)
-            _warn_of_unsettled_mass(prior, sample)
             gridded = sample.evaluate_possible(prior)
         else:
             gridded = sample.evaluate_possible(self._fixed_prior(source))
             coef, covariance = regression.maximise(gridded, basis)
-        _warn_of_separation(regression, coef, names)
         found, edges = regression.evaluate(gridded, coef)[0], source.facts.scoring_edges()
-        return DirichletFit(source.encoding, centre, coef, edges, covariance, found.posterior, found.value)
+        inference = Inference(
+            estimated=kept,
+            covariance=covariance[np.ix_(kept, kept)],
+            collinear=~np.isin(np.arange(len(coef)), kept),
+            separated=regression.separated(coef),
+            parameters=float(len(kept) + len(edges) - 1),
+            log_likelihood=found.value,
+        )
+        return DirichletFit(Terms.of(source), regression.centre, coef, edges, inference, found.posterior)
 
     def _check(self, source: Source) -> None:
         facts, audit, columns = source.facts, source.audit, len(source.encoding.design.names)
@@ -180,37 +177,45 @@ class CoxDirichlet(Estimator[DirichletFit]):
         return weibull_prior(mass, *_plug_in(source), source.facts.origin)
 
     def _draw(self, source: Source, fit: DirichletFit, count: int) -> Sequence[Fit]:
-        regression, _ = _regression(source)
+        regression, inference = _regression(source), fit.inference
         prior, knots = regression.sample.evaluate(fit.posterior.prior), draw_knots(fit.posterior)
-        rng = np.random.default_rng(1)
-        errors = np.sqrt(np.diag(fit.covariance))
-        free = errors > 0
-        correlation = fit.covariance[np.ix_(free, free)] / np.outer(errors[free], errors[free])
-        root = np.linalg.cholesky(correlation + 1e-12 * np.eye(len(correlation)))
+        variances, axes = np.linalg.eigh(inference.covariance)
+        root = axes * np.sqrt(variances.clip(0)) @ axes.T
 
         def draw(rng: np.random.Generator) -> DirichletDraw:
             coef = fit.coef.copy()
-            coef[free] += errors[free] * (root @ rng.standard_normal(len(root)))
-            posterior = regression.sample.posterior(prior, constraints(regression.design @ coef))
+            coef[inference.estimated] += root @ rng.standard_normal(len(root))
+            posterior = regression.sample.posterior(prior, constraints(regression.log_c(coef)))
             return draw_from(fit, coef, posterior, knots, rng)
 
-        return list(thread_map(draw, rng.spawn(count)))
+        return list(thread_map(draw, np.random.default_rng(1).spawn(count)))
+
+    def _cautions(self) -> list[str]:
+        posterior = self._state.posterior
+        tied = len(posterior.atoms) < len(posterior.event_c)
+        if self.mass != "empirical" or (tied and 1e-3 < self.mass_ < 1e6):
+            return super()._cautions()
+        cause = "it ran to an extreme" if tied else "no events tie, so it grows without bound"
+        return [
+            *super()._cautions(),
+            f"Empirical Bayes reads the mass from the ties, and {cause} ({self.mass_:.3g}). A huge mass "
+            "makes this a plain Weibull model. Give mass a number instead.",
+        ]
 
     def _describe(self) -> list[str]:
         prior = self._state.posterior.prior
         chosen = ", chosen by empirical Bayes" if self.mass == "empirical" else ""
         whose = "fitted to the data" if self.base is None else "as given"
-        lines = [
-            f"The prior weighs as {figure(prior.mass)} subjects{chosen}. Its base is {prior.base}, {whose}."
+        return [
+            f"The prior weighs as {counted(prior.mass, 'subject')}{chosen}.",
+            f"Its base is {prior.base}, {whose}.",
+            *(
+                f"{row.term}: hazard ratio {row.hazard_ratio:.4g} "
+                f"(95% interval {row.ratio_lower:.4g} to {row.ratio_upper:.4g})."
+                for row in self._strongest()
+            ),
+            *self._cautions(),
         ]
-        with np.errstate(over="ignore"):
-            ratios = np.exp(self.coef_[:, None] + np.outer(self.se_, [0, -1.959964, 1.959964]))
-        for name, (ratio, low, high) in zip(self.coef_names_, ratios, strict=True):
-            if np.isnan(ratio):
-                lines.append(f"{name}: left out, as the other covariates determine it.")
-            else:
-                lines.append(f"{name}: hazard ratio {ratio:.4g} (95% interval {low:.4g} to {high:.4g}).")
-        return lines
 
     def _to_record(self) -> dict[str, Any]:
         record = super()._to_record()
@@ -234,16 +239,14 @@ def _whole_rows(source: Source) -> Ints:
     return np.repeat(np.arange(len(weight)), np.diff(np.rint(np.cumsum(weight)), prepend=0).astype(np.int64))
 
 
-def _regression(source: Source) -> tuple[Regression, Floats]:
-    """The sorted sample with its centred design, and the centre."""
-    block, rows, design = source.rows(), _whole_rows(source), source.encoding.design
-    matrix, length = design.matrix(block.x), block.stop - block.start
-    # Centring changes this model, so each subject counts once, by its own mean over its follow-up.
-    share = block.weight * length / block.by_subject(length)[block.subject]
-    centre = share @ matrix / share.sum()
+def _regression(source: Source) -> Regression:
+    block, rows, terms = source.rows(), _whole_rows(source), Terms.of(source)
     sample = GriddedSample(block.stop[rows], block.event[rows], block.start[rows], source.facts.origin)
-    precision = np.where(design.rare, _RARE_PRECISION, 0.0)
-    return Regression(sample, matrix[rows[sample.order]] - centre, precision), centre
+    rows = rows[sample.order]
+    x, length = terms.matrix(block.x, rows), block.stop - block.start
+    # Centring changes this model, so each subject counts once, by its own mean over its follow-up.
+    share = (length / block.by_subject(length)[block.subject])[rows]
+    return Regression(sample, x, x.products(share[None])[0] / share.sum(), terms.rare_penalty(source))
 
 
 def _plug_in(source: Source) -> tuple[float, float]:
@@ -255,29 +258,3 @@ def _first_prior(source: Source, sample: GriddedSample) -> Floats:
     if len(sample.event_times) < 3:
         raise InputError("mass='empirical' needs at least 3 distinct event times. Give mass a number.")
     return np.array([_DEFAULT_MASS, *_plug_in(source)])
-
-
-def _warn_of_unsettled_mass(prior: Prior, sample: GriddedSample) -> None:
-    tied = len(sample.event_times) < len(sample.event_cell)
-    if not tied or not 1e-3 < prior.mass < 1e6:
-        cause = "the mass ran to an extreme" if tied else "no events tie, so the mass grows without bound"
-        warn(
-            f"Empirical Bayes reads the mass from the ties, and {cause} ({prior.mass:.3g}). A huge mass "
-            "makes this a plain Weibull model. Give mass a number instead."
-        )
-
-
-def _warn_of_separation(regression: Regression, coef: Floats, names: tuple[str, ...]) -> None:
-    unshrunk = coef * (regression.precision == 0)
-    alone = np.array(
-        [b != 0 and regression.separating(b * regression.design[:, j]) for j, b in enumerate(unshrunk)]
-    )
-    if alone.any() or (unshrunk.any() and regression.separating(regression.design @ unshrunk)):
-        warn(
-            f"Events are perfectly ordered by {_named(names, alone) or 'the covariates together'}, so the "
-            "size of that effect comes from the prior's mass and not from the data."
-        )
-
-
-def _named(names: tuple[str, ...], chosen: Bools) -> str:
-    return listing(repr(names[j]) for j in np.flatnonzero(chosen))

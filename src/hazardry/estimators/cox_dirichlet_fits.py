@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from ..data.encoding import Encoding
 from ..laws.posterior import Posterior
 from ..numerics.cells import cell_of
 from ..storage import storable
 from .fit import Fit
+from .linear import Inference
+from .linear_terms import Terms
 
 # A hazard ratio is held within exp(+-100), where the law's arithmetic is safe. No real effect comes near.
 LOG_C_LIMIT = 100.0
@@ -28,15 +29,15 @@ def constraints(log_c: Floats) -> Floats:
 class _CurveWithAtoms(Fit):
     """A cumulative hazard that jumps has no rate, so `hazard` is its mean slope between `rate_edges`."""
 
-    encoding: Encoding
-    centre: Floats  # of the design's columns
+    terms: Terms
+    centre: Floats  # of the terms' columns, over subjects
     coef: Floats
     rate_edges: Floats
 
     open_ended = True
 
     def constraints(self, x: Floats) -> Floats:
-        return constraints((self.encoding.design.matrix(x) - self.centre) @ self.coef)
+        return constraints(self.terms.matrix(x).times(self.coef) - self.centre @ self.coef)
 
     def hazard(self, x: Floats, times: Floats) -> Floats:
         edges = self.rate_edges
@@ -55,9 +56,8 @@ class _CurveWithAtoms(Fit):
 class DirichletFit(_CurveWithAtoms):
     """The exact posterior predictive law at the estimated coefficients."""
 
-    covariance: Floats  # of `coef`; zero for a column that was left out
+    inference: Inference
     posterior: Posterior
-    log_likelihood: float
 
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         return np.minimum(self.posterior.cumulative_hazard(self.constraints(x), times), _CERTAIN)
@@ -69,7 +69,7 @@ class DirichletFit(_CurveWithAtoms):
         return self.posterior.atoms
 
     def effective_parameters(self) -> float:
-        return float(len(self.coef) + len(self.rate_edges) - 1)
+        return self.inference.parameters
 
 
 @storable("cox-dirichlet-draw")
@@ -120,4 +120,4 @@ def draw_from(
 ) -> DirichletDraw:
     """A draw of G from `posterior`, which is the one given the coefficients `coef`."""
     before, after = np.minimum(posterior.draw_paths(knots, 1, rng)[:, 0], _CERTAIN)
-    return DirichletDraw(fit.encoding, fit.centre, coef, fit.rate_edges, knots, before, after)
+    return DirichletDraw(fit.terms, fit.centre, coef, fit.rate_edges, knots, before, after)

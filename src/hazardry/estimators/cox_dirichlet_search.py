@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize, stats
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..errors import InputError, warn
 from ..laws.posterior import GriddedPrior, GriddedSample, Likelihood
 from ..laws.prior import Base, Prior
+from ..numerics.design_matrix import DesignMatrix, independent_columns
 from .cox_dirichlet_fits import LOG_C_LIMIT, constraints
 
 Objective = Callable[[Floats], tuple[float, Floats]]
@@ -49,38 +50,50 @@ def fit_weibull(start: Floats, stop: Floats, event: Bools) -> tuple[float, float
 
 @dataclass(frozen=True)
 class Regression:
-    """A sample with its centred design, sorted alike. `precision` is of a normal prior on each column."""
+    """A sample with its columns, sorted alike. `penalty` is the precision of a prior on the coefficients."""
 
     sample: GriddedSample
-    design: Floats
-    precision: Floats
+    x: DesignMatrix
+    centre: Floats
+    penalty: Floats
+
+    def log_c(self, coef: Floats) -> Floats:
+        return self.x.times(coef) - float(self.centre @ coef)
 
     def evaluate(self, prior: GriddedPrior, coef: Floats) -> tuple[Likelihood, float, Floats]:
         """The likelihood, and its penalised value and gradient."""
-        log_c, pull = self.design @ coef, self.precision * coef
+        log_c, pull = self.log_c(coef), self.penalty @ coef
         found = self.sample.likelihood(prior, constraints(log_c))
-        gradient = (found.by_log_c * (np.abs(log_c) < LOG_C_LIMIT)) @ self.design
+        score = found.by_log_c * (np.abs(log_c) < LOG_C_LIMIT)
+        gradient = self.x.products(score[None])[0] - score.sum() * self.centre
         return found, found.value - float(pull @ coef) / 2, gradient - pull
 
-    def rough_errors(self) -> tuple[Floats, Bools]:
-        """Directions about one standard error long, as columns, and which covariates repeat earlier ones."""
-        share = np.count_nonzero(self.sample.event) / len(self.design)
-        gram = share * (self.design.T @ self.design) + np.diag(self.precision)
-        factor, aliased = np.zeros_like(gram), np.zeros(len(gram), dtype=bool)
-        for j in range(len(gram)):  # Cholesky's method, passing over the columns that add nothing
-            column = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
-            aliased[j] = column[0] <= 1e-10 * gram[j, j]
-            factor[j:, j] = np.eye(1, len(column))[0] if aliased[j] else column / np.sqrt(column[0])
-        inverse = linalg.solve_triangular(factor, np.eye(len(gram)), lower=True)
-        return inverse.T[:, ~aliased], aliased
+    def first_basis(self) -> tuple[Floats, Ints]:
+        """Directions roughly one standard error long, and the columns that add something to earlier ones."""
+        event = self.sample.event
+        weight = np.full(len(event), event.mean())
+        sums = self.x.products(weight[None])[0]
+        crossed = self.x.in_batches(lambda columns: self.x.products(columns * weight))
+        gram = crossed - np.outer(sums, sums) / weight.sum() + self.penalty
+        kept = independent_columns(gram, crossed.diagonal())
+        basis = np.zeros((len(gram), len(kept)))
+        basis[kept] = np.linalg.inv(np.linalg.cholesky(gram[np.ix_(kept, kept)])).T
+        return basis, kept
 
-    def separating(self, values: Floats) -> bool:
-        """Whether no event is ever outlived by a row with a higher value."""
-        sample = self.sample
-        highest = np.append(np.maximum.accumulate(values[::-1])[::-1], -np.inf)
+    def separated(self, coef: Floats) -> Bools:
+        """The columns that, alone or together, order the events perfectly. The prior then sets their size."""
+        sample, free = self.sample, (self.penalty.diagonal() == 0) & (coef != 0)
         outliving = np.searchsorted(sample.stop, sample.event_cells, side="right")
-        lowest = np.minimum.reduceat(values[sample.event], sample.bounds[sample.event_cells])
-        return bool((lowest >= highest[outliving]).all())
+
+        def orders_events(risk: Floats) -> bool:
+            highest = np.append(np.maximum.accumulate(risk[::-1])[::-1], -np.inf)
+            lowest = np.minimum.reduceat(risk[sample.event], sample.bounds[sample.event_cells])
+            return bool((lowest >= highest[outliving]).all())
+
+        alone = np.zeros(len(coef), dtype=bool)
+        for j in np.flatnonzero(free):
+            alone[j] = orders_events(coef[j] * self.x.columns(np.array([j]))[0])
+        return free if not alone.any() and orders_events(self.x.times(coef * free)) else alone
 
     def maximise(self, prior: GriddedPrior, basis: Floats) -> tuple[Floats, Floats]:
         """The coefficients, and their covariance."""
@@ -117,27 +130,31 @@ def _maximise(objective: Objective, point: Floats, basis: Floats) -> tuple[Float
     """The maximum over `point + basis @ step`, and the inverse of minus the Hessian there.
 
     Each round climbs by BFGS, differences the gradient, and rescales the basis to true standard errors. One
-    round is enough unless the first basis was far off, as a wild covariate value makes it.
+    round is enough unless the first basis was far off, as it is with very strong effects.
     """
     size = basis.shape[1]
+    if not size:
+        return point, basis @ basis.T
 
     def descent(step: Floats) -> tuple[float, Floats]:
-        value, gradient = objective(point + basis @ step)
+        with np.errstate(all="ignore"):  # A trial step can go far astray.
+            value, gradient = objective(point + basis @ step)
+        if not np.isfinite(value + gradient.sum()):
+            return np.inf, np.zeros(size)
         return -value, -gradient @ basis
 
-    for _ in range(_ROUNDS if size else 0):
-        with np.errstate(over="ignore", invalid="ignore"):
-            found = optimize.minimize(descent, np.zeros(size), jac=True, method="L-BFGS-B", options=_CLIMB)
+    for _ in range(_ROUNDS):
+        found = optimize.minimize(descent, np.zeros(size), jac=True, method="L-BFGS-B", options=_CLIMB)
         point = point + basis @ found.x
         slope = descent(np.zeros(size))[1]
         hessian = np.array([descent(step)[1] - slope for step in _DIFFERENCE * np.eye(size)]) / _DIFFERENCE
         curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
         axes = axes / np.sqrt(np.maximum(np.abs(curvature), 1e-6))
         basis, newton = basis @ axes, -slope @ axes
-        if newton @ newton < 1e-6 and curvature[0] > 1e-3 and curvature[-1] < 1e3:
+        if newton @ newton < 1 and curvature[0] > 1e-3 and curvature[-1] < 1e3:
+            # The gradient stays precise where the value does not, so Newton's step finishes the climb.
             point = point + basis @ newton
-            break
-    else:
-        if size:
-            warn("CoxDirichlet did not converge, so its coefficients are in doubt. Try fewer covariates.")
+            if newton @ newton < 1e-6:
+                return point, basis @ basis.T
+    warn("CoxDirichlet did not converge, so its coefficients are in doubt. Try fewer covariates.")
     return point, basis @ basis.T

@@ -1,13 +1,14 @@
 """Data on a time grid, its marginal likelihood, and the posterior of the baseline survival G."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
 from ..numerics.dirichlet_likelihood import likelihood_terms, prior_slopes, totals_by_cell, totals_by_row
-from ..numerics.dirichlet_predictive import predictive_hazards
+from ..numerics.dirichlet_predictive import PredictiveHazards
 from ..numerics.dirichlet_sampling import draw_beta_falls, draw_jumps
 from ..storage import storable
 from .pattern import ordering
@@ -44,14 +45,27 @@ class Posterior:
         """-ln P(T > t), or -ln P(T >= t) if `before`, for new subjects. Shape (len(new_c), len(times))."""
         distinct_c, row = np.unique(new_c, return_inverse=True)
         distinct, column = np.unique(times, return_inverse=True)
-        grid, edge = self._refined(distinct)
-        possible = np.isfinite(grid.log_alpha[edge])
+        possible = self.prior.log_alpha(distinct) > -np.inf
         out = np.tile(np.where(possible, 0.0, np.inf), (len(distinct_c), 1))
-        inside = possible & (edge > 0)
+        inside = possible & (distinct > self.edges[0])
         if inside.any() and len(new_c):
-            arrays = grid.log_alpha, grid.at_risk, grid.survivors, grid.bounds, grid.event_c
-            out[:, inside] = predictive_hazards(*arrays, edge[inside] - 1, distinct_c, before)
+            out[:, inside] = self._hazards_at(distinct[inside], before)(distinct_c)
         return out[np.ix_(row, column)]
+
+    def _hazards_at(self, times: Floats, before: bool) -> PredictiveHazards:
+        """Many subjects come in batches that share their times, so the latest request's work is kept."""
+        key = times.tobytes(), before
+        hazards = self._latest.get(key)
+        if hazards is None:
+            grid, edge = self._refined(times)
+            arrays = grid.log_alpha, grid.at_risk, grid.survivors, grid.bounds, grid.event_c
+            self._latest.clear()
+            hazards = self._latest[key] = PredictiveHazards(*arrays, edge - 1, before)
+        return hazards
+
+    @cached_property
+    def _latest(self) -> dict[tuple[bytes, bool], PredictiveHazards]:
+        return {}
 
     def draw_paths(self, times: Floats, count: int, rng: np.random.Generator) -> Floats:
         """Draws of -ln G just before, and at, each time. Shape (2, count, len(times))."""

@@ -7,8 +7,7 @@ The other cells are interpolated in ln c, panel by panel.
 """
 
 import math
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -18,7 +17,7 @@ from .dirichlet_blocks import add_jump_hazards
 from .dirichlet_gamma import log_gamma_cross
 from .dirichlet_likelihood import log_cell_mass
 
-_DWARFS = 250.0
+_DWARFS = 200.0
 _POLYNOMIAL_POINTS = 5
 _PANEL_WIDTH = 4.0
 _PANEL_POINTS = 28
@@ -51,55 +50,52 @@ def _hazard_steps(
     return out
 
 
-def _interpolate(
-    hazards: Callable[[Floats], Floats], c: Floats, x: Floats, c_at: Callable[[Floats], Floats], points: int
-) -> Floats:
-    """`hazards(c)`, interpolated in x on [-1, 1], where c = c_at(x). A few c are evaluated outright."""
-    if len(c) <= points:
-        return hazards(c)
-    nodes = chebyshev.chebpts1(points)
-    node_c = c_at(nodes)
-    basis = chebyshev.chebvander(x, points - 1) @ np.linalg.inv(chebyshev.chebvander(nodes, points - 1))
-    return (basis * c[:, None] / node_c) @ hazards(node_c)
+@dataclass(frozen=True)
+class PredictiveHazards:
+    """The cumulative hazard at, or just `before`, the ends of the cells `asked`, as a function of c.
 
-
-def predictive_hazards(
-    log_alpha: Floats,
-    at_risk: Floats,
-    survivors: Floats,
-    bounds: Ints,
-    event_c: Floats,
-    asked: Ints,
-    new_c: Floats,
-    before: bool,
-) -> Floats:
-    """The cumulative hazard at, or just `before`, the ends of the cells `asked`: (len(new_c), len(asked)).
-
-    `asked` and `new_c` strictly ascend and are not empty. The prior has mass beyond every cell asked.
+    `asked` strictly ascends and is not empty, and the prior has mass beyond each. Passes over the grid at the
+    interpolation points are kept, so that further batches of subjects cost none.
     """
 
-    def hazards(cells: Ints, c: Floats) -> Floats:
-        steps = _hazard_steps(log_alpha, at_risk, survivors, bounds, event_c, asked, cells, c)
-        return np.cumsum(steps, axis=0)[0 if before else 1 :: 2].T
+    log_alpha: Floats
+    at_risk: Floats
+    survivors: Floats
+    bounds: Ints
+    event_c: Floats
+    asked: Ints
+    before: bool
+    _series: dict[tuple[float, float | None], Floats] = field(default_factory=dict)
 
-    reach, largest = asked[-1] + 1, new_c[-1]
-    dwarfing = np.exp(log_alpha[1 : reach + 1]) + survivors[:reach] > _DWARFS * largest
-    out = _interpolate(
-        partial(hazards, np.flatnonzero(dwarfing)),
-        new_c,
-        2 * new_c / largest - 1,
-        lambda x: (x + 1) * largest / 2,
-        _POLYNOMIAL_POINTS,
-    )
-    others = partial(hazards, np.flatnonzero(~dwarfing))
-    position = np.log(new_c) / _PANEL_WIDTH
-    panels, starts = np.unique(np.round(position), return_index=True)
-    for panel, low, high in zip(panels, starts, [*starts[1:], len(new_c)], strict=True):
-        x = 2 * (position[low:high] - panel)
-        out[low:high] += _interpolate(others, new_c[low:high], x, partial(_panel_c, panel), _PANEL_POINTS)
-    # Interpolation must not let a curve fall, even by a rounding error.
-    return np.maximum.accumulate(np.maximum(out, 0.0), axis=1)
+    def __call__(self, c: Floats) -> Floats:
+        """Shape (len(c), len(asked)), for `c` that strictly ascends and is not empty."""
+        ceiling = 4.0 ** math.ceil(math.log(c[-1], 4))
+        out = self._part(c, ceiling, None)
+        panels, starts = np.unique(np.round(np.log(c) / _PANEL_WIDTH), return_index=True)
+        for panel, low, high in zip(panels, starts, [*starts[1:], len(c)], strict=True):
+            out[low:high] += self._part(c[low:high], ceiling, panel)
+        # Interpolation must not let a curve fall, even by a rounding error.
+        return np.maximum.accumulate(np.maximum(out, 0.0), axis=1)
 
+    def _part(self, c: Floats, ceiling: float, panel: float | None) -> Floats:
+        """What the cells that dwarf `ceiling` add, if `panel` is None; otherwise what the others add."""
+        if panel is None:
+            nodes = chebyshev.chebpts1(_POLYNOMIAL_POINTS)
+            x, node_c = 2 * c / ceiling - 1, (nodes + 1) * ceiling / 2
+        else:
+            nodes = chebyshev.chebpts1(_PANEL_POINTS)
+            x, node_c = 2 * (np.log(c) / _PANEL_WIDTH - panel), np.exp((panel + nodes / 2) * _PANEL_WIDTH)
+        if (ceiling, panel) not in self._series:
+            values = self._pass(node_c, ceiling, dwarfing=panel is None) / node_c[:, None]
+            series = chebyshev.chebfit(nodes, values, len(nodes) - 1)
+            self._series[ceiling, panel] = np.asarray(series, dtype=np.float64)
+        basis: Floats = chebyshev.chebvander(x, len(nodes) - 1) * c[:, None]
+        return basis @ self._series[ceiling, panel]
 
-def _panel_c(panel: float, x: Floats) -> Floats:
-    return np.exp((panel + x / 2) * _PANEL_WIDTH)
+    def _pass(self, c: Floats, ceiling: float, dwarfing: bool) -> Floats:
+        reach = self.asked[-1] + 1
+        outliving = np.exp(self.log_alpha[1 : reach + 1]) + self.survivors[:reach]
+        cells = np.flatnonzero((outliving > _DWARFS * ceiling) == dwarfing)
+        grid = self.log_alpha, self.at_risk, self.survivors, self.bounds, self.event_c
+        steps = _hazard_steps(*grid, self.asked, cells, c)
+        return np.cumsum(steps, axis=0)[0 if self.before else 1 :: 2].T

@@ -15,6 +15,21 @@ from .dirichlet_quadrature import condense, lay_nodes, log_integrand
 
 
 @kernel
+def _jump_of_one(outliving: float, c: float, rng: Generator) -> float:
+    """Rejection with 1 + 1/u in place of 1 / (1 - exp(-u)). Both parts are simple; 3 in 4 pass."""
+    if outliving < TINY:  # The jump is so large that no constraint matters.
+        return -math.log(rng.random()) / outliving
+    plain, over_u = c / (outliving + c) / outliving, math.log1p(c / outliving)
+    while True:
+        if rng.random() * (plain + over_u) < plain:
+            u = -math.log(rng.random()) / outliving - math.log(rng.random()) / (outliving + c)
+        else:
+            u = -math.log(rng.random()) / (outliving * math.exp(over_u * rng.random()))
+        if rng.random() * (1.0 + u) * -math.expm1(-u) <= u:
+            return u
+
+
+@kernel
 def _jump_near_gamma(rate: float, c: Floats, rng: Generator) -> float:
     """Rejection from a Gamma law, which nearly always accepts."""
     size = float(len(c))
@@ -51,8 +66,8 @@ def _jump_from_nodes(outliving: float, c: Floats, rng: Generator) -> float:
 
 @kernel
 def _draw_jump(outliving: float, c: Floats, rng: Generator) -> float:
-    if outliving < TINY:
-        return -math.log(rng.random()) / outliving
+    if len(c) == 1 or outliving < TINY:
+        return _jump_of_one(outliving, c[0], rng)
     rate = gamma_rate(outliving, c)
     return _jump_near_gamma(rate, c, rng) if rate else _jump_from_nodes(outliving, c, rng)
 
@@ -107,15 +122,15 @@ def draw_lifetimes(log_mass: float, living: Floats, rng: Generator) -> Floats:
     own exponential threshold, and the gap up to the k-th threshold is exponential with rate `living[s, k]`.
     Everyone whose threshold lies inside one jump of -ln G dies at the same time.
     """
-    out, total = np.zeros(living.shape), np.zeros(1)
+    out = np.zeros(living.shape)
     for s in range(living.shape[0]):
         hazard, overshoot = 0.0, 0.0
         for k in range(living.shape[1]):
-            total[0] = rate = living[s, k]
+            rate = living[s, k]
             overshoot += math.log(rng.random()) / rate
             if overshoot <= 0.0:
                 hazard += _next_death(log_mass - hazard, rate, -math.log(rng.random()))
-                jump = _draw_jump(math.exp(log_mass - hazard), total, rng)
+                jump = _jump_of_one(math.exp(log_mass - hazard), rate, rng)
                 overshoot = jump + math.log1p(rng.random() * math.expm1(-rate * jump)) / rate
             out[s, k] = hazard
     return out
