@@ -1,0 +1,103 @@
+"""The Aalen-Johansen estimate of state probabilities, with infinitesimal jackknife standard errors."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..arrays import Floats, sum_by
+from ..data.block import Block
+from ..data.outcome import outcome_fields
+from ..errors import InputError
+from .empirical import curve_table, curve_times
+from .product_integral import running_products
+from .risk_sets import RiskSets, after, by_group
+from .states import check_chain, in_order, state_number, state_pairs
+
+_DEFAULT_TIMES = 200  # each time's standard error takes a pass over the rows
+
+
+def aalen_johansen(
+    y: Any,
+    times: Any = None,
+    initial: Any = None,
+    *,
+    by: Any = None,
+    level: float | None = 0.95,
+    given: Any = None,
+) -> Any:
+    """The chance of being in each state, for an outcome from `transitions`.
+
+    The frame has the columns time, state, at_risk (in any state), probability, se, lower and upper.
+    `initial` names the state at the start, or at `given`; by default subjects start as they were observed.
+    The other arguments are those of `kaplan_meier`, but with a level, the default times are at most 200.
+    """
+    outcome = outcome_fields(y)
+    check_chain(outcome)
+    states = in_order(state_pairs(outcome["from_state"], outcome["to_state"]))
+    codes = [pd.Index(states).get_indexer(outcome[name]) for name in ("from_state", "to_state")]
+    start = None if initial is None else state_number(initial, states)
+    return by_group(y, by, lambda block: _table(after(block, given), times, states, start, level), *codes)
+
+
+def _table(block: Block, times: Any, states: tuple[str, ...], start: int | None, level: float | None) -> Any:
+    sets = RiskSets.of(block)
+    at = curve_times(sets, times)
+    if times is None and level is not None and len(at) > _DEFAULT_TIMES:
+        at = at[np.linspace(0, len(at) - 1, _DEFAULT_TIMES).round().astype(np.int64)]
+    estimate, passed = _Estimate(sets, len(states), start), sets.passed(at)
+    se = np.zeros((len(at), len(states)))
+    for steps in np.unique(passed) if level is not None else ():
+        se[passed == steps] = estimate.standard_error(steps)
+    probability = np.minimum(estimate.probability[passed], 1.0)
+    table = curve_table(block, np.repeat(at, len(states)), probability.ravel(), se.ravel(), level, 1.0)
+    table.insert(1, "state", np.tile(states, len(at)))
+    return table.rename(columns={"estimate": "probability"})
+
+
+class _Estimate:
+    """`probability` has a row after each of 0, 1, 2, ... event times. The block's `x` holds from and to."""
+
+    def __init__(self, sets: RiskSets, states: int, start: int | None) -> None:
+        block, count = sets.block, len(sets.times)
+        if count * states**2 > limits.ANSWER_CELLS:
+            raise InputError(
+                f"{count:,} distinct times with {states} states is past the limit of "
+                f"{limits.ANSWER_CELLS:,} times by states squared. Round the times, or group the states."
+            )
+        self.sets = sets
+        self.origin, self.target = block.x[:, :2].T.astype(np.int64)
+        risk = np.column_stack([sets.at_risk(self.origin == state) for state in range(states)])
+        self.gain = np.divide(1, risk, out=np.zeros_like(risk), where=risk > 0)
+        cell = (((sets.exit - 1) * states + self.origin) * states + self.target)[block.event]
+        moves = sum_by(cell, block.weight[block.event], groups=count * states**2).reshape(
+            count, states, states
+        )
+        self.steps = moves * self.gain[:, :, None]
+        self.steps += np.eye(states) * np.maximum(1 - self.steps.sum(axis=2), 0.0)[:, :, None]
+        founders = block.weight * (block.opens & (sets.entry == 0))
+        self.founders = founders / founders.sum() * (start is None)
+        initial = (
+            sum_by(self.origin, self.founders, groups=states)[0] if start is None else np.eye(states)[start]
+        )
+        self.probability = initial @ running_products(self.steps)
+
+    def standard_error(self, steps: int) -> Floats:
+        """After this many event times, from the derivative of the probabilities in each unit's weight."""
+        sets, block, origin = self.sets, self.sets.block, self.origin
+        # onward[s] takes the state after s event times to the state at the end.
+        reverse = np.ascontiguousarray(self.steps[:steps][::-1].transpose(0, 2, 1))
+        onward = running_products(reverse)[::-1].transpose(0, 2, 1)
+        lever = (self.probability[:steps] * self.gain[:steps])[:, :, None]
+        staying = np.zeros_like(onward)
+        np.cumsum(lever * np.diff(onward, axis=0), axis=0, out=staying[1:])
+        influence = (
+            staying[np.minimum(sets.exit, steps), origin] - staying[np.minimum(sets.entry, steps), origin]
+        )
+        moved = np.flatnonzero(block.event & (sets.exit <= steps))
+        when, left = sets.exit[moved], origin[moved]
+        influence[moved] += lever[when - 1, left] * (onward[when, self.target[moved]] - onward[when, left])
+        influence *= block.weight[:, None]
+        influence += self.founders[:, None] * (onward[0, origin] - self.probability[steps])
+        return np.asarray(np.sqrt(sum_by(sets.units, *influence.T) ** 2 @ (1 / sets.copies)))

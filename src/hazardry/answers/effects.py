@@ -1,0 +1,200 @@
+"""Which covariates matter, and whose effect changes with time."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, stdtr
+
+from ..arrays import Floats
+from ..data.encoding import Covariate
+from ..errors import InputError
+from ..estimators.fit import Model
+from ..parallel import single_threaded_blas
+from .intervals import check_level, interval, replicates_of
+from .quantities import model_of
+from .time_grid import nodes
+
+_BACKGROUND_ROWS = 32
+_PERCENTILES = (0.1, 0.9, 0.5, 0.3, 0.7)  # the first two are the pair that is reported
+_MOST_LEVELS = 8
+_MOST_TESTED = 30
+_PERIODS = 3
+_WIDEST_RATIO = 1e6  # stands in where a hazard is 0
+# A log hazard ratio this small is no finding, however well the draws agree on it. They can agree closely
+# on a term that is shrunk away.
+_NEGLIGIBLE = 0.02
+_COLUMNS = ("covariate", "importance", "value", "reference", "hazard_ratio")
+_PERIOD_COLUMNS = ("early_ratio", "late_ratio", "early_until", "late_from")
+_TEST_COLUMNS = ("lower", "upper", "p_matters", "p_changes")
+
+
+def effects(estimator: Any, X: Any, *, level: float | None = 0.95) -> Any:
+    """One line for each covariate, the most important first. `X` is the data, or rows like them.
+
+    Each covariate is moved over its usual values while the others keep theirs, and hazards are compared
+    within each row, in three periods with about equal numbers of events.
+
+    Returns
+    -------
+    A frame with the columns:
+
+    - covariate, and importance: the standard deviation of the log hazard as it moves.
+    - value, reference, hazard_ratio: the 90th against the 10th percentile, or the level that differs most
+      against the commonest, averaged over the periods.
+    - early_ratio, late_ratio: the same up to the time early_until, and after late_from.
+    - with a level: lower and upper for hazard_ratio; p_matters and p_changes, which allow for the number of
+      covariates; and the verdicts matters and changes. Only the 30 most important covariates are tested.
+    """
+    model = model_of(estimator)
+    replicates = () if level is None else replicates_of(model)
+    x, covariates = model.encoding.encode(X), model.encoding.covariates
+    if not len(x):
+        raise InputError("X has no rows. Give the data that the model was fitted to, or rows like them.")
+    background = _background(x)
+    edges = _periods(model, background)
+    probes = [_Probe(j, _usual_values(c, x[:, j]), background, edges) for j, c in enumerate(covariates)]
+    with single_threaded_blas():
+        found = sorted(((probe, probe(model)) for probe in probes), key=lambda pair: -pair[1].std())
+        lines = [_describe(covariates[probe.column], probe, effect) for probe, effect in found]
+        if level is not None:
+            for line, (probe, effect) in zip(lines, found[:_MOST_TESTED], strict=False):
+                draws = np.stack([probe(replicate) for replicate in replicates])
+                other = _compared(covariates[probe.column], effect)
+                line |= _evidence(effect, draws, other, level, len(covariates))
+    table = pd.DataFrame(lines, columns=[*_COLUMNS, *_PERIOD_COLUMNS, *_TEST_COLUMNS * (level is not None)])
+    if level is None:
+        return table
+    alpha = 1 - check_level(level)
+    return table.assign(matters=table["p_matters"] < alpha, changes=table["p_changes"] < alpha)
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """Moves one covariate over some values."""
+
+    column: int
+    values: Floats
+    background: Floats
+    edges: Floats
+
+    def __call__(self, model: Model) -> Floats:
+        """Log hazards about their mean over the values, with shape (rows, values, periods)."""
+        x = np.repeat(self.background, len(self.values), axis=0)
+        x[:, self.column] = np.tile(self.values, len(self.background))
+        mass = np.diff(model.cumulative(x, self.edges)).reshape(len(self.background), len(self.values), -1)
+        logs = np.log(np.maximum(mass, mass.max(axis=1, keepdims=True) / _WIDEST_RATIO + 1e-300))
+        return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+
+
+def _compared(covariate: Covariate, effect: Floats) -> int:
+    """Which of the values is reported against the first."""
+    if covariate.levels is None:
+        return min(1, effect.shape[1] - 1)
+    means = effect.mean(axis=(0, 2))
+    return int(np.abs(means[1:] - means[0]).argmax()) + 1 if len(means) > 1 else 0
+
+
+def _background(x: Floats) -> Floats:
+    """A few rows that stand for all, whatever their order; fewer when there are very many covariates."""
+    count = min(len(x), int(np.clip(2000 // max(x.shape[1], 1), 1, _BACKGROUND_ROWS)))
+    order = np.lexsort(x.T[:8]) if x.shape[1] else np.arange(len(x))
+    return np.asarray(x[order[((np.arange(count) + 0.5) * len(x) / count).astype(np.int64)]])
+
+
+def _periods(model: Model, x: Floats) -> Floats:
+    """Edges that share out the expected events equally, over the times when a fair number are at risk."""
+    facts = model.facts
+    first = model.audit.thin_before if model.audit.thin_before < facts.supported_end else facts.origin
+    grid = nodes(facts, np.empty(0), facts.supported_end)
+    grid = np.r_[first, grid[(grid > first) & (grid < facts.supported_end)], facts.supported_end]
+    total = model.cumulative(x, grid)
+    total -= total[:, :1]
+    events = (total if facts.recurrent else -np.expm1(-total)).mean(axis=0)
+    cuts = grid[np.searchsorted(events, events[-1] * np.arange(1, _PERIODS) / _PERIODS)]
+    edges = facts.recording.edges(np.r_[first, cuts, facts.supported_end])
+    # A period in which a step fit has no jump would look like a hazard ratio of 1.
+    filled = np.diff(model.cumulative(x, edges).sum(axis=0)) > 0
+    return np.r_[first, edges[1:][filled][:-1], facts.supported_end]
+
+
+def _usual_values(covariate: Covariate, column: Floats) -> Floats:
+    present = column[~np.isnan(column)]
+    if covariate.level_rows is not None:
+        rows = covariate.level_rows[:-1]
+        values = np.argsort(-rows, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(rows))].astype(float)
+    else:
+        values = np.quantile(present, _PERCENTILES, method="inverted_cdf") if len(present) else np.zeros(2)
+        if values[0] == values[1]:
+            values = np.array([covariate.low, covariate.high])
+        values = pd.unique(values)
+    often_missing = covariate.missing and (len(values) < 2 or len(present) < 0.95 * len(column))
+    return np.append(values, np.nan) if often_missing else values
+
+
+def _describe(covariate: Covariate, probe: _Probe, effect: Floats) -> dict[str, Any]:
+    def shown(value: float) -> Any:
+        if np.isnan(value):
+            return "missing"
+        return value if covariate.levels is None else covariate.levels[int(value)]
+
+    other = _compared(covariate, effect)
+    ratios = (effect[:, other] - effect[:, 0]).mean(axis=0)
+    return {
+        "covariate": covariate.name,
+        "importance": effect.std(),
+        "value": shown(probe.values[other]),
+        "reference": shown(probe.values[0]),
+        "hazard_ratio": np.exp(ratios.mean()),
+        "early_ratio": np.exp(ratios[0]),
+        "late_ratio": np.exp(ratios[-1]),
+        "early_until": probe.edges[1],
+        "late_from": probe.edges[-2],
+    }
+
+
+def _evidence(effect: Floats, draws: Floats, other: int, level: float, covariates: int) -> dict[str, float]:
+    both = np.concatenate([effect[None], draws])  # (1 + draws, rows, values, periods)
+    ratio = np.exp((both[:, :, other] - both[:, :, 0]).mean(axis=(1, 2)))
+    lower, upper = interval(ratio[:1], ratio[1:, None], (0.0, np.inf), level)
+    against = _differences(both, axis=2)
+    by_period = against.mean(axis=1)
+    # Single rows show an interaction that has no average effect.
+    by_row = against.mean(axis=3).reshape(len(both), -1)
+    changes = _p_value(_differences(by_period, axis=2).reshape(len(both), -1)) * covariates
+    sizes = np.c_[by_period.mean(axis=2), by_period.reshape(len(both), -1), by_row]
+    matters = min(_p_value(sizes) * covariates, changes)
+    return {
+        "lower": lower[0],
+        "upper": upper[0],
+        "p_matters": min(matters, 1.0),
+        "p_changes": min(changes, 1.0),
+    }
+
+
+def _differences(values: Floats, axis: int) -> Floats:
+    """The difference of each pair along an axis."""
+    pairs = np.array(list(combinations(range(values.shape[axis]), 2)), dtype=np.int64).reshape(-1, 2)
+    return values.take(pairs[:, 1], axis) - values.take(pairs[:, 0], axis)
+
+
+def _p_value(contrasts: Floats) -> float:
+    """Against all contrasts being negligible. Row 0 holds their estimates, and the other rows their draws.
+
+    It is a normal test of the largest standardised contrast. Counting draws would not do: they are too few
+    for small tails, and many sit at exactly 0.
+    """
+    excess, draws = np.abs(contrasts[0]) - _NEGLIGIBLE, contrasts[1:]
+    if not (excess > 0).any():
+        return 1.0
+    ordered, trimmed = np.sort(draws, axis=0), len(draws) // 100
+    draws = np.clip(draws, ordered[trimmed], ordered[-1 - trimmed])
+    centred = draws - draws.mean(axis=0)
+    spread = np.maximum(centred.std(axis=0, ddof=1), 1e-12)
+    # How many independent tests the contrasts amount to, from normal vectors with their correlation.
+    noise = np.random.default_rng(0).standard_normal((2000, len(draws))) / np.sqrt(len(draws) - 1)
+    critical = np.quantile(np.abs(noise @ (centred / spread)).max(axis=1), 0.9)
+    tests = np.clip(np.log(0.9) / np.log1p(-2 * ndtr(-max(critical, 1.0))), 1, len(spread))
+    return float(tests * 2 * stdtr(len(draws) - 1, -(excess / spread).max()))

@@ -1,0 +1,143 @@
+"""From a model's draws to pointwise intervals and simultaneous bands, for any function of the model."""
+
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtri
+
+from .. import limits
+from ..arrays import Floats
+from ..errors import InputError
+from ..parallel import single_threaded_blas
+
+_BATCH_CELLS = 1 << 22  # draws by rows by times, held at once
+_WIDEST_LOG_SPREAD = 3.0  # a wider spread comes from draws near a bound, and says nothing of the other tail
+
+
+class Replicated(Protocol):
+    def replicates(self) -> Sequence[Self]: ...
+
+
+_Model = TypeVar("_Model", bound=Replicated)
+
+
+def check_level(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)
+
+
+def replicates_of(model: _Model) -> Sequence[_Model]:
+    replicates = model.replicates()
+    if len(replicates) < 2:
+        raise InputError(
+            f"Intervals come from draws, and this model has {'only one' if replicates else 'none'}. "
+            "Fit it with draws=200 (--draws 200), or ask for no intervals with level=None."
+        )
+    return replicates
+
+
+def estimates(
+    evaluate: Callable[[_Model, slice], Floats],
+    model: _Model,
+    shape: tuple[int, ...],
+    bounds: tuple[Any, Any],
+    level: float | None,
+    simultaneous: bool,
+) -> dict[str, Floats]:
+    """The arrays "estimate" and, with a level, "lower" and "upper", each of shape (rows, times, ...).
+
+    `evaluate` gives a model's values for a slice of the rows. `bounds` are the least and greatest possible
+    values, as numbers or arrays. A simultaneous band holds over the times.
+    """
+    if simultaneous and level is None:
+        raise InputError("A simultaneous band needs a level. Add level=0.95 (--level 0.95).")
+    replicates = () if level is None else replicates_of(model)
+    width = int(np.prod(shape[1:]))
+    if max(shape[0], len(replicates)) * width > limits.ANSWER_CELLS:
+        raise InputError(
+            f"{width:,} values for each of {shape[0]:,} rows and {len(replicates):,} draws is past the limit "
+            f"of {limits.ANSWER_CELLS:,} in one table. Ask for fewer times, or go in batches."
+        )
+    result = {name: np.empty(shape) for name in ("estimate", "lower", "upper")[: 3 if replicates else 1]}
+    low, high = (np.broadcast_to(bound, shape) for bound in bounds)
+    size = max(_BATCH_CELLS // max(width * (len(replicates) + 1), 1), 1)
+    with single_threaded_blas():
+        for first in range(0, shape[0] if width else 0, size):
+            rows = slice(first, first + size)
+            result["estimate"][rows] = estimate = evaluate(model, rows)
+            if level is not None:
+                draws = np.stack([evaluate(replicate, rows) for replicate in replicates])
+                result["lower"][rows], result["upper"][rows] = interval(
+                    estimate, draws, (low[rows], high[rows]), level, simultaneous
+                )
+    return result
+
+
+def interval(
+    estimate: Floats, draws: Floats, bounds: tuple[Any, Any], level: float, simultaneous: bool = False
+) -> tuple[Floats, Floats]:
+    """Percentile limits from draws of shape (draws, rows, times, ...), widened to hold the estimate.
+
+    The most extreme draw is never a limit. Where the level asks for more than the draws can show, and for a
+    band, the limits are stretched away from the median, on a scale that has no bounds.
+    """
+    count, tail = len(draws), (1 - check_level(level)) / 2
+    draws = np.where(np.isnan(draws), estimate, draws)
+    seen = max(tail, min(2 / (count + 1), 1 / 3))
+    ordered = np.sort(draws, axis=0)
+    lower, middle, upper = (_percentile(ordered, share) for share in (seen, 0.5, 1 - seen))
+    stretch = ndtri(tail) / ndtri(seen)
+    if simultaneous or stretch > 1:
+        with np.errstate(all="ignore"):
+            free, restore, widest = _scale(*bounds)
+            centre = free(middle)
+            below, above = (
+                np.clip(np.nan_to_num(spread), 0, widest)
+                for spread in (centre - free(lower), free(upper) - centre)
+            )
+            if simultaneous:
+                offsets = free(draws) - centre
+                reach = np.nan_to_num(np.abs(offsets) / np.where(offsets < 0, below, above))
+                needed = _percentile(np.sort(reach.max(axis=2, keepdims=True), axis=0), level)
+                # No band needs more than Bonferroni's, which also keeps wild draws from spoiling it.
+                stretch = np.clip(needed, stretch, ndtri(tail / draws.shape[2]) / ndtri(seen))
+            lower = np.fmin(lower, restore(free(lower) - (stretch - 1) * below))
+            upper = np.fmax(upper, restore(free(upper) + (stretch - 1) * above))
+    return np.minimum(lower, estimate), np.maximum(upper, estimate)
+
+
+def _percentile(ordered: Floats, share: float) -> Floats:
+    """The value that a further draw stays below with this chance. Unlike NumPy's, it takes infinities."""
+    rank, part = divmod(float(np.clip(share * (len(ordered) + 1) - 1, 0, len(ordered) - 1)), 1)
+    left: Floats = ordered[int(rank)]
+    if part < 1e-9:
+        return left
+    right = ordered[int(rank) + 1]
+    return np.where(left == right, left, (1 - part) * left + part * right)
+
+
+def _scale(low: Any, high: Any) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats], float]:
+    """A map from the range onto the whole line, its inverse, and the widest spread to believe there."""
+    if np.isinf(low).all():
+        return np.asarray, np.asarray, np.inf
+    if np.isinf(high).all():
+        return (lambda v: np.log(v - low)), (lambda z: low + np.exp(z)), _WIDEST_LOG_SPREAD
+    return (
+        lambda v: np.log(v - low) - np.log(high - v),
+        lambda z: low + (high - low) * expit(z),
+        _WIDEST_LOG_SPREAD,
+    )
+
+
+def tidy_table(values: dict[str, Floats], **axes: Any) -> Any:
+    """A long table of arrays, with a column of labels for each axis, the last varying fastest."""
+    sizes = [len(labels) for labels in axes.values()]
+    labels = {
+        name: np.tile(np.repeat(np.asarray(axis), int(np.prod(sizes[k + 1 :]))), int(np.prod(sizes[:k])))
+        for k, (name, axis) in enumerate(axes.items())
+    }
+    return pd.DataFrame(labels | {name: array.ravel() for name, array in values.items()}, copy=False)
