@@ -151,7 +151,8 @@ def _maximise(objective: Objective, point: Floats, basis: Floats) -> tuple[Float
         curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
         axes = axes / np.sqrt(np.maximum(np.abs(curvature), 1e-6))
         basis, newton = basis @ axes, -slope @ axes
-        if newton @ newton < 1 and curvature[0] > 1e-3 and curvature[-1] < 1e3:
+        near = newton @ newton < 1 and curvature[0] > 1e-3 and curvature[-1] < 1e3
+        if near and np.isfinite(descent(newton)[0]):
             # The gradient stays precise where the value does not, so Newton's step finishes the climb.
             point = point + basis @ newton
             if newton @ newton < 1e-6:

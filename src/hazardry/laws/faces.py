@@ -32,11 +32,14 @@ class FaceTerm:
 
     def derivative(self, point: dict[Any, Any], symbols: Sequence[Any]) -> Any:
         """The signed derivative, with each subject's symbol set to its value in `point` afterwards."""
+        sympy = require("sympy", "sympy")
         pivots = [symbols[self.order[rank]] for rank in self.ranks]
         # Fixing each variable as soon as it is done with keeps the expression from swelling.
         result = self.piece.xreplace({s: value for s, value in point.items() if s not in pivots})
         for pivot in pivots:
             result = result.diff(pivot).xreplace({pivot: point[pivot]})
+            numbers = (f for f in result.atoms(sympy.Function) if f.is_number and f.has(sympy.Float))
+            result = result.xreplace({number: number.evalf(_DIGITS) for number in numbers})
         return self.sign * result
 
 

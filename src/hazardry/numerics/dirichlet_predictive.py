@@ -69,7 +69,8 @@ class PredictiveHazards:
 
     def __call__(self, c: Floats) -> Floats:
         """Shape (len(c), len(asked)), for `c` that strictly ascends and is not empty."""
-        ceiling = 4.0 ** math.ceil(math.log(c[-1], 4))
+        # Batches of ordinary subjects get the same ceiling, and so share their passes.
+        ceiling = 64.0 ** max(math.ceil(math.log(c[-1], 64)), 1)
         out = self._part(c, ceiling, None)
         panels, starts = np.unique(np.round(np.log(c) / _PANEL_WIDTH), return_index=True)
         for panel, low, high in zip(panels, starts, [*starts[1:], len(c)], strict=True):
