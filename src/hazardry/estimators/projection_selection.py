@@ -67,7 +67,7 @@ def _single_trace(sums: Sums, model: Dimensions, facts: Facts) -> Selection:
     """A model that was asked for is never set aside."""
     events = sums.event_sums(model)
     trace = _trace(sums.gram(model), sums.event_products(model, model))
-    return _table({model: (events @ sums.solve(model, events), trace)}, facts)
+    return _table({model: (float(events @ sums.solve(model, events)), trace)}, facts)
 
 
 def _trace(gram: Floats, variance: Floats) -> float:

@@ -81,7 +81,7 @@ class Polynomial(Basis):
 class OnePiece(Basis):
     """Polynomials of any degree on one piece. In cos(pi u), these span the cosines."""
 
-    ladder = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32)
+    ladder: ClassVar[tuple[int, ...]] = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32)
 
     def _functions(self, dimension: int) -> Piecewise:
         return _legendre(_UNIT, dimension)
@@ -192,7 +192,7 @@ def _legendre(edges: Floats, dimension: int) -> Piecewise:
 
     def functions(u: Floats) -> Floats:
         cells, local = locate(edges, u)
-        return row_products([legvander(local, terms - 1), np.eye(pieces)[cells]])[:, :dimension]
+        return row_products([np.asarray(legvander(local, terms - 1)), np.eye(pieces)[cells]])[:, :dimension]
 
     return Piecewise.through(functions, edges, terms)
 
@@ -212,7 +212,7 @@ def _daubechies(steps: int) -> Floats:
     import pywt
 
     if steps == 1:
-        return np.array([0, 1 + np.sqrt(3), 1 - np.sqrt(3), 0]) / 2
+        return np.array([0, (1 + np.sqrt(3)) / 2, (1 - np.sqrt(3)) / 2, 0])
     taps = np.zeros(3 * steps // 2 + 1)
     taps[:: steps // 2] = np.sqrt(2) * np.array(pywt.Wavelet("db2").rec_lo)
     return np.asarray(np.convolve(_daubechies(steps // 2), taps), np.float64)

@@ -22,7 +22,7 @@ from .piecewise import (
     values_to_coefficients,
 )
 
-_BATCH = 128  # rows whose polynomial values stay in the cache together
+_BATCH = 256  # rows whose polynomial values stay in the cache together
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,9 @@ class Grid:
             row[: len(axis)] = axis
         cells, terms = np.array(self.cells), np.array(self.terms)
         moments = np.zeros((2 * prod(self.cells), self.terms[0], prod(self.terms[1:])))
-        # Copies, so that the kernel is compiled for one kind of array whatever the caller holds.
-        arrays = (np.require(array, requirements="CWAE") for array in (points, event, weight))
-        _add_moments(*arrays, edges, cells, terms, moments)
+        # One kind of array, whatever the caller holds, so that the kernel is compiled once.
+        event, weight = np.require(event, bool, ["C", "W"]), np.require(weight, float, ["C", "W"])
+        _add_moments(points, event, weight, edges, cells, terms, moments)
         return moments.reshape(2, *self.cells, *self.terms)
 
     def _by_axis(self, moments: Floats) -> Floats:
