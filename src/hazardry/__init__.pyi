@@ -1,7 +1,5 @@
 from . import datasets as datasets
 from . import plots as plots
-from .data.outcome import events as events
-from .data.outcome import transitions as transitions
 from .errors import HazardryWarning as HazardryWarning
 from .errors import InputError as InputError
 from .estimators.additive import AdditiveHazard as AdditiveHazard
@@ -16,6 +14,8 @@ from .estimators.accelerated import AcceleratedHazard as AcceleratedHazard
 from .files.batches import predict_batches as predict_batches
 from .files.batches import read_batches as read_batches
 from .files.dates import durations as durations
+from .files.deferred import events as events
+from .files.deferred import transitions as transitions
 from .files.read import read as read
 from .files.scan import scan as scan
 from .laws.cox_dirichlet import CoxDirichletLaw as CoxDirichletLaw

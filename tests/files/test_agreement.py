@@ -47,7 +47,7 @@ def hazards(estimator, frame, *data):
     return estimator.fit(*data).predict_hazard(frame.head(20), TIMES)
 
 
-@pytest.fixture(scope="module", params=["ProjectionHazard"])
+@pytest.fixture(scope="module", params=["ProjectionHazard", "SplineHazard"])
 def fitted(request, frame):
     """An estimator's class, and its hazards when fitted in memory."""
     estimator = getattr(hz, request.param)
@@ -79,8 +79,46 @@ def test_files_on_a_scheduler_give_the_in_memory_fit(tmp_path, client):
 def test_recurrent_events_in_a_dask_frame_without_a_cluster():
     frame = recurrent_cohort(frailty=0.5).sample(frac=1, random_state=0, ignore_index=True)
     expected = hazards(hz.ProjectionHazard(), frame, frame[["x"]], outcome(frame))
-    scan = hz.scan(dd.from_pandas(frame, 4), covariates=["x"], id="id", **OUTCOME)
-    np.testing.assert_allclose(hazards(hz.ProjectionHazard(), frame, scan), expected, rtol=1e-8)
+    data = dd.from_pandas(frame, 4)
+    np.testing.assert_allclose(
+        hazards(hz.ProjectionHazard(), frame, data.x, outcome(data)), expected, rtol=1e-8
+    )
+
+
+def test_dask_columns_stand_in_for_pandas_columns():
+    frame = cohort(600)
+    data = dd.from_pandas(frame, 3)
+    model = hz.ProjectionHazard().fit(data[COVARIATES], hz.events(data.stop, data.stop < 1))
+    y = hz.events(frame.stop, frame.stop < 1)
+    expected = hz.ProjectionHazard().fit(frame[COVARIATES], y)
+    np.testing.assert_allclose(model.predict(data[COVARIATES[::-1]]), expected.predict(frame), rtol=1e-8)
+    assert model.score(data, hz.events(data.stop, data.stop < 1)) == pytest.approx(expected.score(frame, y))
+    with pytest.raises(hz.InputError, match="different indexes"):
+        model.fit(data[data.x > 0][COVARIATES], hz.events(data.stop, data.event))
+    with pytest.raises(hz.InputError, match="not partitioned alike"):
+        model.fit(frame[COVARIATES], hz.events(data.stop, data.event))
+
+
+def test_the_default_streams(tmp_path):
+    frame = cohort(300)
+    expected = hazards(hz.Hazard(), frame, frame[COVARIATES], hz.events(frame.stop, frame.event))
+    scan = hz.scan(write_parts(frame, tmp_path, [40]), time="stop", event="event", covariates=COVARIATES)
+    np.testing.assert_allclose(hazards(hz.Hazard(), frame, scan), expected, rtol=1e-6)
+    with pytest.raises(hz.InputError, match="cannot stream"):
+        hz.CoxHazard().fit(scan)
+
+
+def test_competing_risks_stream(tmp_path, client):
+    frame = cohort(900).assign(cause=lambda d: np.where(d.event, np.where(d.b, "wear", "shock"), "none"))
+    model = hz.MultiState(hz.ProjectionHazard())
+    expected = model.fit(frame[["x"]], hz.transitions(frame.stop, frame.cause, "none")).estimators_
+    roles = {"time": "stop", "to_state": "cause", "censored": "none", "covariates": ["x"]}
+    folder = write_parts(frame.sort_values("cause"), tmp_path, [150, 600])  # Some files lack a cause.
+    for scheduler in (None, client):
+        found = model.fit(hz.scan(folder, scheduler=scheduler, **roles)).estimators_
+        assert found.keys() == expected.keys()
+        for move, estimator in found.items():
+            np.testing.assert_allclose(estimator.predict(frame), expected[move].predict(frame), rtol=1e-8)
 
 
 def test_an_error_on_a_worker_names_the_partition_and_row(client):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -42,6 +43,25 @@ class Partitions(ABC):
         and is restated here in terms that the user can find.
         """
 
+    def reduce(
+        self, function: Callable[[Chunk], _Result], combine: Callable[[_Result, _Result], _Result]
+    ) -> _Result:
+        """Fold `function` of every chunk into one result, in order. A cluster folds where the data are."""
+        return reduce(combine, self.map(function))
+
+
+class DeferredOutcome(ABC):
+    """An outcome whose columns are not in memory, as those of a Dask frame are not."""
+
+    @abstractmethod
+    def partitions(self, X: Any, only: tuple[str, ...] | None) -> Partitions:
+        """This outcome together with its covariates."""
+
+
+def chunk_rows(width: int) -> int:
+    """How many rows of this many columns to handle at once."""
+    return int(np.clip(_CHUNK_CELLS // max(width, 1), 4096, _CHUNK_ROWS))
+
 
 class ArrayPartitions(Partitions):
     """Arrays in memory, cut into chunks that threads share."""
@@ -51,7 +71,7 @@ class ArrayPartitions(Partitions):
     def __init__(self, table: Table, outcome: Fields) -> None:
         self._whole = Chunk(table, outcome)
         rows, width = table.values.shape
-        size = int(np.clip(_CHUNK_CELLS // max(width, 1), 4096, _CHUNK_ROWS))
+        size = chunk_rows(width)
         cuts = np.r_[np.arange(0, max(rows, 1), size), rows]
         self._order: Ints | None = None
         if "id" in outcome and rows > size:
@@ -90,6 +110,12 @@ class MappedPartitions(Partitions):
         change = self.change
         return self.inner.map(lambda chunk: function(change(chunk)))
 
+    def reduce(
+        self, function: Callable[[Chunk], _Result], combine: Callable[[_Result, _Result], _Result]
+    ) -> _Result:
+        change = self.change
+        return self.inner.reduce(lambda chunk: function(change(chunk)), combine)
+
 
 def as_partitions(X: Any, y: Any, only: tuple[str, ...] | None = None) -> Partitions:
     """What `fit` and `score` were given, as partitions. `only` picks columns from a frame."""
@@ -97,6 +123,8 @@ def as_partitions(X: Any, y: Any, only: tuple[str, ...] | None = None) -> Partit
         if y is not None:
             raise InputError("A scan already names its outcome columns, so leave out y.")
         return X
+    if isinstance(y, DeferredOutcome):
+        return y.partitions(X, only)
     outcome = outcome_fields(y)
     table = as_table(X, len(y), only)
     if len(table.values) != len(y):

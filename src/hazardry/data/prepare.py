@@ -3,7 +3,7 @@
 import logging
 import operator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def prepare(partitions: Partitions, missing: str, within: Source | None = None) 
     check_choice("missing", missing, MISSING_RULES)
     _log.info("Checking the data")
     try:
-        found: Survey = reduce(operator.add, partitions.map(partial(survey, missing=missing)))
+        found: Survey = partitions.reduce(partial(survey, missing=missing), operator.add)
         _check_events(found)
         encoding, ignored = _encoding(found, missing, within.encoding if within else None)
     except checks.MeasurementAsText as error:

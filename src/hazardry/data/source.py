@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from functools import reduce
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -51,11 +52,16 @@ class Source:
 
     def total(self, function: Callable[[Block], _Sums]) -> _Sums:
         """Add up, over blocks, the tuple of numbers or arrays that `function` returns."""
-        results = self.map(function)
-        total: Any = next(results)
-        for result in results:
-            total = tuple(a + b for a, b in zip(total, result, strict=True))
-        return total  # type: ignore[no-any-return]
+        if isinstance(self.data, Block):
+            sums: Iterator[tuple[Any, ...]] = self.map(function)
+            return cast(_Sums, reduce(_added, sums))
+        reader = self.reader
+
+        def run(chunk: Chunk) -> tuple[Any, ...]:
+            block = reader(chunk)
+            return function(block) if len(block) else ()
+
+        return cast(_Sums, self.data.reduce(run, _added))
 
     def rows(self) -> Block:
         """All rows at once, for exact risk-set methods."""
@@ -89,7 +95,9 @@ class Source:
         sample = self.sample(rows)
         if ("sampled", len(sample.block)) not in self.memo:
             part = self.holding(sample.standalone)
-            own = Sample(sample.standalone, sample.fold, np.maximum(sample.copies * sample.scale, 1.0), 1.0, True)
+            own = Sample(
+                sample.standalone, sample.fold, np.maximum(sample.copies * sample.scale, 1.0), 1.0, True
+            )
             part.memo.update({"is sample": own})
             self.memo.setdefault(("sampled", len(sample.block)), part)
         return self.memo["sampled", len(sample.block)]  # type: ignore[no-any-return]
@@ -112,3 +120,8 @@ class Source:
             return replace(self, data=change(self.data), memo={})
         reader = self.reader
         return replace(self, reader=lambda chunk: change(reader(chunk)), memo={})
+
+
+def _added(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The sum of two tuples of sums. A chunk with no usable rows gives an empty one."""
+    return tuple(a + b for a, b in zip(first, second, strict=True)) if first and second else first or second

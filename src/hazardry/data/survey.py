@@ -33,21 +33,31 @@ class Tally:
         complete = True
         if len(values) > 8 * most:
             # Values past the most-th distinct one of any part cannot be among the smallest of the whole.
-            part = np.unique(values[: len(values) // 4])
+            part = np.unique(np.partition(values, 2 * most)[: 2 * most])
             if len(part) > most:
                 rows = np.flatnonzero(values <= part[most])
                 values, weight, event, complete = values[rows], weight[rows], event[rows], False
         return cls._gather(values, np.stack([weight, weight * event]), most, complete)
 
     def __add__(self, other: "Tally") -> "Tally":
-        values, totals = np.r_[self.values, other.values], np.hstack([self.totals, other.totals])
-        return self._gather(values, totals, self.most, self.complete and other.complete)
+        # Once full, a tally takes only a few values from each further chunk.
+        count = np.searchsorted(other.values, self.values[-1], "right") if self._full else len(other.values)
+        complete = self.complete and other.complete and count == len(other.values)
+        values = np.concatenate([self.values, other.values[:count]])
+        return self._gather(
+            values, np.hstack([self.totals, other.totals[:, :count]]), self.most, bool(complete)
+        )
+
+    @property
+    def _full(self) -> bool:
+        return len(self.values) == self.most
 
     @classmethod
     def _gather(cls, values: Floats, totals: Floats, most: int, complete: bool) -> "Tally":
-        distinct, position = np.unique(values, return_inverse=True)
-        sums = sum_by(position, *totals)[:, :most]
-        return cls(distinct[:most], sums, most, complete and len(distinct) <= most)
+        position, distinct = pd.factorize(values)  # with many ties, far quicker than sorting
+        smallest = np.argsort(distinct)[:most]
+        sums = sum_by(position, *totals)[:, smallest]
+        return cls(distinct[smallest], sums, most, complete and len(distinct) <= most)
 
     def reached(self, weight: float) -> float:
         """The first value by which this much weight has been seen."""

@@ -36,6 +36,8 @@ def as_table(X: Any, rows: int = 1, only: tuple[str, ...] | None = None) -> Tabl
     """
     if X is None:
         return Table(np.empty((rows, 0)))
+    if hasattr(X, "__dask_graph__"):  # as an array, its columns would be taken by position
+        X = X.compute()
     if isinstance(X, pd.Series) or nw.dependencies.is_polars_series(X):
         X = _series_frame(X, only)
     if isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):

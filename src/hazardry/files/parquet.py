@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..data.chunks import chunk_rows
 from ..errors import InputError, listing
 from .names import find_columns, tidy
 from .paths import reading_errors
-from .pieces import PLACE, chunk_rows, places
+from .pieces import PLACE, places
 
 _BUFFER_BYTES = 1 << 18  # With a buffer, Arrow reads a row group of any size a page at a time.
 _CHUNKS_READ = 2  # At once, which halves the fixed cost of making pandas frames.

@@ -22,11 +22,6 @@ PLACE = "\0place"  # The column that carries places through a shuffle. No file's
 _ROW_BITS = 40
 
 
-def chunk_rows(width: int) -> int:
-    """How many rows of this many columns to handle at once."""
-    return int(np.clip((1 << 21) // max(width, 1), 4096, 1 << 17))
-
-
 def places(source: int, rows: Ints) -> Ints:
     """One number for each row, that holds both its source's position and its row number there."""
     return rows + (source << _ROW_BITS)

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Keys
+from ..data.chunks import chunk_rows
 from ..parallel import thread_map
 from .dataset import Dataset
-from .pieces import Scratch, Spilled, chunk_rows
+from .pieces import Scratch, Spilled
 
 _MOST_FILES = 128  # Open at once. Some systems allow a process only 256.
 _MOST_ROUNDS = 4  # A piece that is still large after these is one subject.

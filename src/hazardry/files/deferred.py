@@ -1,0 +1,75 @@
+"""`events` and `transitions` for Dask columns too, which stay where they are until a fit scans them."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, ParamSpec
+
+import pandas as pd
+
+from ..data import outcome
+from ..data.chunks import DeferredOutcome, Partitions
+from ..errors import InputError, require
+from .options import Reading
+
+_Arguments = ParamSpec("_Arguments")
+_CODINGS = ("event_value", "censored")
+_ONE_FRAME = "Take X and all the outcome's columns from one Dask frame."
+
+
+def _is_dask(value: object) -> bool:
+    return hasattr(value, "__dask_graph__")
+
+
+def _deferring(build: Callable[_Arguments, Any]) -> Callable[_Arguments, Any]:
+    @wraps(build, assigned=("__name__", "__qualname__", "__doc__"))
+    def dispatch(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Any:
+        if not any(map(_is_dask, (*args, *kwargs.values()))):
+            return build(*args, **kwargs)
+        given = inspect.signature(build).bind(*args, **kwargs).arguments
+        codings = {name: given.pop(name, None) for name in _CODINGS}
+        given["time"] = given.pop("stop")
+        return DaskOutcome({role: column for role, column in given.items() if column is not None}, codings)
+
+    return dispatch
+
+
+events = _deferring(outcome.events)
+transitions = _deferring(outcome.transitions)
+
+
+@dataclass(frozen=True, eq=False)
+class DaskOutcome(DeferredOutcome):
+    columns: dict[str, Any]  # A Dask series for each role.
+    codings: dict[str, Any]
+
+    def partitions(self, X: Any, only: tuple[str, ...] | None) -> Partitions:
+        from .roles import Roles  # Here, so that an outcome in memory does not import the file readers.
+        from .scan import Scan
+
+        parts = list(self.columns.values()) if X is None else [X, *self.columns.values()]
+        if len({getattr(part, "npartitions", None) for part in parts}) > 1:
+            raise InputError(f"X and the outcome's columns are not partitioned alike. {_ONE_FRAME}")
+        covariates = []
+        if X is not None:
+            frame = X if X.ndim == 2 else X.to_frame()
+            parts[0] = frame if only is None else frame[[name for name in frame if str(name) in only]]
+            covariates = list(map(str, parts[0].columns))
+        names: dict[str, Any] = {}
+        for role, column in self.columns.items():  # A derived column keeps the name of its source.
+            taken = {name.casefold() for name in (*covariates, *names.values())}
+            own = str(column.name or role)
+            names[role] = f"{own} ({role})" if own.casefold() in taken else own
+        header = (*covariates, *names.values())
+        meta = _side_by_side(*(part._meta for part in parts), header=header)
+        joined = require("dask.dataframe", "dask").map_partitions(
+            _side_by_side, *parts, header=header, meta=meta, align_dataframes=False
+        )
+        return Scan(joined, Roles(covariates=covariates, **names, **self.codings), Reading())
+
+
+def _side_by_side(*parts: Any, header: tuple[str, ...]) -> pd.DataFrame:
+    if not all(part.index.equals(parts[0].index) for part in parts):
+        raise InputError(f"X and the outcome's columns have different indexes. {_ONE_FRAME}")
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1).set_axis(header, axis=1)
