@@ -68,7 +68,7 @@ class AdditiveHazard(LinearEstimator[AdditiveFit]):
     ----------
     penalty : "lasso" or None
         The Lasso picks covariates, even among thousands, at a level chosen from the data, and those picked
-        are refitted without it. None gives Lin and Ying's estimator, which needs all rows in memory.
+        are refitted, nearly unshrunk. None gives Lin and Ying's estimator, which needs all rows in memory.
     missing : "indicator", "drop" or "error"
     draws : int
         How many replicates to keep, for intervals. With the Lasso, each picks its own covariates.
@@ -152,8 +152,9 @@ class AdditiveHazard(LinearEstimator[AdditiveFit]):
 
     def _describe(self) -> list[str]:
         kept, columns = len(self._linear.inference.estimated), counted(len(self.coef_names_), "column")
+        chosen = f"The Lasso kept {kept:,} of {columns}; intervals take that choice as given."
         return [
-            f"The Lasso kept {kept:,} of {columns}." if self.penalty else f"Lin and Ying's fit to {columns}.",
+            chosen if self.penalty else f"Lin and Ying's fit to {columns}.",
             *(
                 f"{row.term}: adds {row.coef:.4g} to the hazard "
                 f"(95% interval {row.lower:.4g} to {row.upper:.4g})."

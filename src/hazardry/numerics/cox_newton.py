@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats
 from .design_matrix import DesignMatrix, independent_columns, inverse_on
 from .partial_likelihood import LOG_RISK_LIMIT, PartialLikelihood, RiskSets
 
 SEPARATED_SD = 2.5  # of the normal prior on a coefficient that would otherwise be infinite
 _ITERATIONS = 40
+_MANY_COLUMNS = 30  # from here on, the information costs far more than the gradient
 _TOLERANCE = 1e-7
 
 
@@ -43,14 +44,21 @@ def maximise(sets: RiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution |
 def _approach(
     sets: RiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution | None
 ) -> tuple[Floats, PartialLikelihood]:
-    """A start. Steps with the pilot's curvature cost a fraction of Newton's, so take them while they pay."""
+    """Where Newton's method starts: at zero, or as near to the maximum as the pilot can lead."""
     if pilot is None or np.abs(predictor := x.times(pilot.coef)).max() > LOG_RISK_LIMIT:
         return np.zeros(len(x)), PartialLikelihood(sets, x, np.zeros(len(sets.weight)))
-    coef, point, previous = pilot.coef, PartialLikelihood(sets, x, predictor), np.inf
+    return _coast(PartialLikelihood(sets, x, predictor), penalty, pilot.coef, pilot.inverse)
+
+
+def _coast(
+    point: PartialLikelihood, penalty: Floats, coef: Floats, inverse: Floats
+) -> tuple[Floats, PartialLikelihood]:
+    """Steps with a curvature already known cost a fraction of Newton's, so take them while they shrink."""
+    previous = np.inf
     while True:
-        step = pilot.inverse @ (point.gradient() - penalty @ coef)
+        step = inverse @ (point.gradient() - penalty @ coef)
         size = np.abs(step).max(initial=0)
-        if _small(step, coef) or size > previous / 3 or not (found := _advance(point, penalty, coef, step)):
+        if _small(step, coef) or size > previous / 1.5 or not (found := _advance(point, penalty, coef, step)):
             return coef, point
         (coef, point), previous = found, size
 
@@ -73,10 +81,11 @@ def _newton(
     kept = independent_columns(information, x.squares(point.expected))
     if np.delete(coef, kept).any():
         return _newton(penalty, *_approach(sets, x, penalty, None))
+    inverse = inverse_on(information, kept)
     negligible, previous = 1e-8 * sets.weight.mean(), np.inf
     for _ in range(_ITERATIONS):
         gradient = point.gradient() - penalty @ coef
-        step = _solve(information, gradient, kept)
+        step = inverse @ gradient
         gain = float(gradient @ step)
         # Near a maximum the gain falls quadratically. Under separation it falls by a steady factor.
         stalled = previous / 20 < gain < negligible
@@ -85,15 +94,11 @@ def _newton(
         if (found := _advance(point, penalty, coef, step)) is None:
             break
         (coef, point), previous = found, gain
-        information = point.information() + penalty
+        if len(x) >= _MANY_COLUMNS:
+            coef, point = _coast(point, penalty, coef, inverse)
+        inverse = inverse_on(point.information() + penalty, kept)
     running = np.abs(step) > max(1e-3, 0.02 * np.abs(step).max(initial=0))
-    return coef + step * (not running.any()), point, inverse_on(information, kept), running
-
-
-def _solve(information: Floats, gradient: Floats, kept: Ints) -> Floats:
-    step = np.zeros(len(gradient))
-    step[kept] = np.linalg.solve(information[np.ix_(kept, kept)], gradient[kept])
-    return step
+    return coef + step * (not running.any()), point, inverse, running
 
 
 def _advance(

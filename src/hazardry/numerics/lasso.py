@@ -5,7 +5,7 @@ is in standard errors. Only the lines of A for columns that come near to enterin
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _FETCH = 64  # lines of A asked for at once, since each request may be a pass ov
 @dataclass(frozen=True)
 class Selection:
     columns: Ints  # increasing
-    coef: Floats  # of those columns, refitted without the penalty
+    coef: Floats  # of those columns, refitted without the l1 penalty
     level: float
     risk: float  # estimated, less that of the empty model
 
@@ -64,7 +64,9 @@ class Lasso:
                 best = candidate if candidate.risk < best.risk * (1 + 1e-9) else best
             if len(support) > 3 * len(best.columns) + _PATIENCE:
                 break
-        return best
+        # Whatever was picked tends to be overstated: one at z standard errors keeps z^2 / (z^2 + 2).
+        ridge = np.diag(2 * self._noise[best.columns] / best.coef**2)
+        return replace(best, coef=np.linalg.solve(self.gram(best.columns) + ridge, score[best.columns]))
 
     def solve(self, score: Floats, level: float, coef: Floats, widen: bool = True) -> None:
         """Move `coef` to the Lasso's solution at this level, or until too many columns have entered."""
@@ -87,13 +89,13 @@ class Lasso:
     def _refit(self, score: Floats, support: Ints, level: float) -> Selection:
         """Least squares on the support, less the columns that add more error than they remove.
 
-        The k-th column of p costs 1 + 2 log(p / k) times its noise, and at least Mallows' 2: about what
-        the k-th best of p useless columns would seem to gain.
+        The k-th column of p costs 2 + 2 log(p / k) times its noise: Mallows' 2, and about what the k-th best
+        of p useless columns would seem to gain.
         """
         gram = self.gram(support)
         kept = independent_columns(gram, gram.diagonal())
         support, inverse = support[kept], np.linalg.inv(gram[np.ix_(kept, kept)])
-        costs = np.maximum(1 + 2 * np.log(len(score) / np.arange(1, len(support) + 1)), 2.0)
+        costs = 2 + 2 * np.log(len(score) / np.arange(1, len(support) + 1))
         coef, noise = inverse @ score[support], self._noise[support]
         while len(support):
             worth = coef**2 / (inverse.diagonal() * noise)

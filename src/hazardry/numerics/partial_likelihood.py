@@ -127,7 +127,8 @@ class PartialLikelihood:
         sums *= plain
         sums[:, ties.times] -= once * tied
         means = self._spread(sums, once * at_ties - twice * tied)
-        return np.subtract(np.multiply(self.expected, z, out=weighted), means, out=means)
+        np.multiply(self.expected, z, out=weighted)
+        return np.asarray(np.subtract(weighted, means, out=means))
 
     def _spread(self, amounts: Floats, spared: Floats) -> Floats:
         """Each row's risk, times the amounts at its times less what a tied event is `spared` at its own."""
