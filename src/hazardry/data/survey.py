@@ -33,7 +33,7 @@ class Tally:
         complete = True
         if len(values) > 8 * most:
             # Values past the most-th distinct one of any part cannot be among the smallest of the whole.
-            part = np.unique(np.partition(values, 2 * most)[: 2 * most])
+            part = np.unique(values[: 128 * most])
             if len(part) > most:
                 rows = np.flatnonzero(values <= part[most])
                 values, weight, event, complete = values[rows], weight[rows], event[rows], False
