@@ -8,6 +8,7 @@ from ..arrays import Floats, Ints
 from ..data.encoding import Encoding
 from ..data.facts import Facts
 from ..estimators.fit import Model
+from ..numerics.spans import reached
 from .product_integral import product_integral
 from .time_grid import batches, nodes, with_left_limits
 
@@ -45,7 +46,7 @@ class Chain:
         for begin in np.unique(given):
             group = np.flatnonzero(np.broadcast_to(given == begin, len(x)))
             grid, asked = np.r_[begin, whole[whole > begin]], np.maximum(distinct, begin)
-            is_jump, last_node = np.isin(grid, jumps), np.searchsorted(grid, asked, side="right") - 1
+            is_jump, last_node = np.isin(grid, jumps), reached(grid[1:], asked, self.facts.origin)
             for part in batches(len(group), (len(grid) + len(asked)) * len(self.models)):
                 totals = self._cumulative(x[group[part]], np.r_[grid, asked])
                 for k, (state, kept) in enumerate(starts):
@@ -57,7 +58,8 @@ class Chain:
         return result
 
     def _distribution(self, state: int | None) -> Floats:
-        return self.initial / self.initial.sum() if state is None else np.eye(len(self.initial))[state]
+        weights = self.initial if state is None else np.eye(len(self.initial))[state]
+        return np.asarray(weights / weights.sum())
 
     def _cumulative(self, x: Floats, times: Floats) -> Floats:
         position = {name: j for j, name in enumerate(self.encoding.names)}

@@ -117,7 +117,7 @@ def _periods(model: Model, x: Floats) -> Floats:
     edges = facts.recording.edges(np.r_[first, cuts, facts.supported_end])
     # A period in which a step fit has no jump would look like a hazard ratio of 1.
     filled = np.diff(model.cumulative(x, edges).sum(axis=0)) > 0
-    return np.r_[first, edges[1:][filled][:-1], facts.supported_end]
+    return np.concatenate([[first], edges[1:][filled][:-1], [facts.supported_end]])
 
 
 def _usual_values(covariate: Covariate, column: Floats) -> Floats:

@@ -220,7 +220,7 @@ class MultiState(BaseEstimator):
         given: Any,
         extrapolate: bool,
     ) -> Any:
-        """`cells` picks from the (starts, states) that `Chain.probabilities` gives, and `labels` names them."""
+        """`cells` picks from the (starts, states) of `Chain.probabilities`, and `labels` names them."""
         chain = self._model.chain
         x, in_range = chain.encoding.encode(X), chain.models[0]._checked
         at = in_range(as_times(times), extrapolate)

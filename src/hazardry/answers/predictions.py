@@ -97,7 +97,7 @@ class _PathModel(Model):
     starts: Floats
 
     def hazard(self, x: Floats, times: Floats, extrapolate: bool = False) -> Floats:
-        return self._current(super().hazard, times) * (times >= self.starts[0])
+        return np.where(times < self.starts[0], 0.0, self._current(super().hazard, times))
 
     def cumulative(self, x: Floats, times: Floats, extrapolate: bool = False) -> Floats:
         changes = self.starts[1:]

@@ -15,7 +15,7 @@ def product_integral(initial: Floats, ends: Ints, totals: Floats, is_jump: Bools
     jump, and `last_node` is the last node up to each time. A jump multiplies by I + dA, as Aalen-Johansen
     does, and any other step by exp(dA). A time is reached by a side step, so that it affects no other.
     """
-    return _walk(*map(np.ascontiguousarray, (initial, ends, totals, is_jump, last_node)))
+    return _walk(initial, np.ascontiguousarray(ends), np.ascontiguousarray(totals), is_jump, last_node)
 
 
 @kernel

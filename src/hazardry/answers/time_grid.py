@@ -6,11 +6,12 @@ import numpy as np
 
 from ..arrays import Floats
 from ..data.facts import Facts
+from ..numerics.spans import rounding
 
 # Shares of the fitted range: even, and closer together near the origin, where hazards change fastest.
 _SHARES = np.union1d(np.linspace(0, 1, 81)[8:], np.geomspace(1e-7, 0.1, 61)[:-1])
 _GROWTH = 1.05  # of the cells past the last follow-up
-_LEFT_LIMIT = 1e-10  # how far before a jump its left limit is read, relative to its time
+_LEFT_LIMIT = 2  # how far before a jump its left limit is read, in units of rounding
 _BATCH_CELLS = 1 << 20
 
 
@@ -22,18 +23,19 @@ def nodes(facts: Facts, jumps: Floats, until: float, split: int = 1) -> Floats:
     span = facts.end - facts.origin
     cells = int(np.ceil(np.log1p(max(until - facts.end, 0) / span * 4) / np.log(_GROWTH)))
     beyond = span / 4 * (_GROWTH ** np.arange(cells + 2) - 1)
-    grid = np.r_[facts.origin, facts.origin + span * _SHARES[:-1], facts.end + beyond]
+    grid: Floats = np.r_[facts.origin, facts.origin + span * _SHARES[:-1], facts.end + beyond]
     grid = np.interp(np.arange((len(grid) - 1) * split + 1) / split, np.arange(len(grid)), grid)
     if len(jumps):  # a node that only rounding tells from a jump would split it off its left limit
-        nearest = jumps[np.minimum(np.searchsorted(jumps, grid * (1 - 2 * _LEFT_LIMIT)), len(jumps) - 1)]
-        grid = np.union1d(grid[np.abs(nearest - grid) > 2 * _LEFT_LIMIT * grid], np.r_[facts.origin, jumps])
+        near = 2 * _LEFT_LIMIT * rounding(grid, facts.origin)
+        nearest = jumps[np.minimum(np.searchsorted(jumps, grid - near), len(jumps) - 1)]
+        grid = np.union1d(grid[np.abs(nearest - grid) > near], np.r_[facts.origin, jumps])
     return grid[: max(int(np.searchsorted(grid, until * (1 - 1e-12))), 1) + 1]
 
 
 def with_left_limits(grid: Floats, jumps: Floats) -> Floats:
     """The grid with a time just before each jump, which parts the jump from what is continuous."""
     inside = jumps[(jumps > grid[0]) & (jumps <= grid[-1])]
-    return np.union1d(grid, np.maximum(inside * (1 - _LEFT_LIMIT), grid[0]))
+    return np.union1d(grid, np.maximum(inside - _LEFT_LIMIT * rounding(inside, grid[0]), grid[0]))
 
 
 def batches(rows: int, width: int) -> Iterator[slice]:

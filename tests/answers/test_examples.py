@@ -1,0 +1,41 @@
+"""The worked examples run, and their smooth estimates lie within the sampling error of R's step estimates."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import reference_cases
+
+R = reference_cases()
+
+
+def run(name):
+    table = runpy.run_path(Path(__file__).parents[2] / "examples" / f"{name}.py")["main"](draws=10)
+    estimate = table.iloc[:, -3]
+    assert ((table.lower <= estimate) & (estimate <= table.upper) & (table.lower < table.upper)).all()
+    return estimate.to_numpy()
+
+
+def test_veteran():
+    assert run("veteran") == pytest.approx(np.diff(R["veteran_cox_standardised"]["rmst"]), abs=35)
+
+
+def test_channing():
+    men = R["channing_km_men_from_816"]
+    gaps = run("channing")[:2] - men["kaplan_meier"][2::2]
+    assert (np.abs(gaps) < 2 * np.array(men["kaplan_meier_se"][2::2])).all()
+
+
+def test_heart():
+    assert run("heart") == pytest.approx(R["heart_cox_covariate_path"]["survival"], abs=0.1)
+
+
+def test_cgd():
+    groups = [R["cgd_mean_count_placebo"], R["cgd_mean_count_treated"]]
+    gaps = run("cgd").reshape(2, 3) - [group["mean_count"] for group in groups]
+    assert (np.abs(gaps) < 3 * np.array([group["se_robust"] for group in groups])).all()
+
+
+def test_mgus2():
+    assert run("mgus2").reshape(2, 3).sum(axis=1) == pytest.approx(1)
