@@ -77,16 +77,19 @@ def read_seconds(folder, covariates):
 
 
 def fit(estimator, folder, covariates, id=None):
-    """The seconds that opening and fitting take once the code is compiled, and the fit's error."""
+    """The seconds that opening and fitting take once the code is compiled, the error, and the traffic."""
     scenario = Scenario(_hazard, covariates, 1.0, CENSOR_RATE)
     X, times, events = scenario.sample(2000, 0)
     getattr(hz, estimator)().fit(X, hz.events(times, events))
-    model, seconds = timed(lambda: getattr(hz, estimator)().fit(_scan(folder, covariates, id)))
-    return seconds, scenario.error(model.predict_hazard(*scenario.test_grid()))
+    data, opening = timed(lambda: Metered(_scan(folder, covariates, id)))
+    model, fitting = timed(lambda: getattr(hz, estimator)().fit(data))
+    error = scenario.error(model.predict_hazard(*scenario.test_grid()))
+    traffic = {"passes": data.passes, "sums": data.sums, "sampled": data.sampled}
+    return {"seconds": opening + fitting, "error": error, **traffic}
 
 
 class Metered(Partitions):
-    """Counts passes, and the pickled bytes that a worker would send back from the data as one partition."""
+    """Counts passes, and the pickled bytes of what a cluster's workers would send back."""
 
     def __init__(self, inner):
         self.inner, self.passes, self.sums, self.sampled = inner, 0, 0, 0
@@ -108,54 +111,51 @@ def _show_memory(name, peak):
     show(f"{name}: peak memory, MB", round(peak), f"under {MEMORY_MB}", peak < MEMORY_MB)
 
 
+def _show_costs(name, found, peak, rows):
+    _show_memory(name, peak)
+    show(f"{name}: passes over the data", found["passes"])
+    show(f"{name}: sums sent for each partition, all passes, MB", found["sums"] / 1e6)
+    show(f"{name}: sampled rows sent, all partitions, MB", found["sampled"] / 1e6)
+    show(f"{name}: a billion rows, minutes (estimate, in proportion)", found["seconds"] * 1e9 / rows / 60)
+
+
 def projection(root, rows):
     heading(f"Projection on {rows:,} rows by 1 covariate, from Parquet")
     folder = write_cohort(root / "projection", rows, 1)
     reading, _ = in_fresh_process(read_seconds, folder, 1)
-    (seconds, _), peak = in_fresh_process(fit, "ProjectionHazard", folder, 1)
+    found, peak = in_fresh_process(fit, "ProjectionHazard", folder, 1)
     show("reading the columns, s", reading)
-    show("fitting, s", seconds)
-    show("fitting over reading", seconds / reading, "at most 2", seconds <= 2 * reading)
-    _show_memory("projection", peak)
+    show("fitting, s", found["seconds"])
+    show("fitting over reading", found["seconds"] / reading, "at most 2", found["seconds"] <= 2 * reading)
+    _show_costs("projection", found, peak, rows)
 
 
 def other_inputs(root, rows):
     heading(f"Projection on {rows:,} rows that must be parsed or regrouped first")
     parquet, text = (write_cohort(root / form, rows, 1, form) for form in ("parquet", "csv"))
-    for name, folder, id in (
-        ("Parquet", parquet, None),
-        ("Parquet with id", parquet, "id"),
-        ("CSV", text, None),
-    ):
-        (seconds, _), peak = in_fresh_process(fit, "ProjectionHazard", folder, 1, id)
-        show(f"{name}: seconds", seconds)
+    inputs = {"Parquet": (parquet, None), "Parquet with id": (parquet, "id"), "CSV": (text, None)}
+    for name, (folder, id) in inputs.items():
+        found, peak = in_fresh_process(fit, "ProjectionHazard", folder, 1, id)
+        show(f"{name}: seconds", found["seconds"])
         _show_memory(name, peak)
 
 
 def default(root, rows):
-    heading(f"The default on {rows:,} rows by 5 covariates, from Parquet")
+    heading(f"The default and splines on {rows:,} rows by 5 covariates, from Parquet")
     tenth, whole = write_cohort(root / "tenth", rows // 10, 5), write_cohort(root / "whole", rows, 5)
-    (_, smaller), _ = in_fresh_process(fit, "Hazard", tenth, 5)
-    (seconds, error), peak = in_fresh_process(fit, "Hazard", whole, 5)
-    show("fitting, s", seconds, "at most 120", seconds <= 120)
-    show(f"error at {rows // 10:,} rows", smaller)
-    show(f"error at {rows:,} rows", error, "lower", error < smaller)
-    _show_memory("the default", peak)
-
-
-def traffic(root, rows):
-    heading(f"Passes, and what workers send back, on {rows:,} rows")
-    folder = write_cohort(root / "traffic", rows, 5)
-    for estimator, covariates in (("ProjectionHazard", 1), ("SplineHazard", 5), ("Hazard", 5)):
-        data = Metered(_scan(folder, covariates))
-        getattr(hz, estimator)().fit(data)
-        show(f"{estimator}: passes", data.passes)
-        show(f"{estimator}: sums from each partition, all passes, MB", data.sums / 1e6)
-        show(f"{estimator}: sampled rows from all partitions together, MB", data.sampled / 1e6)
+    smaller, _ = in_fresh_process(fit, "Hazard", tenth, 5)
+    found, peak = in_fresh_process(fit, "Hazard", whole, 5)
+    show("default: seconds", found["seconds"], "at most 120", found["seconds"] <= 120)
+    show(f"default: error at {rows // 10:,} rows", smaller["error"])
+    show(f"default: error at {rows:,} rows", found["error"], "lower", found["error"] < smaller["error"])
+    _show_costs("default", found, peak, rows)
+    found, peak = in_fresh_process(fit, "SplineHazard", whole, 5)
+    show("splines: seconds", found["seconds"])
+    _show_costs("splines", found, peak, rows)
 
 
 def main(size=1.0):
-    for part, rows in ((projection, 1e8), (other_inputs, 1e7), (default, 1e7), (traffic, 3e6)):
+    for part, rows in ((projection, 1e8), (other_inputs, 1e7), (default, 1e7)):
         with tempfile.TemporaryDirectory() as root:
             part(Path(root), int(rows * size))
 

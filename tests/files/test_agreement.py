@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 from support import cohort, outcome, recurrent_cohort
 
 import hazardry as hz
+from hazardry.estimators.grid import SAMPLE_ROWS
 
 TIMES = [0.7, 1.0, 1.5]
 OUTCOME = {"time": "stop", "event": "event", "start": "start"}
@@ -97,6 +98,14 @@ def test_dask_columns_stand_in_for_pandas_columns():
         model.fit(data[data.x > 0][COVARIATES], hz.events(data.stop, data.event))
     with pytest.raises(hz.InputError, match="not partitioned alike"):
         model.fit(frame[COVARIATES], hz.events(data.stop, data.event))
+
+
+def test_a_fit_that_starts_from_a_sample_does_not_depend_on_the_partitioning(tmp_path):
+    frame = cohort(SAMPLE_ROWS + 5000)
+    expected = hazards(hz.SplineHazard(), frame, frame[["x"]], hz.events(frame.stop, frame.event))
+    folder = write_parts(frame.sort_values("stop"), tmp_path, [3000, 17_000])
+    scan = hz.scan(folder, time="stop", event="event", covariates=["x"])
+    np.testing.assert_allclose(hazards(hz.SplineHazard(), frame, scan), expected, rtol=1e-8)
 
 
 def test_the_default_streams(tmp_path):

@@ -166,6 +166,18 @@ def test_batches_add_up_to_the_whole(tmp_path, scratch, form):
     assert not list(scratch.iterdir())
 
 
+def test_stored_categories_keep_their_order_and_text_declares_no_levels(tmp_path):
+    frame = cohort().assign(
+        grade=lambda d: pd.Categorical(np.where(d.b, "low", "high"), ["low", "mid", "high"])
+    )
+    frame.loc[:149, "g"] = None  # The first file has no value at all.
+    folder = write_parts(frame.astype({"id": str}).astype({"id": "category"}), tmp_path, 2, "parquet")
+    grade, g = prepare(
+        hz.scan(folder, covariates=["grade", "g"], **HISTORIES), "indicator"
+    ).encoding.covariates
+    assert (grade.levels, g.levels, g.missing) == (("low", "mid", "high"), ("a", "b", "c"), 150)
+
+
 def test_ids_that_are_equal_only_as_numbers_stay_apart(tmp_path):
     rows = [f"{label},0,1,1" for label in ("7", "007", "1.1", "1.10")]
     (tmp_path / "a.csv").write_text("\n".join(["id,start,stop,event", *rows]))

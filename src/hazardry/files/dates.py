@@ -89,7 +89,7 @@ class Spans:
         if ending is None:
             return build(stop=stop, start=self.entry, event=self.ended)
         # An active row may leave its ending blank too. Any value can stand in, since it is censored below.
-        values = pd.Series(ending.values, name=ending.name, index=self.end.index)
+        values = pd.Series(np.asarray(ending.values), name=ending.name, index=self.end.index)
         absent = ending.coded()[0] < 0
         stand_in = values[~absent].iloc[0] if not absent.all() else 0
         y = build(stop=stop, start=self.entry, **{role: values.mask(absent & ~self.ended, stand_in)})

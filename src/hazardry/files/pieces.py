@@ -130,11 +130,15 @@ class Scratch:
         return Spilled(path, len(table))
 
 
-def to_batch(table: pa.Table) -> Batch:
-    """The rows as a pandas frame with plain types, in which no whole number has lost a digit."""
+def to_batch(table: pa.Table, arrow_text: bool = False) -> Batch:
+    """The rows as a pandas frame with plain types, in which no whole number has lost a digit.
+
+    With `arrow_text`, text stays in Arrow's memory, where it can be coded without making Python strings.
+    """
     values = table.drop_columns(PLACE)
     plain = pa.table([_plain(column) for column in values.columns], names=values.column_names)
-    frame = plain.to_pandas(date_as_object=False, split_blocks=True, use_threads=False)
+    text = {pa.string(): pd.StringDtype("pyarrow")} if arrow_text else {}
+    frame = plain.to_pandas(types_mapper=text.get, date_as_object=False, split_blocks=True, use_threads=False)
     return Batch(
         frame if values.num_columns else pd.DataFrame(index=range(len(table))), table[PLACE].to_numpy()
     )

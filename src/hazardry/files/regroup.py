@@ -18,8 +18,8 @@ _MOST_FILES = 128  # Open at once. Some systems allow a process only 256.
 _MOST_ROUNDS = 4  # A piece that is still large after these is one subject.
 
 
-def regroup(dataset: Dataset, id: str, scratch: Scratch) -> list[Spilled]:
-    """Pieces of bounded size, each with all the rows of its subjects, in their original order."""
+def regroup(dataset: Dataset, id: str, stop: str, scratch: Scratch) -> list[Spilled]:
+    """Pieces of bounded size, each with all the rows of its subjects, adjacent and in order of `stop`."""
     size = chunk_rows(len(dataset.columns))
 
     def split(tables: Iterable[pa.Table], rows: int, depth: int) -> Iterator[Spilled]:
@@ -30,7 +30,17 @@ def regroup(dataset: Dataset, id: str, scratch: Scratch) -> list[Spilled]:
             else:
                 yield piece
 
-    return list(split(dataset.tables(), sum(piece.rows for piece in dataset.pieces), 0))
+    def ordered(piece: Spilled) -> Spilled:  # Once here, to spare every pass its own sort.
+        (table,) = piece.tables(dataset.columns)
+        piece.path.unlink()
+        table = table.unify_dictionaries().combine_chunks()
+        keys = pa.table([_hashes(table[id]), pa.array(table[stop].to_numpy())], names=["subject", "stop"])
+        return scratch.spill(
+            table.take(pc.sort_indices(keys, [(key, "ascending") for key in keys.column_names]))
+        )
+
+    dealt = list(split(dataset.tables(), sum(piece.rows for piece in dataset.pieces), 0))
+    return list(thread_map(ordered, dealt))
 
 
 def _deal(tables: Iterable[pa.Table], id: str, count: int, depth: int, scratch: Scratch) -> list[Spilled]:

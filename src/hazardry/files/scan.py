@@ -5,6 +5,7 @@ import operator
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, Self, TypeVar, Unpack
 
@@ -133,7 +134,9 @@ class Scan(Partitions):
             self._pieces, self._origins = dataset.pieces, dataset.origins
             if roles.id:
                 _log.info("Bringing each subject's rows together")
-                self._pieces = regroup(dataset, roles.id, stack.enter_context(Scratch()))
+                self._pieces = regroup(
+                    dataset, roles.id, str(roles.time or roles.end_date), stack.enter_context(Scratch())
+                )
 
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
         return self._run(self.roles.columns, partial(_map_chunks, function, self.roles), None)
@@ -170,8 +173,14 @@ class Scan(Partitions):
 
 def partitions_of(batch: Batch, roles: Roles) -> ArrayPartitions:
     """A batch's covariates and outcome, checked and cut into chunks."""
-    frame = batch.frame
+    # As categories, a column's few distinct words are each looked at once. They declare no levels, though.
+    coded = [*roles.covariates, roles.event, roles.from_state, roles.to_state]
+    words = {name for name in coded if name and isinstance(batch.frame[name].dtype, pd.StringDtype)}
+    frame = batch.frame.copy(deep=False)
+    for name in words:
+        frame[name] = frame[name].astype("category")
     table = as_table(frame, only=tuple(roles.covariates)) if roles.covariates else as_table(None, len(frame))
+    table = replace(table, declared=frozenset(j for j in table.declared if table.names[j] not in words))
     return ArrayPartitions(table, outcome_fields(roles.outcome(frame)))
 
 
@@ -184,9 +193,9 @@ def _run_piece(
 ) -> list[_Result]:
     def results() -> Iterator[_Result]:
         if isinstance(piece, pd.DataFrame):
-            batches = iter([Batch(piece, piece[PLACE].to_numpy())])
+            batches: Iterator[Batch] = iter([Batch(piece, piece[PLACE].to_numpy())])
         else:
-            batches = map(to_batch, piece.tables(columns))
+            batches = (to_batch(table, arrow_text=True) for table in piece.tables(columns))
         for batch in batches:
             with batch.placed():
                 yield from work(batch)
