@@ -24,12 +24,13 @@ FRAILTY_VARIANCE = 1.0
 
 def held(table, truth):
     truth = np.ravel(truth)
-    return ((table.lower <= truth) & (truth <= table.upper)).to_numpy()
+    return (table.lower.to_numpy() <= truth) & (truth <= table.upper.to_numpy())
 
 
 def lifetimes(name, seed, subjects, draws):
     """For one simulated cohort, the share of intervals of each kind that hold the truth."""
     scenario = SCENARIOS[name]
+    seed += 100_000 * list(SCENARIOS).index(name)  # shared seeds would tie the hazards' results together
     X, time, event = scenario.sample(subjects, seed)
     model = hz.Hazard(draws=draws).fit(X, hz.events(time, event))
     # Two subjects who differ in the first covariate alone.

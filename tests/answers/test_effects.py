@@ -9,7 +9,7 @@ import hazardry as hz
 
 @pytest.mark.parametrize("baseline", ["smooth", "step"])
 def test_proportional_hazards_show_no_change(baseline):
-    d = cohort(600, late=True)
+    d = cohort(1200, late=True)
     X = d[["b", "g", "x"]]
     model = hz.CoxHazard(baseline=baseline, draws=60).fit(X, outcome(d))
     table = hz.effects(model, X).set_index("covariate")
@@ -39,6 +39,13 @@ def test_the_karnofsky_effect_is_strong_early_and_fades():
     assert 0.48 < early < 0.76 and 0.78 < late < 1.33
     line = hz.effects(model, X, level=None).iloc[0]
     assert line.covariate == "karno" and line.early_ratio < line.late_ratio
+
+
+def test_a_posterior_mean_of_proportional_hazards_shows_no_change():
+    d = reference_data("veteran")
+    model = hz.CoxDirichlet(draws=40).fit(d[["karno"]], hz.events(d.time, d.status))
+    line = hz.effects(model, d).iloc[0]
+    assert line.matters and not line.changes
 
 
 def test_no_covariates_give_an_empty_table():

@@ -44,6 +44,12 @@ def test_step_fits_and_aalen_johansen_match_r(case):
     assert_allclose(wide(fitted, "probability", states), r["probability"], atol=1e-10)
 
 
+def test_numbers_at_risk_are_by_state():
+    d, y = reference_data("mgus2_illness_death"), case_outcome("mgus2_illness_death")[0]
+    present = d.query("entry < 60 <= exit")["from"].value_counts()
+    assert hz.aalen_johansen(y, 60).at_risk.tolist() == [present["mgus"], present["pcm"], 0]
+
+
 def test_the_default_lies_within_sampling_error_of_r():
     r, (y, first) = reference_cases()["mgus2_competing"], case_outcome("mgus2_competing")
     table = hz.MultiState().fit(None, y).state_probabilities(None, r["times"])

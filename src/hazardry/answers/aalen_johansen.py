@@ -12,7 +12,7 @@ from ..data.outcome import outcome_fields
 from ..errors import InputError
 from .empirical import curve_table, curve_times
 from .product_integral import running_products
-from .risk_sets import RiskSets, after, by_group
+from .risk_sets import RiskSets, after, by_group, count_at_risk
 from .states import check_chain, in_order, state_number, state_pairs
 
 _DEFAULT_TIMES = 200  # each time's standard error takes a pass over the rows
@@ -29,7 +29,7 @@ def aalen_johansen(
 ) -> Any:
     """The chance of being in each state, for an outcome from `transitions`.
 
-    The frame has the columns time, state, at_risk (in any state), probability, se, lower and upper.
+    The frame has the columns time, state, at_risk (in that state), probability, se, lower and upper.
     `initial` names the state at the start, or at `given`; by default subjects start as they were observed.
     The other arguments are those of `kaplan_meier`, but with a level, the default times are at most 200.
     """
@@ -53,6 +53,8 @@ def _table(block: Block, times: Any, states: tuple[str, ...], start: int | None,
     probability = np.minimum(estimate.probability[passed], 1.0)
     table = curve_table(block, np.repeat(at, len(states)), probability.ravel(), se.ravel(), level, 1.0)
     table.insert(1, "state", np.tile(states, len(at)))
+    counts = [count_at_risk(block, at, estimate.origin == state) for state in range(len(states))]
+    table["at_risk"] = np.column_stack(counts).ravel()
     return table.rename(columns={"estimate": "probability"})
 
 

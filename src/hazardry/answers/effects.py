@@ -22,6 +22,7 @@ _PERCENTILES = (0.1, 0.9, 0.5, 0.3, 0.7)  # the first two are the pair that is r
 _MOST_LEVELS = 8
 _MOST_TESTED = 30
 _PERIODS = 3
+_USUAL_SHARE = 0.8
 _WIDEST_RATIO = 1e6  # stands in where a hazard is 0
 # A log hazard ratio this small is no finding, however well the draws agree on it. They can agree closely
 # on a term that is shrunk away.
@@ -62,8 +63,7 @@ def effects(estimator: Any, X: Any, *, level: float | None = 0.95) -> Any:
         if level is not None:
             for line, (probe, effect) in zip(lines, found[:_MOST_TESTED], strict=False):
                 draws = np.stack([probe(replicate) for replicate in replicates])
-                other = _compared(covariates[probe.column], effect)
-                line |= _evidence(effect, draws, other, level, len(covariates))
+                line |= _evidence(covariates[probe.column], effect, draws, level, len(covariates))
     table = pd.DataFrame(lines, columns=[*_COLUMNS, *_PERIOD_COLUMNS, *_TEST_COLUMNS * (level is not None)])
     if level is None:
         return table
@@ -155,17 +155,21 @@ def _describe(covariate: Covariate, probe: _Probe, effect: Floats) -> dict[str, 
     }
 
 
-def _evidence(effect: Floats, draws: Floats, other: int, level: float, covariates: int) -> dict[str, float]:
+def _evidence(
+    covariate: Covariate, effect: Floats, draws: Floats, level: float, covariates: int
+) -> dict[str, float]:
+    other = _compared(covariate, effect)
     both = np.concatenate([effect[None], draws])  # (1 + draws, rows, values, periods)
     ratio = np.exp((both[:, :, other] - both[:, :, 0]).mean(axis=(1, 2)))
     lower, upper = interval(ratio[:1], ratio[1:, None], (0.0, np.inf), level)
     against = _differences(both, axis=2)
     by_period = against.mean(axis=1)
-    # Single rows show an interaction that has no average effect.
-    by_row = against.mean(axis=3).reshape(len(both), -1)
-    changes = _p_value(_differences(by_period, axis=2).reshape(len(both), -1)) * covariates
-    sizes = np.c_[by_period.mean(axis=2), by_period.reshape(len(both), -1), by_row]
-    matters = min(_p_value(sizes) * covariates, changes)
+    by_row = against.mean(axis=3)  # shows an interaction that has no average effect
+    # Most effects show between a number's two ends, or any two levels, and most changes from first to last.
+    usual = by_period[:, :1] if covariate.levels is None else by_period
+    changes = _combined(usual[:, :, -1] - usual[:, :, 0], _differences(by_period, axis=2)) * covariates
+    matters = _combined(usual.mean(axis=2), by_period, by_row) * covariates
+    matters = min(matters, changes)
     return {
         "lower": lower[0],
         "upper": upper[0],
@@ -180,6 +184,12 @@ def _differences(values: Floats, axis: int) -> Floats:
     return values.take(pairs[:, 1], axis) - values.take(pairs[:, 0], axis)
 
 
+def _combined(usual: Floats, *others: Floats) -> float:
+    """One p-value for several families of contrasts, of which the first gets most of the error rate."""
+    rest = np.hstack([family.reshape(len(usual), -1) for family in others])
+    return min(_p_value(usual) / _USUAL_SHARE, _p_value(rest) / (1 - _USUAL_SHARE))
+
+
 def _p_value(contrasts: Floats) -> float:
     """Against all contrasts being negligible. Row 0 holds their estimates, and the other rows their draws.
 
@@ -191,8 +201,9 @@ def _p_value(contrasts: Floats) -> float:
         return 1.0
     ordered, trimmed = np.sort(draws, axis=0), len(draws) // 100
     draws = np.clip(draws, ordered[trimmed], ordered[-1 - trimmed])
-    centred = draws - draws.mean(axis=0)
-    spread = np.maximum(centred.std(axis=0, ddof=1), 1e-12)
+    # About the estimate, so that draws which agree with each other, but not with it, are no evidence.
+    centred = draws - contrasts[0]
+    spread = np.maximum(np.sqrt((centred**2).sum(axis=0) / (len(draws) - 1)), 1e-12)
     # How many independent tests the contrasts amount to, from normal vectors with their correlation.
     noise = np.random.default_rng(0).standard_normal((2000, len(draws))) / np.sqrt(len(draws) - 1)
     critical = np.quantile(np.abs(noise @ (centred / spread)).max(axis=1), 0.9)

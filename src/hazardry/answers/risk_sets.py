@@ -71,13 +71,13 @@ def recurs(block: Block) -> bool:
     return bool((block.event & ~block.closes).any())
 
 
-def count_at_risk(block: Block, times: Floats) -> Floats:
+def count_at_risk(block: Block, times: Floats, rows: Bools | bool = True) -> Floats:
     """The weight of the rows at risk at each time. At the earliest entry, those who enter then."""
     distinct, position = np.unique(times, return_inverse=True)
     entry = np.searchsorted(distinct, block.start * (1 + _ROUNDING), side="right")
     entry[block.start == block.start.min()] = np.searchsorted(distinct, block.start.min())
     exit = np.searchsorted(distinct, block.stop * (1 + _ROUNDING), side="right")
-    return _open_weight(entry, exit, block.weight, len(distinct))[position]
+    return _open_weight(entry, exit, block.weight * rows, len(distinct))[position]
 
 
 def _open_weight(entry: Ints, exit: Ints, weight: Floats, size: int) -> Floats:
