@@ -94,7 +94,9 @@ def random_scenario(seed):
     hazard = _structure(structure, rng, unit, scaled, effect, effects)
     if structure not in ("accelerated", "shape"):  # these set their own level
         unscaled, grid = hazard, (np.arange(100)[None, :] + 0.5) / 100
-        level = rng.choice([0.15, 0.5, 1, 1.5, 2.5], p=[0.1, 0.15, 0.25, 0.3, 0.2]) / unscaled(grid, x0).mean()
+        level = (
+            rng.choice([0.15, 0.5, 1, 1.5, 2.5], p=[0.1, 0.15, 0.25, 0.3, 0.2]) / unscaled(grid, x0).mean()
+        )
 
         def hazard(t, x):
             return level * unscaled(t, x)
@@ -108,7 +110,12 @@ def _structure(name, rng, unit, scaled, effect, effects):
     main, rest = effects(0, rng.integers(1, 5)), effects(2, rng.integers(0, 3))
     first, second = effect(0, jumps=False), effect(1, jumps=False)
     if name == "changing":
-        courses = [lambda t: 2 - 4 * t, lambda t: 3 * np.exp(-4 * t), lambda t: 2 * np.cos(np.pi * t), lambda t: 3 * t]
+        courses = [
+            lambda t: 2 - 4 * t,
+            lambda t: 3 * np.exp(-4 * t),
+            lambda t: 2 * np.cos(np.pi * t),
+            lambda t: 3 * t,
+        ]
         course, steady = courses[rng.integers(4)], effects(1, rng.integers(0, 3))
         return lambda t, x: base(t) * np.exp(first(x) * course(t) + steady(x))
     if name == "interaction":
@@ -126,12 +133,19 @@ def _structure(name, rng, unit, scaled, effect, effects):
     if name == "additive":
         f, g, mean = effect_shape(rng), effect_shape(rng), base(np.linspace(0.01, 1, 50)).mean()
         return lambda t, x: (
-            base(t) / mean + (1 + 2 * a) * np.abs(f(unit(x, 0))) + 3 * b * t ** (c > 0.5) * np.abs(g(unit(x, 1)))
+            base(t) / mean
+            + (1 + 2 * a) * np.abs(f(unit(x, 0)))
+            + 3 * b * t ** (c > 0.5) * np.abs(g(unit(x, 1)))
         )
     if name == "index":
         weights = rng.choice([-1, 1], 4) * rng.uniform(0.5, 1, 4) * [1, 1, 1, a < 0.5]
         index = scaled(lambda x: sum(w * unit(x, k) for k, w in enumerate(weights)), 1.0)
-        links = [lambda z: np.sin(1.5 * z), lambda z: np.tanh(2 * z), lambda z: np.minimum(z**2, 4) / 2, np.abs]
+        links = [
+            lambda z: np.sin(1.5 * z),
+            lambda z: np.tanh(2 * z),
+            lambda z: np.minimum(z**2, 4) / 2,
+            np.abs,
+        ]
         link = links[rng.integers(4)]
         return lambda t, x: base(t) * np.exp(0.8 * link(index(x)) * (1.5 - 2 * t if b < 0.4 else 1))
     if name == "jumps":
@@ -142,15 +156,24 @@ def _structure(name, rng, unit, scaled, effect, effects):
             * np.exp(0.7 * (a < 0.5) * (unit(x, 2) > cuts[2]))
         )
     if name == "peak":
-        return lambda t, x: np.exp(rest(x)) * (
-            0.1 + 0.3 * a + np.exp(-0.5 * ((t - 0.2 - (0.3 + 0.3 * b) * unit(x, 0)) / (0.08 + 0.1 * c)) ** 2)
+        return lambda t, x: (
+            np.exp(rest(x))
+            * (
+                0.1
+                + 0.3 * a
+                + np.exp(-0.5 * ((t - 0.2 - (0.3 + 0.3 * b) * unit(x, 0)) / (0.08 + 0.1 * c)) ** 2)
+            )
         )
     if name == "two causes":
         return lambda t, x: (
-            np.exp(-t / (0.08 + 0.2 * a) + 1.5 * first(x)) + 0.1 + (0.5 + b) * t ** (1 + 3 * c) * np.exp(1.5 * second(x))
+            np.exp(-t / (0.08 + 0.2 * a) + 1.5 * first(x))
+            + 0.1
+            + (0.5 + b) * t ** (1 + 3 * c) * np.exp(1.5 * second(x))
         )
     if name == "frailty":
-        return lambda t, x: t**a * np.exp(1.5 * main(x)) / (1 + (1 + 4 * b) * t ** (1 + a) * np.exp(1.5 * main(x)))
+        return lambda t, x: (
+            t**a * np.exp(1.5 * main(x)) / (1 + (1 + 4 * b) * t ** (1 + a) * np.exp(1.5 * main(x)))
+        )
     if name == "shape":
         return lambda t, x: (
             (0.7 + 2 * b) * np.exp(rest(x)) * (1 + a + unit(x, 0)) * t ** (a + unit(x, 0) * (0.5 + c) - 0.2)

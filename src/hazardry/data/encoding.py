@@ -120,7 +120,8 @@ class Encoding:
 class Design:
     """The columns of a linear model: numbers, missingness indicators, and levels against the first seen.
 
-    Attributes, one entry a column: `names`; `covariate`, its position in `x`; and `rare`, whether it marks
+    Attributes, one entry a column: `names`; `covariate`, its position in `x`; `code`, the level that it marks
+    (-1 for missing, NaN for a number); and `rare`, whether it marks
     a level with too few events to be estimated without shrinking.
     """
 
@@ -141,8 +142,8 @@ class Design:
         self.names = tuple(column[0] for column in columns)
         self.covariate = np.array([column[1] for column in columns], dtype=np.int64)
         self.rare: Bools = np.array([column[3] for column in columns], dtype=bool)
-        self._code = np.array([column[2] for column in columns], dtype=np.float64)
-        self.numeric: Bools = np.isnan(self._code)
+        self.code = np.array([column[2] for column in columns], dtype=np.float64)
+        self.numeric: Bools = np.isnan(self.code)
         # What stands in for a missing value: -1 matches a category's own indicator.
         self._fill = np.array([-1 if c.levels is not None and c.missing else c.typical for c in covariates])
         self._plain = len(columns) == len(covariates) and bool(self.numeric.all())
@@ -154,8 +155,8 @@ class Design:
         if self._plain:
             return filled
         matrix = filled[:, self.covariate]
-        matrix[:, ~self.numeric] = matrix[:, ~self.numeric] == self._code[~self.numeric]
-        indicators = self._code == -1
+        matrix[:, ~self.numeric] = matrix[:, ~self.numeric] == self.code[~self.numeric]
+        indicators = self.code == -1
         matrix[:, indicators] = absent[:, self.covariate[indicators]]
         return matrix
 

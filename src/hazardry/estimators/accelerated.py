@@ -34,10 +34,9 @@ class AcceleratedHazard(SurfaceEstimator):
     def description(self) -> str:  # type: ignore[override]
         return f"effects that speed up or slow down a {self.distribution} lifetime"
 
-    def _search(self, sample: Source) -> Search:
+    def _begin(self, sample: Source) -> Search:
         search = accelerated_search(sample, self.distribution)
         open_covariates(search)
-        search.run(screens=4)
         return search
 
 

@@ -10,18 +10,17 @@ import pandas as pd
 from ..data.source import Source
 from ..errors import InputError, check_choice, warn
 from ..storage import storable
-from .aggregation import weighting as weights
+from .aggregation.defaults import fit_defaults, in_reach, worth_refitting
 from .aggregation.fit import AggregateFit, RegroupedFit, Share
-from .aggregation.members import Member, first_members, further_members, given_members
+from .aggregation.members import Member, fit_members, fitted, given_members, refit_members
 from .aggregation.treatment import covariate_bounds, tamed, ungrouped
+from .aggregation.weighting import stack, stack_on_all, weigh_exponentially
 from .base import Estimator
 from .cell_fit import CellFit
 from .fit import Fit
-from .folds import shared_fit
 from .grid import SAMPLE_ROWS, time_edges
 
 _SPLIT_ROWS = 500_000  # that exponential weighting splits
-_MOST_REFITTED = 3  # default members that go on to all rows, besides the spline and its boosting
 
 
 @storable("Hazard")
@@ -107,35 +106,29 @@ class Hazard(Estimator[AggregateFit]):
         source.memo["aggregate", id(fit)] = fit, kept, used  # for the draws; holding the fit keeps its id
         return fit
 
-    def _fitted_members(self, sample: Source) -> list[Member]:
-        members = first_members(sample) if self.members is None else given_members(self.members)
-        weights.fit_members(members, sample)
+    def _fit_members(self, sample: Source) -> list[Member]:
         if self.members is None:
-            further = further_members(sample, members)
-            weights.fit_members(further, sample)
-            members += further
+            return fit_defaults(sample)
+        members = given_members(self.members)
+        fit_members(members, sample)
         return members
 
     def _stacked(self, source: Source) -> tuple[list[Member], Source]:
+        """The members with their weights, and the data that their fits come from."""
         sample = source.sampled(SAMPLE_ROWS)
-        members = self._fitted_members(sample)
-        if working := [member for member in members if member.failure is None]:
-            weights.stack(working, sample, prune=self.members is None)
+        members = self._fit_members(sample)
+        contenders = fitted(members)
+        if self.members is None and contenders:
+            stack(in_reach(contenders, max(member.merit for member in contenders), sample), sample)
+        elif contenders:
+            stack(contenders, sample)
         if source.sample(SAMPLE_ROWS).complete:
             return members, sample
-        contenders = [member for member in members if member.failure is None]
-        if self.members is None:  # more rows favour the flexible members, so those always go on
-            leading = sorted(contenders, key=lambda member: -member.weight)[:_MOST_REFITTED]
-            flexible = ("spline", "boosted spline")
-            contenders = [m for m in contenders if m.name in flexible or (m in leading and m.weight > 0.05)]
+        contenders = worth_refitting(fitted(members)) if self.members is None else fitted(members)
         for member in members:
             member.weight = 0.0
-
-        def refit(member: Member) -> None:
-            member.fit = shared_fit(member.estimator, source)
-
-        if contenders := weights.attempt(contenders, refit, threads=False):
-            weights.stack_on_all(contenders, source)
+        if contenders := refit_members(contenders, source):
+            stack_on_all(contenders, source)
         return members, source
 
     def _split(self, source: Source) -> tuple[list[Member], Source]:
@@ -144,15 +137,10 @@ class Hazard(Estimator[AggregateFit]):
         if not sample.block.event[~held].any():
             raise InputError("Exponential weighting needs events in two subjects or clusters. Use stacking.")
         training = source.holding(sample.standalone.take(~held))
-        members = self._fitted_members(training.sampled(SAMPLE_ROWS))
-
-        def refit(member: Member) -> None:
-            member.fit = shared_fit(member.estimator, training)
-
-        working = [member for member in members if member.failure is None]
         if training.sample(SAMPLE_ROWS).complete:
             training = training.sampled(SAMPLE_ROWS)
-        weights.weigh_exponentially(weights.attempt(working, refit), training, sample.standalone.take(held))
+        members = self._fit_members(training.sampled(SAMPLE_ROWS))
+        weigh_exponentially(refit_members(fitted(members), training), training, sample.standalone.take(held))
         return members, training
 
     def _notes(self, source: Source, treated: Source) -> tuple[str, ...]:

@@ -140,7 +140,7 @@ class _Run:
         rng, count = self._rng, self._bins.shape[1]
         rows = np.flatnonzero(self._training & (rng.random(self._subject[-1] + 1) < 0.6)[self._subject])
         features = rng.permutation(count)[: min(int(np.ceil(0.6 * count)) + (count == 2), _MOST_FEATURES)]
-        luck = rng.random((trees.NODES, len(features) + 1, max(trees.BINS, self._expected.shape[1]))) ** LUCK
+        luck = rng.random((trees.NODES, len(features) + 1, max(trees.BINS, self._expected.shape[1]))) ** 2
         splits, values = trees.grow(
             self._bins, self._expected, self._cell, self._events, rows, features, luck
         )
@@ -152,9 +152,6 @@ class _Run:
         values, events = -self._expected.sum(axis=1), self._event_rows
         values[events] += self._events[events] * np.log(self._expected[events, self._cell[events]])
         return sum_by(self._training * 1, values, groups=2)[0]
-
-
-LUCK = 2
 
 
 def _stacked(runs: Sequence[_Run], count: int) -> tuple[Ints, Floats]:
@@ -229,7 +226,8 @@ class BoostedHazard(Estimator[BoostedFit]):
             block, fold = sample.sample().block, sample.sample().fold
             if "baselines" not in sample.memo:
                 sample.memo["baselines"] = [
-                    BaselineFit.of(block.take(fold != k), start.edges) for k in range(FOLDS)
+                    BaselineFit.of(block.take((fold != k) | (np.ptp(fold) == 0)), start.edges)
+                    for k in range(FOLDS)
                 ]
             return sample.memo["baselines"]  # type: ignore[no-any-return]
         return [fit for fit in shared_fold_fits(SplineHazard(), sample) if isinstance(fit, CellFit)]

@@ -89,7 +89,7 @@ class Terms:
     def _lookups(self) -> dict[int, Ints]:
         """For each covariate with indicators: the one that each code sets, or -1. Missing comes last."""
         design, lookups = self.design, {}
-        owners, codes = design.covariate[~design.numeric], design._code[~design.numeric].astype(np.int64)
+        owners, codes = design.covariate[~design.numeric], design.code[~design.numeric].astype(np.int64)
         for j in np.unique(owners):
             covariate = self.encoding.covariates[j]
             lookup = lookups[int(j)] = np.full(len(covariate.levels or "0") + 1, -1)
@@ -108,7 +108,7 @@ class Terms:
             if covariate.level_rows is None or covariate.level_events is None:
                 penalty[columns, columns] = 1 / RARE_VARIANCE
                 continue
-            codes = design._code[columns].astype(np.int64)
+            codes = design.code[columns].astype(np.int64)
             average = covariate.level_rows[codes] / covariate.level_rows.sum()
             rare = covariate.level_events < RARE_EVENTS
             rare[-1] &= covariate.missing > 0

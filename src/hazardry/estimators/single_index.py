@@ -1,19 +1,17 @@
 """A hazard that depends on the covariates through one weighted sum of them."""
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..arrays import Floats
 from ..data.source import Source
 from ..storage import storable
 from .accelerated import accelerated_search
-from .surface.axes import INDEX, Axis, Factor, row_mass
 from .surface.estimator import SurfaceEstimator
+from .surface.index import Direction
 from .surface.search import Search
 from .surface.start import cell_search, open_covariates
-from .surface.sums import Residuals
-from .surface.terms import Rows, Structure, Term
 
 
 @storable("SingleIndexHazard")
@@ -38,83 +36,60 @@ class SingleIndexHazard(SurfaceEstimator):
         target = "the hazard" if self.distribution is None else f"a {self.distribution} lifetime"
         return f"one risk score, made of the covariates, that shapes {target}"
 
-    def _search(self, sample: Source) -> Search:
+    @property
+    def direction_(self) -> Any:
+        """The direction v as a pandas series of length 1, in the covariates' own units.
+
+        A category has an entry for each level but its first. The largest entry is positive.
+        """
+        direction = Direction.of(self._state.point)
+        parts = zip(direction.factors, direction.weights, strict=True) if direction else ()
+        tables = {factor.column: (factor.knots, factor.table[:-1] @ weights) for factor, weights in parts}
+        entries = {}
+        for column, covariate in enumerate(self._model.encoding.covariates):
+            knots, values = tables.get(
+                column, (np.arange(2.0), np.zeros(len(covariate.levels) if covariate.levels else 2))
+            )
+            if covariate.levels is None:
+                entries[covariate.name] = (values[-1] - values[0]) / (knots[-1] - knots[0])
+            else:
+                names = (f"{covariate.name}={level}" for level in covariate.levels[1:])
+                entries |= dict(zip(names, values[1:] - values[0], strict=True))
+        series = pd.Series(entries, name="direction", dtype=np.float64)
+        return (
+            series / (np.linalg.norm(series) * np.sign(series[series.abs().idxmax()]))
+            if series.any()
+            else series
+        )
+
+    def _describe(self) -> list[str]:
+        direction = self.direction_
+        largest = direction.abs().nlargest(8).index
+        return [
+            f"The score is {' '.join(f'{direction[name]:+.3g} {name}' for name in largest) or 'constant'}."
+        ]
+
+    def _begin(self, sample: Source) -> Search:
         pilot = self._empty_search(sample)
         open_covariates(pilot)
-        factors = [
-            next(f for kind, f in reversed(axis.plain) if kind != "missing")
-            for axis in pilot.axes
-            if axis.roughness.size
-        ]
-        factors = [factor for factor in factors if factor.width]
-        if not factors:
-            return pilot
-        rows = Rows(sample.sample().block.x)
-        direction = _first_direction(pilot, factors, rows)
-        for screens in (1, 2):  # the second time, with knots that suit the direction found
-            search = self._empty_search(sample)
-            order = _set_index(search, factors, direction, rows)
-            search.settle(5, tolerance=1.0)
-            search.run(screens)
-            direction = _direction_of(search, factors, order)
+        search = self._along(Direction.guess(pilot), pilot)
+        search.grow()
+        return search
+
+    def _finish(self, search: Search) -> Search:
+        """Start again from the direction found, with shapes that suit its index."""
+        search = self._along(Direction.of(search.point), search)
+        search.run(screens=2)
+        return search
+
+    def _along(self, direction: Direction | None, otherwise: Search) -> Search:
+        if direction is None:  # no covariate can be part of an index
+            return otherwise
+        search = self._empty_search(otherwise.sample)
+        direction.impose(search)
         return search
 
     def _empty_search(self, sample: Source) -> Search:
         if self.distribution is None:
             return cell_search(sample, linear=False)
         return accelerated_search(sample, self.distribution)
-
-
-def _first_direction(pilot: Search, factors: list[Factor], rows: Rows) -> Floats:
-    """The direction that best explains both the linear effects and the curvature that they leave."""
-    block, clock = pilot.sample.sample().block, pilot.dictionary.clock
-    residuals = Residuals(pilot.point, block, rows)
-    features = np.concatenate([rows.values(factor) for factor in factors])
-    mass = row_mass(block)
-    values, vectors = np.linalg.eigh((features * mass) @ features.T)
-    whiten = (vectors / np.sqrt(values + 0.05)) @ vectors.T
-    white = whiten @ features
-    times = clock.matrix[:, :3]
-    score, information = (
-        residuals.score @ times,
-        np.abs((residuals.information @ times**2).sum(axis=0)) + 1e-9,
-    )
-    lines = white @ score / np.sqrt(information)
-    effect = pilot.point.structure.predictor(pilot.point.coefficients, rows)[:, 0]
-    lines[:, 0] += white @ (mass * (effect - mass @ effect)) * np.sqrt(information[0])
-    curves = (white * score[:, 0]) @ white.T / np.sqrt(information[0])
-    lines, curves = (
-        np.sign(z) * np.maximum(np.abs(z) - cut, 0.02 * np.abs(z)) for z, cut in ((lines, 1.0), (curves, 1.5))
-    )
-    return whiten @ np.linalg.eigh(lines @ lines.T + curves @ curves / 2)[1][:, -1]  # type: ignore[no-any-return]
-
-
-def _set_index(search: Search, factors: list[Factor], direction: Floats, rows: Rows) -> tuple[int, Floats]:
-    """Make the search one over functions of the index. Returns the anchor's position and its weights."""
-    parts = np.split(direction, np.cumsum([factor.width for factor in factors])[:-1])
-    mass = row_mass(search.sample.sample().block)
-    spreads = np.array(
-        [np.sqrt(mass @ (part @ rows.values(f)) ** 2) for part, f in zip(parts, factors, strict=True)]
-    )
-    lead = int(spreads.round(9).argmax())
-    scale = spreads[lead] * np.sign(parts[lead][np.abs(parts[lead]).argmax()]) or 1.0
-    parts = [part / scale for part in parts]
-    anchor = replace(factors[lead], table=factors[lead].table @ parts[lead][:, None])
-    search.point = replace(search.point, structure=Structure(search.point.structure.terms, anchor))
-    others = [k for k in range(len(factors)) if k != lead]
-    terms = [Term("direction", (factors[k],), (), np.ones(factors[k].width)) for k in others]
-    search.change(terms, start=np.concatenate([np.empty(0), *(parts[k] for k in others)]))
-    index = search.point.structure.index(search.point.coefficients, rows)
-    assert index is not None
-    axis = Axis.of(INDEX, None, index, mass)
-    search.axes = (axis,)
-    curve = search.dictionary.term(search.dictionary.clock.singles[0], axis)
-    search.change([*search.dictionary.plain(axis), *([curve] if curve else [])])
-    search.hold_direction()
-    return lead, parts[lead]
-
-
-def _direction_of(search: Search, factors: list[Factor], anchor: tuple[int, Floats]) -> Floats:
-    structure = search.point.structure
-    free = search.point.coefficients[structure.ends[1] : structure.ends[2]]
-    return np.insert(free, sum(factor.width for factor in factors[: anchor[0]]), anchor[1])

@@ -1,9 +1,13 @@
 """Penalised splines, with the terms and their smoothness chosen from the data."""
 
+import numpy as np
+
+from ..arrays import Floats
 from ..data.source import Source
 from ..errors import check_choice
 from ..storage import storable
 from .surface.estimator import SurfaceEstimator
+from .surface.places import edges_around_steps
 from .surface.search import Search
 from .surface.start import cell_search, open_covariates
 
@@ -30,9 +34,19 @@ class SplineHazard(SurfaceEstimator):
     def description(self) -> str:  # type: ignore[override]
         return f"smooth effects that {'add to' if self.link == 'identity' else 'multiply'} the hazard"
 
-    def _search(self, sample: Source) -> Search:
+    def _begin(self, sample: Source, edges: Floats | None = None) -> Search:
         check_choice("link", self.link, ("log", "identity"))
-        search = cell_search(sample, linear=self.link == "identity")
+        search = cell_search(sample, self.link == "identity", edges)
         open_covariates(search)
-        search.run(screens=4)
+        search.grow()
+        return search
+
+    def _finish(self, search: Search) -> Search:
+        """If the hazard jumps in time, search again with finer cells around the jump."""
+        search.run(screens=3)
+        edges, extra = search.point.family.edges, edges_around_steps(search.point, search.present)
+        finer = search.sample.facts.recording.edges(np.sort(np.r_[edges, extra]))
+        if len(finer) > len(edges):
+            search = self._begin(search.sample, finer)
+            search.run(screens=3)
         return search

@@ -6,6 +6,7 @@ from scipy.linalg import eigh
 
 from ..arrays import Floats, Ints, kernel
 
+_THIRD_DERIVATIVE = 0.02  # its weight in the penalty: enough that the plainest curve is nearly a parabola
 _SKEWED = 1.7  # the ratio of the two tails' lengths past which an axis is warped
 
 
@@ -58,16 +59,13 @@ def smooth_shapes(position: Floats, mass: Floats, count: int) -> Floats:
     splines = BSpline(np.r_[[0.0] * 4, inner, [1.0] * 4], np.eye(len(inner) + 4), 3)
     probes = np.linspace(0, 1, 101)
     second, third = splines(probes, 2), splines(probes, 3)
-    penalty = (second.T @ second + THIRD * third.T @ third) / len(probes)
+    penalty = (second.T @ second + _THIRD_DERIVATIVE * third.T @ third) / len(probes)
     basis = splines(unit)
     gram = basis.T @ (basis * mass[:, None])
     fit, vectors = eigh(gram, gram + 1e-4 * penalty)
     shapes = basis @ vectors[:, ::-1][:, 2 : min(count + 1, np.count_nonzero(fit > 1e-9))]
     shapes = standardised(shapes, mass)
     return np.hstack([line, shapes * np.where(shapes[-1] < 0, -1.0, 1.0)])
-
-
-THIRD = 0.02
 
 
 def locate(knots: Floats, values: Floats) -> Floats:

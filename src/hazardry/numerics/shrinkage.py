@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 
 AMPLITUDES = np.geomspace(0.012, 3.6, 8)
-DECAYS = np.array([1.0, 3.0, 5.5])
+DECAYS = np.array([1.5, 3.5, 6.5])
 STATES = len(AMPLITUDES) * len(DECAYS)
 _DECAY_WEIGHTS = np.array([0.2, 0.4, 0.4])
 _SMALLEST_VARIANCE = 1e-11
@@ -125,4 +125,4 @@ def shrink(quadratic: Quadratic, prior: Prior, variances: Floats, rounds: int) -
         kept = np.minimum(_STEP * wanted + (1 - _STEP) * current / (1 + current), 1 - 1e-12)
         variances = np.maximum(kept / ((1 - kept) * information * prior.overstatement), _SMALLEST_VARIANCE)
     mean, spread = quadratic.solve(variances)
-    return Posterior(mean, variances, 1 - spread / variances, log_factor, states)
+    return Posterior(mean, variances, np.minimum(1 - spread / variances, 1 - 1e-15), log_factor, states)

@@ -1,7 +1,8 @@
-"""The members of an aggregate: the user's, or a dictionary that suits the size of the data."""
+"""Members of an aggregate, and fitting them so that one's failure does not stop the rest."""
 
+import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,19 +10,15 @@ import numpy as np
 
 from ...data.source import Source
 from ...errors import InputError
-from ...numerics.likelihoods import DISTRIBUTIONS
-from ..accelerated import AcceleratedHazard
-from ..base import FEW_EVENTS, Estimator
-from ..boosted import BoostedHazard
+from ...parallel import thread_map
+from ..base import Estimator
 from ..fit import Fit
-from ..projection import ProjectionHazard
-from ..single_index import SingleIndexHazard
-from ..spline import SplineHazard
-from ..surface.fit import SurfaceFit
-from ..surface.start import SHORTLIST
+from ..folds import shared_fit
+from ..grid import time_edges
+from ..scoring import score_rows
 from .foreign import ForeignMember
 
-_FAIR_EVENTS = 40  # fewer cannot tell flexible members apart
+_log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -30,7 +27,7 @@ class Member:
 
     name: str
     estimator: Estimator[Any]
-    fit: Fit | None = None
+    fit: Fit | None = None  # None if it failed or was given up
     failure: str | None = None
     merit: float = -np.inf  # its log-likelihood on the sample, less its effective parameters
     weight: float = 0.0
@@ -40,18 +37,12 @@ def given_members(members: Any) -> list[Member]:
     """From a list of estimators or of (name, estimator) pairs, or a dict."""
     if not isinstance(members, Mapping | list | tuple) or not members:
         raise InputError("members must be a list or dict of one or more estimators, or None for the default.")
-    entries = members.items() if isinstance(members, Mapping) else members
     result, seen = [], Counter[str]()
-    for entry in entries:
+    for entry in members.items() if isinstance(members, Mapping) else members:
         name, estimator = entry if isinstance(entry, tuple) else (type(entry).__name__, entry)
         seen[name] += 1
-        own = _is_plain(estimator)
-        result.append(
-            Member(
-                f"{name} {seen[name]}" if seen[name] > 1 else name,
-                estimator if own else ForeignMember(estimator),
-            )
-        )
+        name = f"{name} {seen[name]}" if seen[name] > 1 else str(name)
+        result.append(Member(name, estimator if _is_plain(estimator) else ForeignMember(estimator)))
     return result
 
 
@@ -63,45 +54,46 @@ def _is_plain(estimator: Any) -> bool:
     )
 
 
-def first_members(sample: Source) -> list[Member]:
-    """The default members that are always tried."""
-    facts, covariates = sample.facts, len(sample.encoding.covariates)
-    members = [Member("spline", SplineHazard())]
-    if facts.events < FEW_EVENTS:
-        return members
-    if facts.events >= _FAIR_EVENTS and covariates > 1:
-        members.append(Member("single index", SingleIndexHazard()))
-    if facts.events >= _FAIR_EVENTS:
-        members.append(Member("additive spline", SplineHazard(link="identity")))
-    members += [Member(distribution, AcceleratedHazard(distribution)) for distribution in DISTRIBUTIONS]
-    if covariates > SHORTLIST:
-        from ..additive import AdditiveHazard
+def attempt(members: Sequence[Member], work: Callable[[Member], None], threads: bool = True) -> list[Member]:
+    """Do some work on each member. Returns those that it succeeded on; the others record why not."""
 
-        members.append(Member("lasso", AdditiveHazard()))
-    return members
+    def guarded(member: Member) -> None:
+        try:
+            work(member)
+        except Exception as error:  # whatever a member raises is reported, and the rest go on
+            member.fit, member.weight, member.failure = None, 0.0, f"{type(error).__name__}: {error}"
+
+    list(thread_map(guarded, members) if threads else map(guarded, members))
+    return [member for member in members if member.failure is None]
 
 
-def further_members(sample: Source, first: list[Member]) -> list[Member]:
-    """The default members that build on what the first ones found."""
-    fitted = {member.name: member for member in first if member.fit is not None}
-    spline = fitted.get("spline")
-    if sample.facts.events < _FAIR_EVENTS or spline is None or not isinstance(spline.fit, SurfaceFit):
-        return []
-    covariates, members = sample.encoding.covariates, []
-    if covariates:
-        members += [
-            Member("boosted spline", BoostedHazard()),
-            Member("boosted trees", BoostedHazard(start="baseline")),
-        ]
-    lifetimes = [fitted[name] for name in DISTRIBUTIONS if name in fitted]
-    if len(covariates) > 1 and lifetimes:
-        distribution = max(lifetimes, key=lambda member: member.merit).name
-        members.append(Member(f"{distribution} index", SingleIndexHazard(distribution)))
-    relevance = spline.fit.relevance(len(covariates))
-    usable = [
-        j
-        for j in np.argsort(-relevance.round(6), kind="stable")[:2].tolist()
-        if covariates[j].high < 8 or covariates[j].levels is None
-    ]
-    columns = sorted(j for j in usable if relevance[j] > 0.3 or len(covariates) == 1)
-    return [*members, Member("projection", ProjectionHazard(columns=tuple(columns)))]
+def merit(fit: Fit, sample: Source) -> float:
+    block = sample.sample().block
+    likelihood = block.weight @ score_rows(fit, block, time_edges(sample), sample.facts).log_likelihood(block)
+    if not np.isfinite(likelihood):
+        raise FloatingPointError("its hazard is not finite")
+    return float(likelihood) - fit.effective_parameters()
+
+
+def fit_members(members: Sequence[Member], sample: Source) -> list[Member]:
+    """Fit members side by side to a sample, and judge their merit."""
+
+    def work(member: Member) -> None:
+        _log.info("Fitting %s", member.name)
+        member.fit = shared_fit(member.estimator, sample)
+        member.merit = merit(member.fit, sample)
+
+    return attempt(members, work)
+
+
+def refit_members(members: Sequence[Member], source: Source) -> list[Member]:
+    """Fit members to all rows, one after another, since each uses all the threads."""
+
+    def work(member: Member) -> None:
+        member.fit = shared_fit(member.estimator, source)
+
+    return attempt(members, work, threads=False)
+
+
+def fitted(members: Sequence[Member]) -> list[Member]:
+    return [member for member in members if member.fit is not None]

@@ -1,7 +1,7 @@
-"""Fitting the members and weighing them: by stacking, or by the authors' exponential weights."""
+"""Weighing fitted members: by stacking, or by the authors' exponential weights."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -12,55 +12,21 @@ from ...data.facts import Facts
 from ...data.sample import FOLDS
 from ...data.source import Source
 from ...numerics.stacking import exponential_weights, mixture_likelihoods, stacking_weights
-from ...parallel import thread_map
 from ..fit import Fit
-from ..folds import shared_fit, shared_fold_fits
+from ..folds import shared_fold_fits
 from ..grid import time_edges
 from ..scoring import score_rows
-from .members import Member
+from .members import Member, attempt
 
 _MOST_STACKED = 8
-_HOPELESS = 25.0  # how far behind the best, in log-likelihood, a member is no longer cross-validated
-_HANDICAP = 0.4  # per effective parameter: between equal predictors, the simpler one errs less
+_HANDICAP = 0.5  # per effective parameter: between equal predictors, the simpler one errs less
 _TEMPERATURE = 4.0  # of exponential weights, in mean hazards at the events
 _log = logging.getLogger(__name__)
 
 
-def attempt(members: Sequence[Member], work: Callable[[Member], None], threads: bool = True) -> list[Member]:
-    """Do some work on each member. Returns those that it succeeded on; the others record why not."""
-
-    def guarded(member: Member) -> None:
-        try:
-            work(member)
-        except Exception as error:  # whatever a member raises is reported, and the rest go on
-            member.fit, member.weight, member.failure = None, 0.0, f"{type(error).__name__}: {error}"
-
-    list((thread_map if threads else map)(guarded, members))
-    return [member for member in members if member.failure is None]
-
-
-def fit_members(members: Sequence[Member], sample: Source) -> None:
-    block, edges = sample.sample().block, time_edges(sample)
-
-    def work(member: Member) -> None:
-        _log.info("Fitting %s", member.name)
-        member.fit = fit = shared_fit(member.estimator, sample)
-        likelihood = block.weight @ score_rows(fit, block, edges, sample.facts).log_likelihood(block)
-        if not np.isfinite(likelihood):
-            raise FloatingPointError("its hazard is not finite")
-        member.merit = float(likelihood) - fit.effective_parameters()
-
-    attempt(members, work)
-
-
-def stack(members: Sequence[Member], sample: Source, prune: bool) -> None:
-    """Weigh by the likelihood of mixtures on held-out folds. With `prune`, skip the members far behind."""
+def stack(members: Sequence[Member], sample: Source) -> None:
+    """Weigh by the likelihood of mixtures on held-out folds."""
     block, fold, edges = sample.sample().block, sample.sample().fold, time_edges(sample)
-    if prune:
-        best = max(member.merit for member in members)
-        members = [
-            member for member in members if member.merit > best - _HOPELESS - 0.003 * sample.facts.events
-        ]
     if len(members) == 1 or len(np.unique(fold[block.event])) < 2:
         for member in members:
             member.weight = 1 / len(members)

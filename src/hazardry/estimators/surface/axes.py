@@ -59,6 +59,8 @@ class Axis:
     def _numeric(cls, column: int, values: Floats, row_masses: Floats) -> "Axis":
         present = ~np.isnan(values)
         knots = _knots(values[present], row_masses[present])
+        if column == INDEX:  # it moves as its direction is fitted, so it gets room
+            knots = knots[0] + np.linspace(-0.05, 1.05, 111) * max(np.ptp(knots), 1.0)
         mass = _knot_mass(knots, values, row_masses)
         known = (mass[:-1] + 1e-9) / (mass[:-1] + 1e-9).sum()
         tables, shapes = [], np.zeros((len(knots), 0))

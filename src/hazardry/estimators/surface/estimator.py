@@ -10,12 +10,14 @@ from ...arrays import Floats
 from ...data.sample import FOLDS
 from ...data.source import Source
 from ...numerics.shrinkage import Prior, Quadratic, shrink
+from ...errors import listing
 from ..base import Estimator
 from ..fit import Fit
 from ..folds import identity
 from ..grid import SAMPLE_ROWS
 from .fit import SurfaceFit
 from .passes import overstatement, unit_scores
+from .priors import KINDS
 from .search import Search
 from .sums import Point, Residuals, Sums
 from .terms import Rows
@@ -28,14 +30,33 @@ _log = logging.getLogger(__name__)
 class SurfaceEstimator(Estimator[SurfaceFit]):
     """Searches on a bounded sample, then continues the search on all the data."""
 
-    def _search(self, sample: Source) -> Search:
+    def _begin(self, sample: Source) -> Search:
+        """A search taken just far enough to judge whether this kind of model suits the data."""
         raise NotImplementedError
+
+    def _finish(self, search: Search) -> Search:
+        search.run(screens=4)
+        return search
+
+    def _sketch(self, sample: Source) -> Search:
+        if ("sketch", identity(self)) not in sample.memo:
+            sample.memo["sketch", identity(self)] = self._begin(sample)
+        return sample.memo["sketch", identity(self)]  # type: ignore[no-any-return]
+
+    def _describe(self) -> list[str]:
+        fit, names = self._state, self._model.encoding.names
+        found = {
+            KINDS[term.kind].words.format(*(f"'{names[column]}'" for column in term.columns)): None
+            for term, present in zip(fit.structure.terms, fit.findings.present, strict=True)
+            if present > 0.5 and term.factors
+        }
+        return [f"It found {listing(found, 12)}." if found else "It found no clear effect of any covariate."]
 
     def _estimate(self, source: Source) -> SurfaceFit:
         sample = source.sampled(SAMPLE_ROWS)
         key = "search", identity(self)
         if key not in sample.memo:
-            sample.memo[key] = self._search(sample)
+            sample.memo[key] = self._finish(self._sketch(sample))
         search: Search = sample.memo[key]
         if source.sample(SAMPLE_ROWS).complete:
             return search.fit()
@@ -55,6 +76,8 @@ class SurfaceEstimator(Estimator[SurfaceFit]):
         sample, point = source.sample(rows), fit.point
         folds = [sample.standalone.take(sample.fold == fold) for fold in range(FOLDS)]
         parts = {k: Residuals(point, fold, Rows(fold.x)).sums() for k, fold in enumerate(folds) if len(fold)}
+        if len(parts) < 2:
+            return iter([fit] * FOLDS)
         quadratics = []
         for fold in range(FOLDS):
             others = (sums for k, sums in parts.items() if k != fold)

@@ -22,7 +22,6 @@ class Findings:
     weights: Floats  # of each term's slab states, a priori
     present: Floats  # each term's posterior chance
     freedom: float
-    evidence: float  # the log marginal likelihood, roughly, comparable within one kind of family
 
 
 @storable("surface-fit")
@@ -31,6 +30,7 @@ class SurfaceFit(CellFit):
     family: Family
     structure: Structure
     coefficients: Floats
+    ceiling: float  # products of effects can run away where no event was seen, so the hazard stops here
     findings: Findings
 
     @property
@@ -42,7 +42,8 @@ class SurfaceFit(CellFit):
         return Point(self.family, self.structure, self.coefficients)
 
     def rates(self, x: Floats) -> Floats:
-        return self.family.rates(self.structure.predictor(self.coefficients, Rows(x)))
+        rates = self.family.rates(self.structure.predictor(self.coefficients, Rows(x)))
+        return np.minimum(rates, self.ceiling, out=rates)
 
     def relevance(self, covariates: int) -> Floats:
         """For each covariate, the posterior chance of its likeliest term."""

@@ -9,6 +9,7 @@ from ...arrays import Floats
 from ...data.block import Block
 from ...data.sample import Sample
 from ...data.source import Source
+from ...numerics.cells import cell_of
 from .sums import Point, Residuals
 from .terms import Rows, Structure
 
@@ -35,6 +36,13 @@ class Passes:
         if self._pieces is not None:
             return over(self._pieces)
         return self.source.total(lambda block: over((p, Rows(p.x)) for p in block.pieces(_PIECE_ROWS)))
+
+
+def highest_event_rate(point: Point, source: Source) -> float:
+    """The largest fitted hazard at any event of a sample."""
+    block = source.sample().block
+    rates = point.family.rates(point.structure.predictor(point.coefficients, Rows(block.x[block.event])))
+    return float(rates[np.arange(len(rates)), cell_of(point.family.edges, block.stop[block.event])].max())
 
 
 def unit_scores(point: Point, sample: Sample) -> Floats:

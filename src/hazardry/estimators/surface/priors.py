@@ -16,41 +16,48 @@ from .terms import Structure
 class Kind(NamedTuple):
     chance: float  # that such a term is present, if its covariates matter
     amplitude: float  # its typical root mean square, if present
+    words: str = ""  # for summaries, with a place for each covariate
+    lasting: bool = False  # whether it stays in the fit however unlikely, as no screen would bring it back
 
 
+_EFFECT = "an effect of {}"
+_CHANGING = "an effect of {} that changes with time"
+_INTERACTION = "an interaction of {} and {}"
 KINDS = {
     # Functions of time alone.
-    "intercept": Kind(1 - 1e-9, 3.0),
-    "log time": Kind(0.5, 0.5),
-    "time": Kind(0.3, 0.5),
-    "smooth time": Kind(0.4, 0.4),
+    "intercept": Kind(1 - 1e-9, 3.0, lasting=True),
+    "log time": Kind(0.5, 0.5, lasting=True),
+    "time": Kind(0.3, 0.5, lasting=True),
+    "smooth time": Kind(0.4, 0.4, lasting=True),
     "ripple": Kind(0.05, 0.3),  # each cell its own level, as when contracts end in certain months
     "time step": Kind(0.08, 1.0),
     # One covariate.
-    "linear": Kind(0.7, 0.3),
-    "levels": Kind(0.85, 0.4),
-    "many levels": Kind(0.85, 0.3),
-    "missing": Kind(0.3, 0.2),
-    "curve": Kind(0.35, 0.2),
-    "step": Kind(0.08, 0.8),
-    "direction": Kind(0.9, 0.6),
+    "linear": Kind(0.7, 0.3, _EFFECT, lasting=True),
+    "levels": Kind(0.85, 0.4, _EFFECT, lasting=True),
+    "many levels": Kind(0.85, 0.3, _EFFECT, lasting=True),
+    "missing": Kind(0.3, 0.2, "an effect of lacking {}", lasting=True),
+    "curve": Kind(0.35, 0.2, "a curved effect of {}"),
+    "step": Kind(0.08, 0.8, "a threshold in {}"),
+    "direction": Kind(0.9, 0.6, lasting=True),
     # One covariate and time.
-    "trend": Kind(0.1, 0.2),
-    "drift": Kind(0.08, 0.25),
-    "curved trend": Kind(0.03, 0.2),
-    "surface": Kind(0.06, 0.3),
-    "fine surface": Kind(0.02, 0.3),
-    "switch": Kind(0.03, 0.4),
-    "window": Kind(0.04, 1.0),
+    "trend": Kind(0.1, 0.2, _CHANGING),
+    "drift": Kind(0.08, 0.25, _CHANGING),
+    "curved trend": Kind(0.03, 0.2, _CHANGING),
+    "surface": Kind(0.06, 0.3, _CHANGING),
+    "fine surface": Kind(0.02, 0.3, _CHANGING),
+    "switch": Kind(0.03, 0.4, _CHANGING),
+    "window": Kind(0.04, 1.0, "a threshold in {} that matters for a time only"),
     # Two covariates.
-    "product": Kind(0.1, 0.25),
-    "pair": Kind(0.05, 0.25),
-    "product trend": Kind(0.01, 0.2),
-    "corner": Kind(0.03, 1.0),
+    "product": Kind(0.1, 0.25, _INTERACTION),
+    "pair": Kind(0.05, 0.25, _INTERACTION),
+    "product trend": Kind(0.01, 0.2, "an interaction of {} and {} that changes with time"),
+    "corner": Kind(0.03, 1.0, "a joint threshold in {} and {}"),
 }
 _CONFIDENCE = 6.0  # the table's chances and amplitudes weigh as much as this many observed terms
 _POSITION = {kind: k for k, kind in enumerate(KINDS)}
 _PAIRED = np.array([kind in ("product", "pair", "product trend", "corner") for kind in KINDS])
+# Other kinds are open to some covariates only, so their number of occasions is not known.
+_LEARNED = np.array([kind in ("linear", "curve", "trend", "drift", "surface") for kind in KINDS]) | _PAIRED
 _CHANCES = np.array([kind.chance for kind in KINDS.values()])
 _UNSEEN = 0.4  # the log odds that a covariate loses for all the terms that were screened and left out
 
@@ -110,7 +117,3 @@ class Beliefs:
         others = (kinds[:, None] == kinds) @ seen - seen
         weights = others + _CONFIDENCE * np.array([slab_of(term.kind) for term in terms])
         return Beliefs(relevance, chances), log_odds, weights / weights.sum(axis=1, keepdims=True)
-
-
-# Other kinds are open to some covariates only, so their number of occasions is not known.
-_LEARNED = np.array([kind in ("linear", "curve", "trend", "drift", "surface") for kind in KINDS]) | _PAIRED

@@ -15,12 +15,12 @@ from .terms import Rows
 SHORTLIST = 48  # covariates open to terms at one time
 
 
-def cell_search(sample: Source, linear: bool) -> Search:
+def cell_search(sample: Source, linear: bool, edges: Floats | None = None) -> Search:
     """A search over time cells, holding only the baseline."""
-    if "clock" not in sample.memo:
-        edges = time_edges(sample)
-        sample.memo.setdefault("clock", (edges, Clock.for_cells(sample, edges)))
-    edges, clock = sample.memo["clock"]
+    edges = time_edges(sample) if edges is None else edges
+    if ("clock", edges.tobytes()) not in sample.memo:
+        sample.memo.setdefault(("clock", edges.tobytes()), Clock.for_cells(sample, edges))
+    clock = sample.memo["clock", edges.tobytes()]
     return Search(sample, CellFamily(edges, sample.facts.crude_rate, linear), Dictionary(sample, clock))
 
 

@@ -12,7 +12,7 @@ from ...numerics.shrinkage import Quadratic
 from .families import Family
 from .terms import Rows, Structure
 
-_INDEX_STEP = 0.03  # for the predictor's slope along the index, which has a spread of 1 or more
+_INDEX_STEP = 0.001  # for the predictor's slope along the index, which has a spread of 1 or more
 
 
 class Sums(NamedTuple):
@@ -62,8 +62,8 @@ class Residuals:
     def _slope(self) -> Floats:
         """The predictor's derivative along the index."""
         assert self.index is not None
-        above, below = (self.structure.features(self.rows, self.index + s * _INDEX_STEP) for s in (1, -1))
-        return self.structure.combine(self.point.coefficients, (above - below) / (2 * _INDEX_STEP))
+        moved = self.structure.features(self.rows, self.index + _INDEX_STEP)
+        return self.structure.combine(self.point.coefficients, (moved - self.features) / _INDEX_STEP)
 
     def _direction_scores(self) -> Floats:
         direction = self.structure.direction_features(self.rows)

@@ -50,7 +50,9 @@ class Rows:
     def values(self, factor: Factor, index: Floats | None = None) -> Floats:
         """Shape (functions, rows)."""
         if factor.column == INDEX and index is not None:
-            return look_up(factor.table, locate(factor.knots, index))
+            knots = factor.knots  # evenly spaced, so no search is needed
+            scale = (len(knots) - 1) / (knots[-1] - knots[0])
+            return look_up(factor.table, np.clip((index - knots[0]) * scale, 0, len(knots) - 1))
         if factor in self._values:
             return self._values[factor]
         values = look_up(factor.table, self.positions(factor.column, factor.knots))

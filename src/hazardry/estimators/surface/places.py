@@ -1,0 +1,99 @@
+"""Where exactly a surface's steps lie."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Floats, sum_by
+from .families import CellFamily
+from .sums import Point, Residuals
+from .terms import Term
+
+# Which parts of each kind of term are steps: (its covariate factors, its function of time).
+STEPPED = {
+    "time step": (False, True),
+    "step": (True, False),
+    "switch": (False, True),
+    "window": (True, True),
+    "corner": (True, False),
+}
+
+
+def part_gains(part: Floats, whole: Floats) -> Floats:
+    """The gain in log-likelihood from giving a part its own level. Each holds [score, information]."""
+    share = part[1] / np.maximum(whole[1], 1e-12)
+    return np.asarray(
+        0.5 * (part[0] - share * whole[0]) ** 2 / (np.maximum(part[1] * (1 - share), 0.0) + 2.0)
+    )
+
+
+def _steps(point: Point) -> Iterator[tuple[int, Term, int | None]]:
+    """Each step of a surface: its term's position, the term, and its factor's position (None for time)."""
+    for position, term in enumerate(point.structure.terms):
+        in_factors, in_time = STEPPED.get(term.kind, (False, False))
+        parts: list[int | None] = [*(range(len(term.factors)) if in_factors else ()), *[None] * in_time]
+        yield from ((position, term, part) for part in parts)
+
+
+def step_profiles(residuals: Residuals) -> tuple[Floats, ...]:
+    """For each step, the score and information of its term in each of the slices that the step could cut."""
+    rows, profiles = residuals.rows, []
+    for _, term, part in _steps(residuals.point):
+        rest = rows.product(tuple(factor for k, factor in enumerate(term.factors) if k != part))[0]
+        if part is None:
+            profiles.append(np.array([rest @ residuals.score, rest**2 @ residuals.information]))
+        else:
+            factor, time = term.factors[part], term.times[0]
+            amounts = rest * (residuals.score @ time), rest**2 * (residuals.information @ time**2)
+            profiles.append(sum_by(rows.levels(factor), *amounts, groups=len(factor.table))[:, :-1])
+    return tuple(profiles)
+
+
+def moved_steps(point: Point, profiles: tuple[Floats, ...]) -> tuple[Term, ...]:
+    """The terms, with each step replaced by its mean over the posterior of its place: a soft step."""
+    terms, costs = list(point.structure.terms), dict[int, float]()
+    multiplicative = isinstance(point.family, CellFamily) and not point.family.linear
+    for (position, term, part), sums in zip(_steps(point), profiles, strict=True):
+        size = float(np.clip(point.coefficients[point.structure.spans[position]][0], -5, 5))
+        step = term.times[0] if part is None else term.factors[part].table[:-1, 0]
+        rising = step[-1] > step[0]
+        if size == 0 and term.kind in ("window", "corner"):  # just found on a coarse grid, and not yet fitted
+            below = np.cumsum(sums, axis=1)
+            side = below[:, -1:] - below[:, :-1] if rising else below[:, :-1]
+            profile = 0.5 * side[0] ** 2 / (np.maximum(side[1], 0.0) + 2.0)
+        elif abs(size) > 0.05:
+            exact = multiplicative and term.kind != "switch"
+            up, down = (np.expm1(size) - size, np.expm1(-size) + size) if exact else (size**2 / 2,) * 2
+            gain = size * sums[0] + sums[1] * (step * down - (1 - step) * up)  # of a slice on, over off
+            profile = np.cumsum(-gain if rising else gain)[:-1]
+        else:  # too faint to say where it is
+            continue
+        chances = np.exp(profile - profile.max())
+        costs[position] = costs.get(position, 0.0) - np.log(chances.mean())
+        soft = np.r_[0.0, np.cumsum(chances) / chances.sum()]
+        terms[position] = _with_step(terms[position], part, soft if rising else 1 - soft)
+    return tuple(
+        replace(term, cost=max(costs[k], 1.5)) if k in costs else term for k, term in enumerate(terms)
+    )
+
+
+def _with_step(term: Term, part: int | None, step: Floats) -> Term:
+    if part is None:
+        return replace(term, times=(step,))
+    factors = list(term.factors)
+    factors[part] = replace(factors[part], table=np.append(step, step[len(step) // 2])[:, None])
+    return replace(term, factors=tuple(factors))
+
+
+def edges_around_steps(point: Point, present: dict[Term, float]) -> Floats:
+    """Extra cell edges, for the cells in which a likely jump in time seems to lie sharply."""
+    edges, extra = point.family.edges, [np.empty(0)]
+    for _, term, part in _steps(point):
+        moves = np.abs(np.diff(term.times[0]))
+        if part is None and present[term] > 0.8 and moves.max() > 0.8:
+            edge = int(moves.argmax()) + 1
+            extra.append(
+                np.interp(edge + np.array([-4, -3, -2, -1, 1, 2, 3, 4]) / 6, range(len(edges)), edges)
+            )
+    return np.concatenate(extra)
