@@ -157,6 +157,11 @@ def test_a_transition_with_two_events():
     assert 0.005 < model.cumulative_incidence(X, 2.0, standardise=True).probability.iloc[-1] < 0.1
 
 
+def test_a_same_day_move_leaves_the_initial_states_alone():
+    y = hz.transitions([0, 2, 3, 4], ["c", "c", "c", "no"], "no", from_state=["b", "a", "a", "a"])
+    assert hz.MultiState(STEP).fit(None, y).initial_ == {"a": 0.75, "b": 0.25, "c": 0.0}
+
+
 def test_bad_input_is_named(chain):
     d, model = chain
     broken = d.copy()

@@ -56,13 +56,14 @@ def _pairs(chunk: Chunk, missing: str) -> tuple[set[Transition], float]:
     check_chain(outcome)
     usable = _usable(chunk, missing)
     pairs = state_pairs(outcome["from_state"][usable], outcome["to_state"][usable])
-    return pairs, float(outcome["time"][usable & outcome["event"]].min(initial=np.inf))
+    # A move of zero length comes after the entries at its time.
+    moves = np.maximum(outcome["time"], np.nextafter(outcome.get("start", 0.0), np.inf))
+    return pairs, float(moves[usable & outcome["event"]].min(initial=np.inf))
 
 
 def _initial(chunk: Chunk, missing: str, until: float) -> Counter[str]:
     outcome, rows = chunk.outcome, len(chunk.table.values)
     start = outcome.get("start", np.zeros(rows))
-    early = (start < until) | ((outcome["time"] == until) & outcome["event"])
     frame = pd.DataFrame(
         {
             "id": outcome.get("id", np.arange(rows)),
@@ -71,5 +72,5 @@ def _initial(chunk: Chunk, missing: str, until: float) -> Counter[str]:
             "weight": outcome.get("weight", 1.0),
         }
     )
-    first = frame[_usable(chunk, missing) & early].sort_values("start").drop_duplicates("id")
+    first = frame[_usable(chunk, missing) & (start < until)].sort_values("start").drop_duplicates("id")
     return Counter(first.groupby("state")["weight"].sum().to_dict())
