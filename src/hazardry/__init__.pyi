@@ -40,3 +40,4 @@ from .answers.scores import concordance_score as concordance_score
 from .answers.scores import likelihood_score as likelihood_score
 from .answers.scores import neg_brier_score as neg_brier_score
 from .answers.scores import neg_contrast_score as neg_contrast_score
+from .report.page import write_report as write_report

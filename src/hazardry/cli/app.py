@@ -1,0 +1,96 @@
+"""The entry point. Nothing heavy is imported until a command runs, so that `--help` answers at once."""
+
+import logging
+import os
+import signal
+import sys
+import time
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, NoReturn
+
+from ..errors import HazardryWarning, InputError
+from .parser import build_parser
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+_PATIENCE = 3.0  # seconds of work before progress is shown
+
+
+def main() -> NoReturn:
+    # A job that is killed politely cleans up as one that is interrupted does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(sys.argv[1:])
+    if status == PIPE_CLOSED:  # or Python would complain as it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and give its exit status."""
+    try:
+        args = build_parser().parse_args(arguments or ["--help"])
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    module, function = args.handler.split(".")
+    try:
+        with _talking(args):
+            getattr(import_module(f".{module}", __package__), function)(args)
+            sys.stdout.flush()
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except (InputError, ImportError) as error:  # a missing extra names its install command
+        return _refuse(str(error))
+    except OSError as error:
+        return _refuse(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except MemoryError:
+        return _refuse("There is not enough memory. Use fewer rows, times or draws, or fit with --stream.")
+    except KeyboardInterrupt:
+        print("Interrupted. Earlier output is unchanged.", file=sys.stderr)
+        return INTERRUPTED
+    return 0
+
+
+def _refuse(message: str) -> int:
+    print(f"Error: {message}", file=sys.stderr)
+    return BAD_INPUT
+
+
+@contextmanager
+def _talking(args: Namespace) -> Iterator[None]:
+    """Send progress and warnings to standard error. `args.notes` keeps our own warnings, for the report."""
+    logger, handler, shown = logging.getLogger("hazardry"), _Progress(), set()
+    args.notes = []
+
+    def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            args.notes += [str(message)] * issubclass(category, HazardryWarning)
+            print(f"Note: {message}", file=sys.stderr)
+
+    level = logger.level
+    logger.setLevel(logging.WARNING if args.quiet else logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", HazardryWarning)
+            warnings.showwarning = show
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+class _Progress(logging.Handler):
+    """Says what is being done, once the work has gone on for a while."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._began = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (elapsed := time.monotonic() - self._began) >= _PATIENCE:
+            print(f"[{elapsed:4.0f} s] {record.getMessage()}", file=sys.stderr)

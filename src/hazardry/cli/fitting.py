@@ -1,0 +1,81 @@
+"""`fit`, `check` and `demo`."""
+
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import datasets, limits
+from ..answers.multistate import MultiState
+from ..answers.transition_data import take_census
+from ..data.prepare import prepare
+from ..errors import InputError, warn
+from ..files.paths import find_files
+from ..report.page import render
+from .inputs import cohort
+from .models import estimators
+from .outputs import MODEL_NAME, REPORT_NAME, check_folder, write_folder
+from .parser import build_parser
+
+_LARGE_BYTES = 100_000_000
+
+
+def fit(args: Namespace) -> None:
+    folder = Path(args.out).expanduser()
+    check_folder(folder)
+    if not 0 <= args.draws <= limits.DRAWS:
+        raise InputError(f"--draws must be from 0 to {limits.DRAWS:,}, not {args.draws}.")
+    (estimator,) = estimators([args.model], args).values()
+    estimator.set_params(missing=args.missing, draws=args.draws)
+    stream = _may_stream(estimator, args)
+    estimator = MultiState(estimator) if args.to_state else estimator
+    with cohort(args, stream) as data:
+        estimator.fit(data)
+        title = args.title or f"Hazard report: {Path(args.files[0]).absolute().name}"
+        unit = args.unit and (args.unit if args.time else args.unit.lower().removesuffix("s") + "s")
+        report = (
+            None if args.no_report else render(estimator, data, None, title, unit, args.level, args.notes)
+        )
+    write_folder(folder, estimator, report)
+    print(estimator.audit_, estimator.summary(), sep="\n\n")
+    written = [folder / MODEL_NAME, *[folder / REPORT_NAME] * (report is not None)]
+    print(f"\nWrote {' and '.join(map(str, written))}.")
+
+
+def _may_stream(estimator: Any, args: Namespace) -> bool | None:
+    """Whether to stream, or None to go by the size of the data."""
+    if estimator.streams:
+        return args.stream  # type: ignore[no-any-return]
+    problem = f"The model {args.model}, as set, needs all rows in memory, so it cannot stream"
+    if args.stream or args.scheduler:
+        raise InputError(
+            f"{problem}. Leave out --stream and --scheduler, or use --model hazard, spline or projection."
+        )
+    files = find_files(args.files)
+    if args.stream is None and (len(files) > 1 or files[0].stat().st_size > _LARGE_BYTES):
+        warn(f"{problem}: the data are loaded whole.")
+    return False
+
+
+def check(args: Namespace) -> None:
+    with cohort(args, args.stream) as data:
+        audit = prepare(data, args.missing).audit
+        if not args.to_state:
+            return print(audit)
+        moves = [f"'{a}' to '{b}'" for a, b in take_census(data, args.missing).transitions]
+    notes = [note for note in audit.notes if "events are recurrent" not in note]  # transitions are not
+    print(replace(audit, notes=(*notes, f"The transitions seen are {', '.join(moves)}.")))
+
+
+def demo(args: Namespace) -> None:
+    arguments = [
+        *("--time", "time", "--event", "status", "--unit", "days"),
+        *("--covariates", "karno,celltype,age,trt,diagtime,prior", "--out", args.out),
+    ]
+    print("Running: hazardry fit veteran.csv", *arguments, file=sys.stderr)
+    title = "Survival in the veterans' lung cancer trial"
+    own = build_parser().parse_args(["fit", str(datasets.veteran_path()), *arguments, "--title", title])
+    own.notes = [datasets.VETERAN_CREDIT]
+    fit(own)
+    print(f"Open {Path(args.out).expanduser().absolute().joinpath(REPORT_NAME).as_uri()} in a browser.")

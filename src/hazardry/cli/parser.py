@@ -1,0 +1,213 @@
+"""The commands and their options. `handler` names the module and function that run each."""
+
+from argparse import SUPPRESS, Action, ArgumentParser, HelpFormatter
+from functools import partial
+from typing import Any, NoReturn
+
+from . import options as shared
+
+_QUANTITIES = "survival, risk, hazard, cumulative_hazard, restricted_mean or expected_count"
+_STATE_QUANTITIES = "for states: state, incidence or transition"
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        layout = partial(HelpFormatter, max_help_position=28)
+        super().__init__(**settings, allow_abbrev=False, formatter_class=layout)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"Error: {message}. See '{self.prog} --help'.\n")
+
+
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # slow enough to leave out of --help
+
+        print("hazardry", version("hazardry"))
+        parser.exit()
+
+
+def build_parser() -> ArgumentParser:
+    parser = _Parser(
+        prog="hazardry",
+        description="How the risk of an event changes with time and covariates, without assuming its shape.",
+        epilog="Try 'hazardry demo'. Each command has its own --help.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, default=SUPPRESS, help="show the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, prog="hazardry")
+
+    def command(handler: str, text: str, operands: str = "") -> ArgumentParser:
+        name = handler.split(".")[1]
+        own = commands.add_parser(
+            name,
+            help=text,
+            description=f"{text[0].upper()}{text[1:]}.",
+            usage=f"hazardry {name} {operands} [options]".replace("  ", " "),
+        )
+        own.add_argument("--quiet", action="store_true", help="show no progress")
+        own.set_defaults(handler=handler)
+        return own
+
+    for add in (_fitting, _predicting, _explaining, _checking):
+        add(command)
+    return parser
+
+
+def _cohort(parser: ArgumentParser) -> None:
+    for add in (shared.data_file, shared.outcome, shared.covariates, shared.reading, shared.large_data):
+        add(parser)
+
+
+def _fitting(command: Any) -> None:
+    outcome = "FILE --time COL --event COL"
+    parser = command("fitting.fit", "fit a model, and write it with its report", f"{outcome} --out DIR")
+    add = parser.add_argument
+    add("--out", metavar="DIR", required=True, help="the folder for model.hz and report.html")
+    add(
+        "--model",
+        metavar="NAME",
+        choices=shared.MODELS,
+        default="hazard",
+        help="%(choices)s (default: %(default)s)",
+    )
+    add("--draws", metavar="N", type=int, default=200, help="kept for intervals; 0 for none (default: 200)")
+    add("--title", help="of the report")
+    add("--no-report", action="store_true", help="write only the model")
+    shared.intervals(parser, 0.95)
+    _cohort(parser)
+    shared.settings(parser)
+
+    _cohort(command("fitting.check", "audit the data, without fitting", outcome))
+
+    parser = command("fitting.demo", "fit the bundled veterans' lung cancer trial")
+    parser.add_argument("--out", metavar="DIR", default="hazardry-demo", help="(default: %(default)s)")
+
+
+def _on_rows(parser: ArgumentParser, needed: bool = False) -> None:
+    shared.model_file(parser)
+    shared.data_file(parser, needed)
+    shared.reading(parser)
+
+
+def _each_row(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--given", metavar="T", help="count from this time, already reached; or from those in this column")
+    shared.setting(parser, "--set", "give every row this value; if all are set, no FILE is needed")
+    add("--keep", metavar="A,B", type=shared.words, default=[], help="columns of FILE to copy, such as an id")
+    add("--out", metavar="CSV", help="write to this file, in one step, instead of standard output")
+    _on_rows(parser)
+
+
+def _predicting(command: Any) -> None:
+    parser = command("predicting.predict", "predict for each row", "MODEL [FILE] --times T,U")
+    shared.curve(parser)
+    parser.add_argument(
+        "--what",
+        metavar="A,B",
+        type=lambda text: shared.words(shared.quantity(text)),
+        help=f"{_QUANTITIES}; {_STATE_QUANTITIES}",
+    )
+    shared.initial(parser)
+    _each_row(parser)
+
+    parser = command("predicting.quantiles", "each row's median time, or other quantiles", "MODEL [FILE]")
+    parser.add_argument("--shares", metavar="P,Q", type=shared.numbers, default=[0.5], help="(default: 0.5)")
+    shared.intervals(parser)
+    shared.extrapolate(parser)
+    _each_row(parser)
+
+    parser = command(
+        "predicting.path",
+        "predict for one subject whose covariates change",
+        "MODEL FILE --start COL --times T,U",
+    )
+    parser.add_argument("--start", metavar="COL", required=True, help="when each row begins to hold")
+    _one_quantity(parser, _QUANTITIES)
+    _on_rows(parser, needed=True)
+
+
+def _one_quantity(parser: ArgumentParser, text: str) -> None:
+    parser.add_argument("--what", metavar="NAME", type=shared.quantity, help=text)
+    shared.curve(parser)
+    shared.given(parser)
+
+
+def _explaining(command: Any) -> None:
+    parser = command(
+        "explaining.effects", "which covariates matter, and which change with time", "MODEL FILE"
+    )
+    shared.intervals(parser, 0.95)
+    _on_rows(parser, needed=True)
+
+    parser = command(
+        "explaining.contrast",
+        "compare two settings of the covariates: for a typical subject, or over FILE",
+        "MODEL [FILE] --set COL=V --reference COL=W --times T,U",
+    )
+    shared.setting(parser, "--set", "the setting", needed=True)
+    shared.setting(parser, "--reference", "what it is compared with", needed=True)
+    parser.add_argument(
+        "--measure", choices=("ratio", "difference"), default="ratio", help="(default: ratio)"
+    )
+    _one_quantity(parser, f"{_QUANTITIES} (default: hazard)")
+    parser.add_argument("--weight", metavar="COL", help="of the rows of FILE")
+    _on_rows(parser)
+
+    parser = command(
+        "explaining.standardise", "average predictions over a population", "MODEL FILE --times T,U"
+    )
+    shared.setting(parser, "--set", "first give every row this value")
+    _one_quantity(parser, f"{_QUANTITIES}; {_STATE_QUANTITIES}")
+    shared.initial(parser)
+    parser.add_argument("--weight", metavar="COL", help="of the rows")
+    _on_rows(parser, needed=True)
+
+    parser = command("explaining.summary", "describe a saved model", "MODEL")
+    shared.model_file(parser)
+    parser.add_argument("--table", choices=("weights", "coefficients", "selection"), help="print this as CSV")
+    shared.intervals(parser, 0.95)
+
+
+def _checking(command: Any) -> None:
+    outcome = "FILE --time COL --event COL"
+    parser = command("checking.compare", "cross-validate models: does the default beat Cox here?", outcome)
+    parser.add_argument(
+        "--models",
+        metavar="A,B",
+        type=shared.model_names,
+        default=["hazard", "cox"],
+        help="the last is the reference (default: hazard,cox)",
+    )
+    shared.intervals(parser, 0.95)
+    _cohort(parser)
+    shared.settings(parser)
+
+    parser = command("checking.score", "score a model on held-out data", f"MODEL {outcome}")
+    shared.outcome(parser)
+    _on_rows(parser, needed=True)
+
+    parser = command("checking.calibration", "predicted against observed risk, in groups", f"MODEL {outcome}")
+    shared.times(parser, needed=False)
+    parser.add_argument("--groups", metavar="N", type=int, default=5, help="(default: 5)")
+    shared.intervals(parser, 0.95)
+    shared.given(parser)
+    shared.outcome(parser)
+    _on_rows(parser, needed=True)
+
+    parser = command(
+        "checking.observed", "Kaplan-Meier, Nelson-Aalen or Aalen-Johansen, with no model", outcome
+    )
+    parser.add_argument(
+        "--what",
+        type=shared.quantity,
+        choices=("survival", "cumulative_hazard", "expected_count", "restricted_mean", "state"),
+        metavar="NAME",
+        help="%(choices)s (default: what suits the data)",
+    )
+    shared.times(parser, needed=False)
+    parser.add_argument("--by", metavar="COL", help="a column of groups")
+    shared.intervals(parser, 0.95)
+    shared.given(parser)
+    shared.initial(parser)
+    for add in (shared.data_file, shared.outcome, shared.reading):
+        add(parser)

@@ -1,0 +1,43 @@
+"""Numbers, times and users' labels as they appear in plots and reports."""
+
+import math
+import re
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A few significant digits, in everyday notation unless the number is tiny or huge."""
+    if not math.isfinite(value) or not 1e-5 <= abs(value) < 1e10:
+        return f"{value + 0.0:.{digits}g}"
+    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def setting(value: object) -> str:
+    """A covariate's value. It may be a year or a code, so thousands are not grouped."""
+    return value if isinstance(value, str) else number(float(str(value)), 4).replace(",", "")
+
+
+def moment(time: float, unit: str | None) -> str:
+    """A point in time: "30 days", or "time 30"."""
+    if unit is None:
+        return f"time {number(time)}"
+    return f"{number(time)} {unit.removesuffix('s') if number(time) == '1' else unit}"
+
+
+def per_unit(unit: str | None) -> str:
+    return f"per {unit.removesuffix('s') if unit else 'unit of time'}"
+
+
+def rate_name(recurrent: bool) -> str:
+    return "event rate" if recurrent else "hazard"
+
+
+def literal(text: object, most: int = 40) -> str:
+    """Users' text for Matplotlib, which would otherwise set whatever lies between two $ as mathematics."""
+    line = _UNPRINTABLE.sub(" ", str(text))
+    if len(line) > most:  # the end is kept, since that is often where long names differ
+        line = f"{line[: most - 13]}…{line[-12:]}"
+    return line.replace("$", r"\$")

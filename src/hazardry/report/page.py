@@ -1,0 +1,143 @@
+"""Putting a report together, and writing it."""
+
+import logging
+import os
+from collections.abc import Sequence
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ..answers.effects import effects
+from ..answers.excerpt import Excerpt
+from ..answers.intervals import check_level
+from ..data.audit import counted
+from ..errors import InputError
+from ..estimators.base import FEW_EVENTS
+from ..parallel import single_threaded_blas
+from ..plots.choices import has_draws, shown_level
+from ..storage import replacing
+from . import findings, sections
+from .parts import Finding, Section, Voice, percent
+
+_SIGNATURE = b'<meta name="generator" content="hazardry'
+_MOST_TRANSITIONS = 8
+_log = logging.getLogger(__name__)
+
+
+def write_report(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    path: str | os.PathLike[str] = "report.html",
+    *,
+    title: str = "Hazard report",
+    unit: str | None = None,
+    level: float = 0.95,
+    notes: Sequence[str] = (),
+) -> Path:
+    """Write one self-contained HTML file about a fitted estimator or `MultiState`, and give its path.
+
+    Parameters
+    ----------
+    X, y : the data that it was fitted to, or a `scan` in place of both.
+    path : an earlier report there is replaced, in one step. Any other file is left alone.
+    unit : the unit of time, as a plural such as "days".
+    level : that of the intervals. The model's own need it to have been fitted with `draws`.
+    notes : sentences to add to those about the data.
+    """
+    path = Path(path)
+    if os.path.lexists(path) and not is_report(path):
+        raise InputError(f"{path} exists and is not a hazardry report. Choose another name, or remove it.")
+    page = render(estimator, X, y, title, unit, level, notes)
+    with replacing(path) as scratch:
+        scratch.write_bytes(page)
+    return path
+
+
+def is_report(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _SIGNATURE in file.read(300)
+
+
+def render(
+    estimator: Any, X: Any, y: Any, title: str, unit: str | None, level: float, notes: Sequence[str]
+) -> bytes:
+    """The page of `write_report`."""
+    import jinja2
+
+    _log.info("Drawing the report")
+    voice = Voice(unit, check_level(level))
+    with single_threaded_blas():
+        data = Excerpt.of(estimator, X, y)
+        build = _multi_state if hasattr(estimator, "estimators_") else _one_hazard
+        found, parts = build(estimator, data, voice)
+        audit = estimator.audit_
+        parts += [
+            sections.model_section(estimator, data, voice),
+            sections.audit_section(audit, data, list(notes), voice),
+        ]
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
+    kind = "transition" if hasattr(estimator, "estimators_") else "event"
+    page = template.render(
+        title=title,
+        version=version("hazardry"),
+        lead=f"{counted(audit.subjects, 'subject')} and {counted(audit.events, kind)}, "
+        f"with follow-up to {voice.at(audit.end)}.",
+        cautions=_cautions(estimator, data),
+        findings=found,
+        level=percent(level),
+        has_covariates=bool(data.model.encoding.names),
+        sections=parts,
+    )
+    return page.encode("utf-8", "replace")
+
+
+def _cautions(estimator: Any, data: Excerpt) -> list[str]:
+    cautions = []
+    if data.model.facts.events < FEW_EVENTS:
+        cautions.append(
+            f"With only {counted(estimator.audit_.events, 'event')}, all of this is very uncertain."
+        )
+    if not has_draws(data.model):
+        cautions.append("The model was fitted without draws, so its curves and ratios have no intervals.")
+    if failed := getattr(estimator, "failures_", None):
+        cautions.append(f'{counted(len(failed), "member")} of the model failed: see "The model".')
+    return cautions
+
+
+def _effects(estimator: Any, data: Excerpt, voice: Voice) -> Any:
+    return effects(estimator, data.representative, level=shown_level(data, voice.level))
+
+
+def _one_hazard(estimator: Any, data: Excerpt, voice: Voice) -> tuple[list[Finding], list[Section]]:
+    table = _effects(estimator, data, voice)
+    found = [
+        *findings.outcome_findings(data, voice),
+        *findings.trend_findings(data, voice),
+        *findings.effect_findings(estimator, data, table, voice),
+    ]
+    parts = [sections.outcome_section(estimator, data, table, voice)]
+    if len(table):
+        parts.append(sections.effects_section(estimator, data, table, voice))
+    return found, [*parts, sections.hazard_section(estimator, data, table, voice)]
+
+
+def _multi_state(estimator: Any, data: Excerpt, voice: Voice) -> tuple[list[Finding], list[Section]]:
+    found, parts = findings.state_findings(data, voice), [sections.states_section(estimator, data, voice)]
+    commonest = sorted(estimator.estimators_.items(), key=lambda item: -item[1].audit_.events)
+    for (origin, target), each in commonest[:_MOST_TRANSITIONS]:
+        stays = data.of_transition((origin, target), each)
+        if not stays.outcome["event"].any():  # too rare to be in a sample
+            continue
+        table = _effects(each, stays, voice)
+        found += findings.effect_findings(each, stays, table, voice, f"moving from '{origin}' to '{target}'")
+        parts.append(sections.transition_section(f"{origin} → {target}", each, stays, table, voice))
+    if len(commonest) > _MOST_TRANSITIONS:
+        found.append(
+            Finding(f"Only the {_MOST_TRANSITIONS} commonest of {len(commonest)} transitions are shown.")
+        )
+    return found, parts

@@ -1,0 +1,252 @@
+"""The sections that follow the findings."""
+
+from functools import partial
+from typing import Any
+
+from .. import plots
+from ..answers.aalen_johansen import aalen_johansen
+from ..answers.empirical import count_table, survival_table
+from ..answers.excerpt import Excerpt
+from ..answers.risk_sets import after
+from ..data.audit import Audit, counted
+from ..estimators.base import FEW_EVENTS
+from ..plots.choices import has_draws, round_times, time_span
+from ..plots.ratios import forest
+from ..plots.words import number, per_unit, rate_name, setting
+from .findings import verdict
+from .parts import HALF, WHOLE, Grid, Picture, Section, Voice, percent, picture, ratio
+
+_MOST_PLOTTED = 12
+_MOST_LISTED = 30
+_MOST_STATES_LISTED = 8
+
+
+def _bands(data: Excerpt, voice: Voice, kind: str = "interval") -> str:
+    return f" Shading is the {percent(voice.level)} {kind} at each point." if has_draws(data.model) else ""
+
+
+def outcome_section(estimator: Any, data: Excerpt, table: Any, voice: Voice) -> Section:
+    recurrent, options = data.model.facts.recurrent, {"level": voice.level, "unit": voice.unit}
+    draw = partial(plots.expected_count if recurrent else plots.survival, estimator, data, **options)
+    title, observed = ("Events per subject", "Nelson-Aalen") if recurrent else ("Survival", "Kaplan-Meier")
+    caption = (
+        f"The thick line is what the model expects of these subjects, and the steps are what was observed "
+        f"({observed}).{_bands(data, voice)}"
+    )
+    if hasattr(estimator, "predict_prior_survival"):
+        caption = (
+            "The prior is the belief before the data, the posterior that after them, and Kaplan-Meier the "
+            f"data alone.{_bands(data, voice, 'credible interval')}"
+        )
+        whole = partial(plots.prior_posterior, estimator, data, **options)
+        pictures = [picture("Prior, posterior and Kaplan-Meier", caption, whole, height=4.2)]
+    else:
+        pictures = [picture(f"{title}, all subjects", caption, draw, height=4.2)]
+    if len(table):
+        name = table["covariate"][0]
+        caption = "The same in groups, which may differ in other ways too."
+        pictures.append(picture(f"{title} by {name}", caption, partial(draw, by=name), height=4.2))
+    first, last = time_span(data)
+    times = round_times(first, last)
+    seen = (count_table if recurrent else survival_table)(
+        after(data.block, first), times[times > first], voice.level
+    )
+    rows = [
+        (
+            number(row["time"], 6),
+            f"{row['at_risk']:,.0f}",
+            voice.estimate(row, number if recurrent else percent),
+        )
+        for _, row in seen.dropna(subset="estimate").iterrows()
+    ]
+    header = (_time_header(voice), "At risk", title if recurrent else "Still event-free")
+    grid = Grid(f"As observed ({observed})" + f", from {voice.at(first)}" * (first > 0), header, rows)
+    return Section(
+        "Events over time" if recurrent else "Survival",
+        _shown_span(data, voice),
+        pictures=pictures,
+        grids=[grid],
+    )
+
+
+def _time_header(voice: Voice) -> str:
+    return voice.unit.capitalize() if voice.unit else "Time"
+
+
+def _shown_span(data: Excerpt, voice: Voice) -> list[str]:
+    last, end = time_span(data)[1], data.model.facts.end
+    if last > end - 0.02 * (end - data.model.facts.origin):
+        return []
+    return [
+        f"Follow-up runs to {voice.at(end)}. The plots stop at {voice.at(last)}, when few are left at risk."
+    ]
+
+
+def states_section(estimator: Any, data: Excerpt, voice: Voice) -> Section:
+    caption = (
+        "Thick lines are the model's, averaged over the subjects, and the steps are what was observed "
+        f"(Aalen-Johansen).{_bands(data, voice)}"
+    )
+    draw = partial(plots.states, estimator, data, level=voice.level, unit=voice.unit)
+    first, last = time_span(data)
+    times, states = round_times(first, last), estimator.states_[:_MOST_STATES_LISTED]
+    seen = aalen_johansen(data.y, times[times > first], level=voice.level).dropna(subset="probability")
+    rows = []
+    for time, part in seen.groupby("time"):
+        shares = {row["state"]: voice.estimate(row, percent, "probability") for _, row in part.iterrows()}
+        rows.append((number(time, 6), *(shares.get(state, "") for state in states)))
+    moves = [
+        (f"{origin} → {target}", f"{each.audit_.subjects:,}", f"{each.audit_.events:,}")
+        for (origin, target), each in estimator.estimators_.items()
+    ]
+    return Section(
+        "States over time",
+        _shown_span(data, voice),
+        pictures=[picture("The chance of being in each state", caption, draw, WHOLE, 4.8)],
+        grids=[
+            Grid("As observed (Aalen-Johansen)", (_time_header(voice), *states), rows),
+            Grid("Transitions", ("Transition", "Subjects at risk", "Times seen"), moves),
+        ],
+    )
+
+
+def hazard_pictures(estimator: Any, data: Excerpt, name: str | None, voice: Voice) -> list[Picture]:
+    """The hazard over time; then, with a covariate, the surface and its slices at fixed times."""
+    rate = rate_name(data.model.facts.recurrent)
+    options = {"covariate": name, "unit": voice.unit}
+    over_time = partial(plots.hazard_over_time, estimator, data, level=voice.level, **options)
+    if name is None:
+        return [picture(f"The {rate} over time", _bands(data, voice), over_time)]
+    return [
+        picture(f"The {rate} over time, by {name}", _bands(data, voice), over_time),
+        picture(
+            f"The {rate} over time and {name}",
+            "Pale areas had fewer than five at risk, so the model has little to go on there.",
+            partial(plots.surface, estimator, data, **options),
+        ),
+        picture(
+            f"The {rate} against {name}, at fixed times",
+            "",
+            partial(plots.hazard_over_covariate, estimator, data, level=voice.level, **options),
+        ),
+    ]
+
+
+def hazard_section(estimator: Any, data: Excerpt, table: Any, voice: Voice) -> Section:
+    rate = rate_name(data.model.facts.recurrent)
+    text = f"The {rate} is the number of events {per_unit(voice.unit)} for one subject who is still at risk."
+    if len(table) > 1:
+        text += " Covariates that a plot does not name are held at their mean, or their commonest level."
+    names = list(table["covariate"][:2]) or [None]
+    pictures = hazard_pictures(estimator, data, names[0], voice)
+    if len(table) > 1 and verdict(table.iloc[1]) != "unclear":
+        pictures += hazard_pictures(estimator, data, names[1], voice)
+    return Section(f"The {rate}", [text], pictures=pictures)
+
+
+def effects_grid(table: Any, voice: Voice) -> Grid:
+    rows = [
+        (
+            row["covariate"],
+            f"{setting(row['value'])} against {setting(row['reference'])}",
+            voice.estimate(row, ratio, "hazard_ratio"),
+            ratio(row["early_ratio"]),
+            ratio(row["late_ratio"]),
+            verdict(row),
+        )
+        for _, row in table.head(_MOST_LISTED).iterrows()
+    ]
+    early, late = (voice.at(table[column][0]) for column in ("early_until", "late_from"))
+    some = f" (the first {_MOST_LISTED} of {len(table):,})" * (len(table) > _MOST_LISTED)
+    header = ("Covariate", "Comparison", "Ratio", f"Up to {early}", f"After {late}", "Evidence")
+    return Grid(f"Covariates, the most important first{some}", header, rows)
+
+
+def ratio_pictures(estimator: Any, data: Excerpt, table: Any, voice: Voice, count: int) -> list[Picture]:
+    """Ratios over time for the first few covariates that have some evidence, or else for the first."""
+    rows = [row for _, row in table.iterrows() if "missing" not in (row["value"], row["reference"])]
+    told = [row for row in rows if verdict(row) != "unclear"] or rows[:1]
+    return [
+        picture(
+            f"{row['covariate']}: {setting(row['value'])} against {setting(row['reference'])}, over time",
+            "The ratio for a typical subject. " + _bands(data, voice),
+            partial(
+                plots.hazard_ratio,
+                estimator,
+                data,
+                setting={row["covariate"]: row["value"]},
+                reference={row["covariate"]: row["reference"]},
+                level=voice.level,
+                unit=voice.unit,
+            ),
+        )
+        for row in told[:count]
+    ]
+
+
+def effects_section(estimator: Any, data: Excerpt, table: Any, voice: Voice) -> Section:
+    recurrent, top = data.model.facts.recurrent, table.head(_MOST_PLOTTED)
+    text = (
+        f"Each ratio compares the {rate_name(recurrent)} at two values of one covariate, with the others "
+        "unchanged: 1 is no difference. A measurement is compared at its 90th and 10th percentiles, and a "
+        "category at its most different and its commonest level."
+    )
+    if has_draws(data.model):
+        text += (
+            ' Evidence is "clear" if it survives allowing for all the comparisons made, and "suggestive" if '
+            "only the one interval leaves out 1."
+        )
+    overview = picture(
+        "Ratios averaged over time", "", partial(forest, top, recurrent), WHOLE, 0.9 + 0.3 * len(top)
+    )
+    pictures = [overview] * (len(table) > 1) + ratio_pictures(estimator, data, table, voice, 4)
+    return Section("Covariates", [text], pictures=pictures, grids=[effects_grid(table, voice)])
+
+
+def transition_section(title: str, estimator: Any, data: Excerpt, table: Any, voice: Voice) -> Section:
+    audit, name = estimator.audit_, table["covariate"][0] if len(table) else None
+    text = [f"Seen {counted(audit.events, 'time')} among {counted(audit.subjects, 'subject')} at risk."]
+    if audit.events < FEW_EVENTS:
+        text.append("With so few, its estimate is very uncertain.")
+    draw = partial(
+        plots.hazard_over_time, estimator, data, covariate=name, level=voice.level, unit=voice.unit
+    )
+    pictures = [picture("Its rate over time" + f", by {name}" * bool(name), _bands(data, voice), draw)]
+    pictures += ratio_pictures(estimator, data, table, voice, 1)
+    return Section(title, text, pictures=pictures, grids=[effects_grid(table, voice)] if name else [])
+
+
+def model_section(estimator: Any, data: Excerpt, voice: Voice) -> Section:
+    first, *lines = estimator.summary().splitlines()
+    if hasattr(estimator, "estimators_"):
+        return Section("The model", [first], _by_transition(lines))
+    pictures = []
+    if data.model.encoding.names:
+        caption = (
+            "Subjects in up to five groups, from low predictions to high. Points near the line agree. If these "
+            "are the data that the model was fitted to, they flatter it."
+        )
+        draw = partial(plots.calibration, estimator, data, level=voice.level, unit=voice.unit)
+        pictures.append(picture("Predicted against observed", caption, draw, HALF))
+    if hasattr(estimator, "selection_"):
+        caption = "Larger models fit more closely, and pay a larger penalty. The lowest sum is chosen."
+        pictures.append(picture("The choice of dimensions", caption, partial(plots.selection, estimator)))
+    weights = getattr(estimator, "weights_", None)
+    shares = {} if weights is None else weights[weights >= 0.005].sort_values(ascending=False).to_dict()
+    return Section("The model", [first], lines, pictures, weights=shares)
+
+
+def _by_transition(lines: list[str]) -> list[str]:
+    """Each transition's indented lines joined to its own."""
+    return "\n".join(lines).replace("\n  ", " ").splitlines()
+
+
+def audit_section(audit: Audit, data: Excerpt, notes: list[str], voice: Voice) -> Section:
+    rows = [(name, text.replace("time units", voice.unit or "time units")) for name, text in audit.table()]
+    if not data.complete:
+        notes = [
+            *notes,
+            f"The plots and observed figures come from a weighted sample of {counted(len(data.x), 'row')}, and "
+            "their intervals allow for that.",
+        ]
+    return Section("The data", points=[*audit.notes, *notes], grids=[Grid("", (), rows)])
