@@ -87,7 +87,7 @@ def test_sums_over_blocks_equal_sums_over_all_rows(monkeypatch, clustered):
     d = recurrent_cohort(400)
     X, y = d[["x"]].assign(g=(d.id % 4).astype(str)), outcome(d, cluster=d.id % 37 if clustered else None)
     whole = hz.AdditiveHazard().fit(X, y)
-    monkeypatch.setattr("hazardry.estimators.additive_contrast._HELD_VALUES", 0)
+    monkeypatch.setattr("hazardry.estimators.linear.additive_contrast._HELD_VALUES", 0)
     monkeypatch.setattr("hazardry.data.chunks._CHUNK_ROWS", 300)
     blocks = hz.AdditiveHazard().fit(X, y)
     assert whole.coef_[0] > 0

@@ -10,9 +10,9 @@ from support import cohort, outcome, reference_data
 import hazardry as hz
 from hazardry.data.chunks import as_partitions
 from hazardry.data.prepare import prepare
-from hazardry.estimators.cox_dirichlet_search import Regression, fit_weibull
+from hazardry.estimators.dirichlet.search import Regression, fit_weibull
 from hazardry.laws.posterior import GriddedSample
-from hazardry.numerics.design_matrix import DesignMatrix
+from hazardry.numerics.linear.design_matrix import DesignMatrix
 
 DATA = cohort(80).assign(stop=lambda d: np.ceil(d.stop * 10) / 10)
 LATE = cohort(80, late=True).assign(stop=lambda d: np.ceil(d.stop * 10) / 10)

@@ -8,7 +8,7 @@ from support import cohort, outcome
 import hazardry as hz
 from hazardry.data.chunks import as_partitions
 from hazardry.data.prepare import prepare
-from hazardry.estimators.linear_terms import Terms
+from hazardry.estimators.linear.terms import Terms
 
 
 def source_of(frame, columns):

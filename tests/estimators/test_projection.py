@@ -13,9 +13,9 @@ import hazardry as hz
 from hazardry.data import chunks
 from hazardry.data.chunks import as_partitions
 from hazardry.data.prepare import prepare
-from hazardry.estimators.projection_axes import axes_of
-from hazardry.estimators.projection_sums import Layout, Sums
-from hazardry.numerics.bases import BASES
+from hazardry.estimators.tensor.axes import axes_of
+from hazardry.estimators.tensor.sums import Layout, Sums
+from hazardry.numerics.tensor.bases import BASES
 
 POINTS, WEIGHTS = leggauss(16)
 

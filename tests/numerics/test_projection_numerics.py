@@ -10,11 +10,11 @@ from numpy.polynomial import Polynomial as Power
 from scipy.special import eval_laguerre
 from support import reference_cases, reference_data
 
-from hazardry.numerics import bases
-from hazardry.numerics.clipped import positive_integral
-from hazardry.numerics.contrast import nested_models
-from hazardry.numerics.moments import Grid, contract
-from hazardry.numerics.piecewise import Piecewise
+from hazardry.numerics.tensor import bases
+from hazardry.numerics.tensor.clipped import positive_integral
+from hazardry.numerics.tensor.contrast import nested_models
+from hazardry.numerics.tensor.moments import Grid, contract
+from hazardry.numerics.tensor.piecewise import Piecewise
 
 U = (np.arange(500) + 0.37) / 500
 

@@ -13,14 +13,14 @@ from ..data.sample import FOLDS
 from ..data.source import Source
 from ..errors import InputError, check_choice
 from ..numerics.baseline import smooth_rates
-from ..numerics.design_matrix import independent_columns, inverse_on, prior_noise
-from ..numerics.lasso import Lasso
+from ..numerics.linear.design_matrix import independent_columns, inverse_on, prior_noise
+from ..numerics.linear.lasso import Lasso
 from ..numerics.spans import distinct, reached
 from ..storage import storable
-from .additive_contrast import Contrast, Piece
 from .cell_fit import CellFit
 from .fit import Fit
-from .linear import (
+from .linear.additive_contrast import Contrast, Piece
+from .linear.estimator import (
     BASELINE_PARAMETERS,
     Inference,
     LinearEstimator,
@@ -29,10 +29,10 @@ from .linear import (
     independent_units,
     resampled,
 )
-from .linear_terms import RARE_VARIANCE, Terms
+from .linear.terms import RARE_VARIANCE, Terms
 
 
-@storable("additive_fit")
+@storable("additive-fit")
 @dataclass(frozen=True)
 class AdditiveFit(CellFit):
     terms: Terms
@@ -60,7 +60,7 @@ class _Solution:
     level: float | None = None
 
 
-@storable("additive")
+@storable("AdditiveHazard")
 class AdditiveHazard(LinearEstimator[AdditiveFit]):
     """The hazard alpha_0(t) + x'b, held at zero where that is negative, by the least-squares contrast.
 

@@ -14,14 +14,14 @@ from ..data.source import Source
 from ..errors import check_choice
 from ..numerics.baseline import smooth_rates
 from ..numerics.cells import cell_of
-from ..numerics.cox_newton import Solution, maximise, separation_prior
-from ..numerics.design_matrix import inverse_on, prior_noise
-from ..numerics.partial_likelihood import LOG_RISK_LIMIT, PartialLikelihood, RiskSets
+from ..numerics.linear.cox_newton import Solution, maximise, separation_prior
+from ..numerics.linear.design_matrix import inverse_on, prior_noise
+from ..numerics.linear.partial_likelihood import LOG_RISK_LIMIT, PartialLikelihood, RiskSets
 from ..numerics.spans import CellSpans, rounding
 from ..storage import storable
-from .cox_fits import CoxFit, SmoothCoxFit, StepCoxFit, stretches
 from .fit import Fit
-from .linear import (
+from .linear.cox_fits import CoxFit, SmoothCoxFit, StepCoxFit, stretches
+from .linear.estimator import (
     BASELINE_PARAMETERS,
     Inference,
     LinearEstimator,
@@ -30,7 +30,7 @@ from .linear import (
     independent_units,
     resampled,
 )
-from .linear_terms import Terms
+from .linear.terms import Terms
 
 _PILOT_ROWS = 40_000
 
@@ -64,7 +64,7 @@ class _Rows:
         )
 
 
-@storable("cox")
+@storable("CoxHazard")
 class CoxHazard(LinearEstimator[CoxFit]):
     """The hazard alpha_0(t) exp(x'b), with b by Cox's partial likelihood.
 

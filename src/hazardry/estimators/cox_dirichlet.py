@@ -15,16 +15,16 @@ from ..laws.prior import Base, Prior
 from ..parallel import thread_map
 from ..storage import storable
 from .base import as_times
-from .cox_dirichlet_fits import DirichletDraw, DirichletFit, constraints, draw_from, draw_knots
-from .cox_dirichlet_search import Regression, fit_weibull, weibull_prior
+from .dirichlet.fits import DirichletDraw, DirichletFit, constraints, draw_from, draw_knots
+from .dirichlet.search import Regression, fit_weibull, weibull_prior
 from .fit import Fit
-from .linear import Inference, LinearEstimator
-from .linear_terms import Terms
+from .linear.estimator import Inference, LinearEstimator
+from .linear.terms import Terms
 
 _DEFAULT_MASS = 5.0
 
 
-@storable("cox-dirichlet")
+@storable("CoxDirichlet")
 class CoxDirichlet(LinearEstimator[DirichletFit]):
     """Proportional hazards with a Dirichlet process prior on the baseline: for small samples and heavy ties.
 

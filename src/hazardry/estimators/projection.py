@@ -16,15 +16,15 @@ from .. import limits
 from ..data.sample import FOLDS
 from ..data.source import Source
 from ..errors import InputError, check_choice, listing
-from ..numerics.bases import BASES
+from ..numerics.tensor.bases import BASES
 from ..storage import storable
 from .base import Estimator
 from .fit import Fit
-from .projection_axes import Axis, axes_of
-from .projection_fit import Dimensions, ProjectionFit, Selection, first_minimum
-from .projection_scores import score_products
-from .projection_selection import DEFAULT_K0, collection, select
-from .projection_sums import Layout, Sums
+from .tensor.axes import Axis, axes_of
+from .tensor.fit import Dimensions, ProjectionFit, Selection, first_minimum
+from .tensor.scores import score_products
+from .tensor.selection import DEFAULT_K0, collection, select
+from .tensor.sums import Layout, Sums
 
 _FOLD_RIVALS = 4
 _DRAW_RIVALS = 12
@@ -33,7 +33,7 @@ _RIVAL_FUNCTIONS = 1200  # in all the rivals together
 _log = logging.getLogger(__name__)
 
 
-@storable("projection")
+@storable("ProjectionHazard")
 class ProjectionHazard(Estimator[ProjectionFit]):
     """The hazard as a tensor product of bases in time and up to three covariates, sized by the data.
 

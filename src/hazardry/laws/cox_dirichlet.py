@@ -9,7 +9,7 @@ from .. import limits
 from ..arrays import Floats
 from ..data.columns import refuse_rows
 from ..errors import InputError
-from ..numerics.dirichlet_sampling import draw_lifetimes
+from ..numerics.dirichlet.sampling import draw_lifetimes
 from .pattern import Pattern, as_numbers, as_sample, decompose
 from .posterior import GriddedSample, Posterior
 from .prior import LARGEST, Base, Prior

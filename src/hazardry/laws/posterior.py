@@ -7,9 +7,9 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
-from ..numerics.dirichlet_likelihood import likelihood_terms, prior_slopes, totals_by_cell, totals_by_row
-from ..numerics.dirichlet_predictive import PredictiveHazards
-from ..numerics.dirichlet_sampling import draw_beta_falls, draw_jumps
+from ..numerics.dirichlet.likelihood import likelihood_terms, prior_slopes, totals_by_cell, totals_by_row
+from ..numerics.dirichlet.predictive import PredictiveHazards
+from ..numerics.dirichlet.sampling import draw_beta_falls, draw_jumps
 from ..storage import storable
 from .pattern import ordering
 from .prior import Prior
@@ -20,7 +20,7 @@ from .prior import Prior
 class Posterior:
     """All that the data say about G from the first edge on, for given constraints.
 
-    The arrays are those of `numerics.dirichlet_likelihood`, on the cells between `edges`.
+    The arrays are those of `numerics.dirichlet.likelihood`, on the cells between `edges`.
     """
 
     prior: Prior

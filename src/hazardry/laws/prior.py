@@ -9,7 +9,7 @@ from scipy import integrate, stats
 
 from ..arrays import Bools, Floats
 from ..errors import InputError
-from ..numerics.dirichlet_gamma import scaled_digamma_table
+from ..numerics.dirichlet.gamma import scaled_digamma_table
 from ..storage import storable
 
 # The mass and the constraints lie within this factor of 1, which keeps every product of them in float64.

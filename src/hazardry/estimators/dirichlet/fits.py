@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats
-from ..laws.posterior import Posterior
-from ..numerics.cells import cell_of
-from ..storage import storable
-from .fit import Fit
-from .linear import Inference
-from .linear_terms import Terms
+from ...arrays import Floats
+from ...laws.posterior import Posterior
+from ...numerics.cells import cell_of
+from ...storage import storable
+from ..fit import Fit
+from ..linear.estimator import Inference
+from ..linear.terms import Terms
 
 # A hazard ratio is held within exp(+-100), where the law's arithmetic is safe. No real effect comes near.
 LOG_C_LIMIT = 100.0

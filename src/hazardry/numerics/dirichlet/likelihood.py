@@ -12,9 +12,9 @@ import math
 
 import numpy as np
 
-from ..arrays import Floats, Ints, kernel
-from .dirichlet_blocks import block_terms
-from .dirichlet_gamma import digamma_difference, log_gamma_cross, log_one_minus_exp, scaled_digamma_difference
+from ...arrays import Floats, Ints, kernel
+from .blocks import block_terms
+from .gamma import digamma_difference, log_gamma_cross, log_one_minus_exp, scaled_digamma_difference
 
 
 @kernel

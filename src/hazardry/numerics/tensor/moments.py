@@ -11,7 +11,7 @@ from math import prod
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, vector_kernel
+from ...arrays import Bools, Floats, Ints, vector_kernel
 from .piecewise import (
     EDGE_SLACK,
     Piecewise,

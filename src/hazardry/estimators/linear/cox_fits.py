@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..numerics.cells import curve_through_cells
-from ..numerics.partial_likelihood import LOG_RISK_LIMIT
-from ..numerics.spans import reached, rounding
-from ..storage import storable
-from .cell_fit import CellFit
-from .fit import Fit
-from .linear import Inference
-from .linear_terms import Terms
+from ...arrays import Floats, Ints
+from ...numerics.cells import curve_through_cells
+from ...numerics.linear.partial_likelihood import LOG_RISK_LIMIT
+from ...numerics.spans import reached, rounding
+from ...storage import storable
+from ..cell_fit import CellFit
+from ..fit import Fit
+from .estimator import Inference
+from .terms import Terms
 
 _STRETCHES = 256
 
@@ -32,7 +32,7 @@ class CoxFit(Fit):
         return self.inference.parameters if self.inference else 0.0
 
 
-@storable("cox_smooth_fit")
+@storable("cox-smooth-fit")
 @dataclass(frozen=True)
 class SmoothCoxFit(CoxFit, CellFit):
     edges: Floats
@@ -49,7 +49,7 @@ class SmoothCoxFit(CoxFit, CellFit):
         return self.risk(x) * curve_through_cells(self.baseline[None], self.edges, times, cumulative=True)
 
 
-@storable("cox_step_fit")
+@storable("cox-step-fit")
 @dataclass(frozen=True)
 class StepCoxFit(CoxFit):
     """Replicates share `knots` and `totals`, and differ in their factors alone, so they take little room."""

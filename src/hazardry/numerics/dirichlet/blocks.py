@@ -17,9 +17,9 @@ import math
 
 import numpy as np
 
-from ..arrays import Floats, kernel
-from .dirichlet_gamma import TINY, digamma_difference, trigamma, trigamma_difference
-from .dirichlet_quadrature import condense, elasticity, expand, lay_nodes
+from ...arrays import Floats, kernel
+from .gamma import TINY, digamma_difference, trigamma, trigamma_difference
+from .quadrature import condense, elasticity, expand, lay_nodes
 
 Series = tuple[float, float, float, float]
 

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..arrays import Floats, Ints
-from ..storage import storable
+from ...arrays import Floats, Ints
+from ...storage import storable
 
 EDGE_SLACK = 1e-10  # so that rounding never moves a point on an edge into the next cell
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints, vector_kernel
+from ...arrays import Floats, Ints, vector_kernel
 from .design_matrix import independent_columns
 
 _LEVEL_RATIO = 0.85

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, kernel
-from ..parallel import thread_map
+from ...arrays import Bools, Floats, Ints, kernel
+from ...parallel import thread_map
 
 _BATCH_CELLS = 1 << 21
 _THREAD_ROWS = 1 << 17

@@ -1,6 +1,6 @@
 """The predictive cumulative hazard, -ln E[G(t)^c], for many constraints c at once.
 
-Grid arrays are as in `dirichlet_likelihood`. One c costs a pass over the grid, so many are interpolated from
+Grid arrays are as in `likelihood`. One c costs a pass over the grid, so many are interpolated from
 a few, to about 1e-13. A cell's term is analytic in c except near -A, where A is the mass that outlives the
 cell. So where A dwarfs every c asked for, as in most cells of a large cohort, a short polynomial in c does.
 The other cells are interpolated in ln c, panel by panel.
@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..arrays import Floats, Ints, kernel
-from .dirichlet_blocks import add_jump_hazards
-from .dirichlet_gamma import log_gamma_cross
-from .dirichlet_likelihood import log_cell_mass
+from ...arrays import Floats, Ints, kernel
+from .blocks import add_jump_hazards
+from .gamma import log_gamma_cross
+from .likelihood import log_cell_mass
 
 _DWARFS = 200.0
 _POLYNOMIAL_POINTS = 5

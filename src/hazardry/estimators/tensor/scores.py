@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..arrays import Floats, Keys
-from ..data.block import Block
-from ..data.source import Source
-from ..numerics.piecewise import Piecewise, common_edges, nodes, quadrature, row_products
-from .projection_fit import Dimensions, ProjectionFit
-from .projection_sums import Layout
+from ...arrays import Floats, Keys
+from ...data.block import Block
+from ...data.source import Source
+from ...numerics.tensor.piecewise import Piecewise, common_edges, nodes, quadrature, row_products
+from .fit import Dimensions, ProjectionFit
+from .sums import Layout
 
 _PIECE_ROWS = 4096
 

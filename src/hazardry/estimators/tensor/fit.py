@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..numerics.clipped import positive_integral
-from ..numerics.piecewise import Piecewise, row_products
-from ..storage import storable
-from .fit import Fit
-from .projection_axes import Scale
+from ...arrays import Floats, Ints
+from ...numerics.tensor.clipped import positive_integral
+from ...numerics.tensor.piecewise import Piecewise, row_products
+from ...storage import storable
+from ..fit import Fit
+from .axes import Scale
 
 Dimensions = tuple[int, ...]  # of each axis, time first
 

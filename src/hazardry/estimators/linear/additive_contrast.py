@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arrays import Floats, Ints, sum_by
-from ..data.block import Block
-from ..data.facts import Facts
-from ..data.source import Source
-from ..numerics.spans import CellSpans
-from .linear import independent_units
-from .linear_terms import Terms
+from ...arrays import Floats, Ints, sum_by
+from ...data.block import Block
+from ...data.facts import Facts
+from ...data.source import Source
+from ...numerics.spans import CellSpans
+from .estimator import independent_units
+from .terms import Terms
 
 _Result = TypeVar("_Result")
 _HELD_VALUES = 30_000_000  # a design up to this size is built once, not on every pass

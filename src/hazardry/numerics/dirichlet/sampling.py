@@ -1,6 +1,6 @@
 """Exact draws: of the jumps of -ln G given the data, and of whole data sets from the prior.
 
-Names are as in `dirichlet_blocks`. The only error is that of cutting tails below exp(-36).
+Names are as in `blocks`. The only error is that of cutting tails below exp(-36).
 """
 
 import math
@@ -8,10 +8,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ..arrays import Floats, Ints, kernel
-from .dirichlet_blocks import gamma_rate
-from .dirichlet_gamma import TINY, log_gamma_cross, log_one_minus_exp, scaled_digamma_difference
-from .dirichlet_quadrature import condense, lay_nodes, log_integrand
+from ...arrays import Floats, Ints, kernel
+from .blocks import gamma_rate
+from .gamma import TINY, log_gamma_cross, log_one_minus_exp, scaled_digamma_difference
+from .quadrature import condense, lay_nodes, log_integrand
 
 
 @kernel

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..arrays import Floats, Ints, kernel
+from ...arrays import Floats, Ints, kernel
 from .piecewise import Piecewise, locate
 
 _ROOT_TOLERANCE = 1e-9  # the integral's error is of the order of its square

@@ -13,8 +13,8 @@ import math
 
 import numpy as np
 
-from ..arrays import Floats, Ints, kernel
-from .dirichlet_gamma import log_one_minus_exp
+from ...arrays import Floats, Ints, kernel
+from .gamma import log_one_minus_exp
 
 # Nodes reach this far below the mode of f. Rounding needs 36; the rest lets a tilted integrand reuse them.
 _DEPTH = 42.0

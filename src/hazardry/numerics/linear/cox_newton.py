@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ...arrays import Bools, Floats
 from .design_matrix import DesignMatrix, independent_columns, inverse_on
 from .partial_likelihood import LOG_RISK_LIMIT, PartialLikelihood, RiskSets
 

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from .. import limits
-from ..arrays import Bools, Floats, Ints
-from ..data.audit import counted
-from ..data.block import Block
-from ..data.facts import Facts
-from ..data.source import Source
-from ..errors import InputError, listing, warn
-from ..storage import storable
-from .base import Estimator
-from .fit import Fit
-from .grid import time_edges
-from .linear_terms import Terms
+from ... import limits
+from ...arrays import Bools, Floats, Ints
+from ...data.audit import counted
+from ...data.block import Block
+from ...data.facts import Facts
+from ...data.source import Source
+from ...errors import InputError, listing, warn
+from ...storage import storable
+from ..base import Estimator
+from ..fit import Fit
+from ..grid import time_edges
+from .terms import Terms
 
 _State = TypeVar("_State", bound=Fit)
 BASELINE_PARAMETERS = 3.0  # typical of a smooth baseline
@@ -28,7 +28,7 @@ _SAMPLED_VALUES = 1_000_000
 _ALWAYS_ALLOWED = 10  # columns, however few the events: a tiny data set still gets a fit, with a warning
 
 
-@storable("linear_inference")
+@storable("linear-inference")
 @dataclass(frozen=True)
 class Inference:
     """What a fit knows beyond its predictions, on the scale of its `Terms`."""

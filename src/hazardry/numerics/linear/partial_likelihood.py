@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Bools, Floats, sum_by
+from ...arrays import Bools, Floats, sum_by
+from ..spans import Spans, distinct, reached
 from .design_matrix import DesignMatrix
-from .spans import Spans, distinct, reached
 
 LOG_RISK_LIMIT = 250.0  # the square of a risk within it is still a finite number
 

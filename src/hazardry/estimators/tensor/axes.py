@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .. import limits
-from ..arrays import Floats
-from ..data.encoding import RARE_EVENTS, Covariate
-from ..data.facts import Facts
-from ..data.source import Source
-from ..errors import InputError, listing
-from ..numerics.bases import BASES, Basis, Histogram, Laguerre, OnePiece, Polynomial, Trigonometric
-from ..numerics.piecewise import Piecewise
-from ..storage import storable
+from ... import limits
+from ...arrays import Floats
+from ...data.encoding import RARE_EVENTS, Covariate
+from ...data.facts import Facts
+from ...data.source import Source
+from ...errors import InputError, listing
+from ...numerics.tensor.bases import BASES, Basis, Histogram, Laguerre, OnePiece, Polynomial, Trigonometric
+from ...numerics.tensor.piecewise import Piecewise
+from ...storage import storable
 
 # By the number of covariates, the largest dimension that selection tries in time and in a covariate.
 _LARGEST = ((128, 0), (48, 24), (24, 12), (12, 6))

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from ..arrays import Floats
+from ...arrays import Floats
 from .piecewise import Piecewise, locate, nodes, quadrature, row_products
 
 _ONE_PIECE_TERMS = 8

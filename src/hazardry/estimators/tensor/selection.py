@@ -7,15 +7,15 @@ from math import prod
 
 import numpy as np
 
-from ..arrays import Floats
-from ..data.facts import Facts
-from ..data.source import Source
-from ..numerics.contrast import minimiser, nested_models
-from ..numerics.moments import contract, unpack
-from .projection_axes import Axis
-from .projection_fit import Dimensions, ProjectionFit, Selection
-from .projection_scores import score_products
-from .projection_sums import Sums
+from ...arrays import Floats
+from ...data.facts import Facts
+from ...data.source import Source
+from ...numerics.tensor.contrast import minimiser, nested_models
+from ...numerics.tensor.moments import contract, unpack
+from .axes import Axis
+from .fit import Dimensions, ProjectionFit, Selection
+from .scores import score_products
+from .sums import Sums
 
 DEFAULT_K0 = {"trace": 3.5, "sup": 2.0}
 _MOST_FUNCTIONS = 400

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Bools, Floats, Ints, sum_by
-from ..data.block import Block
-from ..data.encoding import RARE_EVENTS, Covariate, Design, Encoding
-from ..data.source import Source
-from ..numerics.design_matrix import DesignMatrix, scaled_columns
-from ..storage import storable
+from ...arrays import Bools, Floats, Ints, sum_by
+from ...data.block import Block
+from ...data.encoding import RARE_EVENTS, Covariate, Design, Encoding
+from ...data.source import Source
+from ...numerics.linear.design_matrix import DesignMatrix, scaled_columns
+from ...storage import storable
 
 WILD_GAP = 100  # a value is wild if its distance from the rest is this many times their range
 _MOST_WILD = 200  # at each end of a column
@@ -19,7 +19,7 @@ _FURTHEST = 1e12  # ranges beyond the data that a new value may lie, so that not
 RARE_VARIANCE = 0.25  # of a rare level's log hazard ratio, before the data are seen
 
 
-@storable("linear_terms")
+@storable("linear-terms")
 @dataclass(frozen=True)
 class Terms:
     """The columns of `encoding.design`. Arrays have one entry a covariate."""

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ..arrays import Floats, kernel
+from ...arrays import Floats, kernel
 
 # Below this, a prior mass is known by its logarithm alone. It is negligible beside any allowed constraint.
 TINY = 1e-100

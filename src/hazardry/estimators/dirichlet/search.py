@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize, stats
 
-from ..arrays import Bools, Floats, Ints
-from ..errors import InputError, warn
-from ..laws.posterior import GriddedPrior, GriddedSample, Likelihood
-from ..laws.prior import Base, Prior
-from ..numerics.design_matrix import DesignMatrix, independent_columns
-from .cox_dirichlet_fits import LOG_C_LIMIT, constraints
+from ...arrays import Bools, Floats, Ints
+from ...errors import InputError, warn
+from ...laws.posterior import GriddedPrior, GriddedSample, Likelihood
+from ...laws.prior import Base, Prior
+from ...numerics.linear.design_matrix import DesignMatrix, independent_columns
+from .fits import LOG_C_LIMIT, constraints
 
 Objective = Callable[[Floats], tuple[float, Floats]]
 

@@ -6,17 +6,17 @@ from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from .. import limits
-from ..arrays import Floats
-from ..data.block import Block
-from ..data.facts import Facts
-from ..data.source import Source
-from ..errors import InputError
-from ..numerics.contrast import minimiser
-from ..numerics.moments import Grid, Pairs, contract, gram
-from ..numerics.piecewise import Piecewise
-from .projection_axes import Axis, Scale
-from .projection_fit import Dimensions, ProjectionFit
+from ... import limits
+from ...arrays import Floats
+from ...data.block import Block
+from ...data.facts import Facts
+from ...data.source import Source
+from ...errors import InputError
+from ...numerics.tensor.contrast import minimiser
+from ...numerics.tensor.moments import Grid, Pairs, contract, gram
+from ...numerics.tensor.piecewise import Piecewise
+from .axes import Axis, Scale
+from .fit import Dimensions, ProjectionFit
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, eigh, lapack
 
-from ..arrays import Floats
+from ...arrays import Floats
 
 _NOTHING = 1e-12  # exposure below this share of the largest is rounding error
 _CONDITION = 1e8  # past this, rounding error swamps the spread, which holds G^-1 twice

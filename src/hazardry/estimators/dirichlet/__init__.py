@@ -1,0 +1,1 @@
+"""The fits of CoxDirichlet, and the search for its coefficients."""

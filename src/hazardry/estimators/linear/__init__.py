@@ -1,0 +1,1 @@
+"""What CoxHazard, AdditiveHazard and CoxDirichlet are built from: one coefficient a column."""

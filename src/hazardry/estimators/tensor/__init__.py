@@ -1,0 +1,1 @@
+"""The tensor models of ProjectionHazard: their axes, their sums, and the choice among them."""

@@ -1,0 +1,1 @@
+"""The Cox-Dirichlet law on a time grid: its likelihood, predictions and draws."""

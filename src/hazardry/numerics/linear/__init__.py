@@ -1,0 +1,1 @@
+"""Design matrices, the partial likelihood and the Lasso."""

@@ -1,0 +1,1 @@
+"""Piecewise polynomial bases, and least squares over their tensor products."""
