@@ -58,7 +58,8 @@ class Excerpt:
 
     @cached_property
     def y(self) -> Any:
-        return np.rec.fromarrays(list(self.outcome.values()), names=list(self.outcome)).view(np.ndarray)
+        fields = [(name, values.dtype) for name, values in self.outcome.items()]
+        return np.rec.fromarrays(list(self.outcome.values()), fields).view(np.ndarray)
 
     @cached_property
     def X(self) -> Any:
@@ -137,4 +138,5 @@ def stand_ins(sizes: Floats, count: int, order: Ints) -> tuple[Ints, Floats]:
 
 
 def _even_picks(sizes: Floats, count: int) -> Ints:
-    return np.searchsorted(np.cumsum(sizes), (np.arange(count) + 0.5) * sizes.sum() / count)
+    marks: Floats = (np.arange(count) + 0.5) * sizes.sum() / count
+    return np.searchsorted(np.cumsum(sizes), marks)

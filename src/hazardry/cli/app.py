@@ -2,8 +2,10 @@
 
 import logging
 import os
+import re
 import signal
 import sys
+import threading
 import time
 import warnings
 from argparse import Namespace
@@ -16,7 +18,13 @@ from ..errors import HazardryWarning, InputError
 from .parser import build_parser
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
-_PATIENCE = 3.0  # seconds of work before progress is shown
+PATIENCE = 2.0  # seconds of work before progress is shown
+# Messages give an option as in Python and then as here, such as "draws=200 (--draws 200)". One is enough.
+_PYTHON_SPELLINGS = (
+    (r"\b\w+=(?:'[^']*'|\[[\d, ]*\]|[\w.]*) \((--[a-z-]+[^()]*)\)", r"\1"),
+    (r"\((?:\w+=|hz\.\w+), or (--[a-z-]+)\)", r"(\1)"),
+    (r": initial=", ": --initial, one of "),
+)
 
 
 def main() -> NoReturn:
@@ -37,8 +45,9 @@ def run(arguments: Sequence[str]) -> int:
         return int(exit.code or 0)
     module, function = args.handler.split(".")
     try:
+        command = getattr(import_module(f".{module}", __package__), function)
         with _talking(args):
-            getattr(import_module(f".{module}", __package__), function)(args)
+            command(args)
             sys.stdout.flush()
     except BrokenPipeError:
         return PIPE_CLOSED
@@ -55,8 +64,14 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _refuse(message: str) -> int:
-    print(f"Error: {message}", file=sys.stderr)
+    _say("Error", message)
     return BAD_INPUT
+
+
+def _say(kind: str, message: str) -> None:
+    for pattern, replacement in _PYTHON_SPELLINGS:
+        message = re.sub(pattern, replacement, message)
+    print(f"{kind}: {message}", file=sys.stderr)
 
 
 @contextmanager
@@ -69,7 +84,7 @@ def _talking(args: Namespace) -> Iterator[None]:
         if str(message) not in shown:
             shown.add(str(message))
             args.notes += [str(message)] * issubclass(category, HazardryWarning)
-            print(f"Note: {message}", file=sys.stderr)
+            _say("Note", str(message))
 
     level = logger.level
     logger.setLevel(logging.WARNING if args.quiet else logging.INFO)
@@ -81,16 +96,31 @@ def _talking(args: Namespace) -> Iterator[None]:
             yield
     finally:
         logger.removeHandler(handler)
+        handler.close()
         logger.setLevel(level)
 
 
 class _Progress(logging.Handler):
-    """Says what is being done, once the work has gone on for a while."""
+    """Keeps quiet through quick work. After that, it says each step, starting with the one under way."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._began = time.monotonic()
+        self._began, self._patient = time.monotonic(), True
+        self._under_way: logging.LogRecord | None = None
+        self._timer = threading.Timer(PATIENCE, self._speak_up)
+        self._timer.start()
+
+    def _speak_up(self) -> None:
+        self._patient = False
+        if self._under_way is not None:
+            self.handle(self._under_way)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (elapsed := time.monotonic() - self._began) >= _PATIENCE:
-            print(f"[{elapsed:4.0f} s] {record.getMessage()}", file=sys.stderr)
+        if self._patient:
+            self._under_way = record
+        else:
+            print(f"[{time.monotonic() - self._began:4.0f} s] {record.getMessage()}", file=sys.stderr)
+
+    def close(self) -> None:
+        self._timer.cancel()
+        super().close()

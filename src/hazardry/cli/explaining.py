@@ -84,6 +84,6 @@ def _own_table(estimator: Any, name: str, level: float) -> Any:
         table = estimator.selection_
         return table.assign(dimensions=["x".join(map(str, model)) for model in table["dimensions"]])
     raise InputError(
-        f"A {type(estimator).__name__} has no table of {name}. Weights come from --model hazard, selection from "
-        "projection, and coefficients from cox, additive and cox-dirichlet."
+        f"A {type(estimator).__name__} has no table of {name}. Weights come from --model hazard, "
+        "selection from projection, and coefficients from cox, additive and cox-dirichlet."
     )

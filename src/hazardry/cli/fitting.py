@@ -33,7 +33,7 @@ def fit(args: Namespace) -> None:
     with cohort(args, stream) as data:
         estimator.fit(data)
         title = args.title or f"Hazard report: {Path(args.files[0]).absolute().name}"
-        unit = args.unit and (args.unit if args.time else args.unit.lower().removesuffix("s") + "s")
+        unit = args.unit and _plural(args.unit)
         report = (
             None if args.no_report else render(estimator, data, None, title, unit, args.level, args.notes)
         )
@@ -41,6 +41,11 @@ def fit(args: Namespace) -> None:
     print(estimator.audit_, estimator.summary(), sep="\n\n")
     written = [folder / MODEL_NAME, *[folder / REPORT_NAME] * (report is not None)]
     print(f"\nWrote {' and '.join(map(str, written))}.")
+
+
+def _plural(unit: str) -> str:
+    """A word in the plural. A symbol such as "km" stays as it is."""
+    return f"{unit}s" if len(unit) > 2 and unit.isalpha() and unit[-1] not in "sS" else unit
 
 
 def _may_stream(estimator: Any, args: Namespace) -> bool | None:

@@ -3,16 +3,17 @@
 import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, fields
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from ..data.chunks import Partitions
-from ..data.columns import Column, refuse_rows
+from ..data.chunks import Chunk, MappedPartitions, Partitions
+from ..data.columns import Column, label, refuse_rows
 from ..data.encoding import Encoding
 from ..errors import InputError, listing
 from ..files.batches import map_batches, model_labels
@@ -45,23 +46,41 @@ def reading_of(args: Namespace) -> Reading:
 
 
 def roles_of(args: Namespace, covariates: Sequence[str], categories: Labels) -> Roles:
-    given = {each.name: getattr(args, each.name, None) for each in fields(Roles)}
+    given: dict[str, Any] = {each.name: getattr(args, each.name, None) for each in fields(Roles)}
     if not (args.start_date or args.end_date):
         given["unit"] = None  # it is only a label
     if args.event_value and len(args.event_value) == 1:
         (given["event_value"],) = args.event_value
-    return _LabelledRoles(**given | {"covariates": covariates}, categories=categories)
+    given["covariates"] = covariates
+    return _LabelledRoles(**given, categories=categories)
 
 
-def cohort(args: Namespace, stream: bool | None) -> AbstractContextManager[Partitions]:
+@contextmanager
+def cohort(args: Namespace, stream: bool | None) -> Iterator[Partitions]:
     """The data that `fit`, `check` and `compare` are given."""
     if args.scheduler and stream is False:
         raise InputError("--scheduler streams the data, so it cannot go with --no-stream.")
-    names = {folded(name): name for name in [*args.categorical, *args.covariates]}
-    categories = {names[folded(name)]: () for name in args.categorical}
-    covariates = list(dict.fromkeys([*args.covariates, *categories]))
-    roles = roles_of(args, covariates, categories)
-    return open_cohort(args.files, roles, reading_of(args), args.scheduler, stream)
+    spelling = {folded(name): name for name in [*args.categorical, *args.covariates]}
+    coded = [spelling[folded(name)] for name in args.categorical]
+    roles = roles_of(args, [*args.covariates, *coded], {})
+    with open_cohort(args.files, roles, reading_of(args), args.scheduler, stream) as data:
+        yield MappedPartitions(data, partial(_as_categories, names=coded)) if coded else data
+
+
+def _as_categories(chunk: Chunk, names: Sequence[str]) -> Chunk:
+    """Declare these covariates categories, as a categorical type does in Python."""
+    table = chunk.table
+    values, levels, columns = (
+        table.values.copy(),
+        dict(table.levels),
+        frozenset(map(table.names.index, names)),
+    )
+    for j in columns - levels.keys():
+        codes, distinct = pd.factorize(values[:, j], sort=True)
+        values[:, j], levels[j] = np.where(codes < 0, np.nan, codes), tuple(map(label, distinct))
+    return replace(
+        chunk, table=replace(table, values=values, levels=levels, declared=table.declared | columns)
+    )
 
 
 def held_out(args: Namespace, estimator: Any) -> AbstractContextManager[Partitions]:
@@ -139,7 +158,7 @@ def _value(name: str, levels: tuple[str, ...] | None, text: str) -> Any:
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows that a question is about: those of the files with any setting applied, or the setting alone."""
+    """The rows asked about: those of the files with any setting applied, or the setting alone."""
 
     args: Namespace
     encoding: Encoding

@@ -61,7 +61,8 @@ def estimators(names: Sequence[str], args: Namespace) -> dict[str, Any]:
         if not takers:
             owners = " or ".join(name for name in MODELS if parameter in _new(name).get_params())
             raise InputError(
-                f"--{option.replace('_', '-')} is a setting of the model {owners}, not of {' or '.join(names)}."
+                f"--{option.replace('_', '-')} is a setting of the model {owners}, "
+                f"not of {' or '.join(names)}."
             )
         for each in takers:
             each.set_params(**{parameter: read(value)})

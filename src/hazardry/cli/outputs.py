@@ -60,7 +60,9 @@ def _write(file: BinaryIO, header: bytes, tables: Iterable[Any]) -> None:
     for table in tables:
         columns, quoted = zip(*(_column(values) for _, values in table.items()), strict=True)
         # Arrow quotes all text or none.
-        options = pyarrow.csv.WriteOptions(False, 1 << 14, quoting_style="needed" if any(quoted) else "none")
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, quoting_style="needed" if any(quoted) else "none"
+        )
         text = pa.BufferOutputStream()
         pyarrow.csv.write_csv(pa.table(list(columns), [str(k) for k in range(len(columns))]), text, options)
         file.write(text.getvalue())

@@ -7,11 +7,14 @@ import numpy as np
 from ..answers.effects import effects
 from ..answers.excerpt import Excerpt
 from ..arrays import Bools, Floats
+from ..data.block import Block
 from ..data.encoding import Covariate
 from ..errors import InputError, listing
 from .words import setting
 
 FEW_VALUES = 5  # a number with no more values than this is shown like a category
+_FAIR_SHARE = 0.2  # of the largest risk set
+_FAIR_COUNT = 100
 
 
 def shown_level(data: Excerpt, level: float | None) -> float | None:
@@ -26,15 +29,21 @@ def has_draws(model: Any) -> bool:
 def time_span(data: Excerpt, until: float | None = None) -> tuple[float, float]:
     """From when a fair number have entered, to a little past when few are left."""
     facts, block = data.model.facts, data.block
-    first = max(data.model.audit.thin_before, facts.origin, block.start.min())
-    if first >= min(facts.supported_end, block.stop.max()):
-        first = max(facts.origin, block.start.min())
+    first = max(well_entered(block), facts.origin)
     if until is not None:
         if not first < until <= facts.end:
             raise InputError(f"until must be later than {first:.10g}, and no later than {facts.end:.10g}.")
         return first, until
     ends = [facts.end, first + 1.3 * (facts.supported_end - first), quantile(block.stop, block.weight, 0.995)]
     return first, min((end for end in ends if end > first), default=facts.end)
+
+
+def well_entered(block: Block) -> float:
+    """The first entry at which the risk set is of a fair size. Before it, one event can sink Kaplan-Meier."""
+    entries = np.unique(block.start)
+    inside = [np.searchsorted(np.sort(times), entries, side="right") for times in (block.start, block.stop)]
+    followed = inside[0] - inside[1]
+    return float(entries[np.argmax(followed >= min(_FAIR_SHARE * followed.max(), _FAIR_COUNT))])
 
 
 def round_times(first: float, last: float, most: int = 6) -> Floats:
@@ -118,5 +127,5 @@ def groups(data: Excerpt, j: int) -> dict[str, Bools]:
         found[f"{setting(cuts[0])} to {setting(cuts[-1])}"] = (column > cuts[0]) & (column <= cuts[-1])
         found[f"> {setting(cuts[-1])}"] = column > cuts[-1]
     found["(missing)"] = np.isnan(column)
-    lasting = data.outcome["time"] > np.maximum(data.outcome.get("start", 0.0), time_span(data)[0])
+    lasting = data.outcome["time"] > data.outcome.get("start", 0.0)
     return {name: rows for name, rows in found.items() if (rows & lasting).any()}

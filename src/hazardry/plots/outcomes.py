@@ -14,7 +14,7 @@ from ..answers.risk_sets import after, count_at_risk
 from ..arrays import Floats
 from ..data.block import Block
 from ..errors import InputError
-from .choices import find_covariate, groups, round_times, shown_level, time_grid, time_span
+from .choices import find_covariate, groups, round_times, shown_level, time_grid, time_span, well_entered
 from .style import COLOURS, axes, band, legend, risk_table, steps, time_label
 from .words import moment
 
@@ -90,11 +90,14 @@ def _outcome(
     ax: Any,
 ) -> Any:
     model, (first, last) = data.model, time_span(data, until)
-    recurrent, ticks = model.facts.recurrent, round_times(first, last)
     parts = {"": data}
     if by is not None:
         j = find_covariate(estimator, data, by)[0]
         parts = {name: data.take(rows) for name, rows in groups(data, j).items()}
+        entered = max(first, *(well_entered(part.block) for part in parts.values()))
+        first = entered if entered < (first + last) / 2 else first
+        parts = {name: part for name, part in parts.items() if part.block.stop.max() > first}
+    recurrent, ticks = model.facts.recurrent, round_times(first, last)
     quantity = "Events per subject" if recurrent else "Survival"
     ax = axes(ax, time_label(unit), quantity + f" from {moment(first, unit)}" * (first > 0))
     entries, counts = [], {}
@@ -157,7 +160,8 @@ def states(
     expected = expected_states(estimator, data, times, shown_level(data, level))
     seen = aalen_johansen(data.y, _step_times(data.block, first, last), level=None)
     ax = axes(ax, time_label(unit), "Chance of being in the state")
-    entries, counts = [], {}
+    entries = []
+    counts: dict[str, tuple[str, Floats]] = {}
     for state, colour in zip(estimator.states_, cycle(COLOURS)):
         entries.append((band(ax, times, expected[expected["state"] == state], colour, "probability"), state))
         steps(ax, seen[seen["state"] == state], colour, "probability")

@@ -94,7 +94,8 @@ def risk_table(ax: Any, times: Any, rows: Mapping[str, tuple[str, Any]], complet
 
     write("Number at risk" + " (estimated)" * (not complete), 0, "axes fraction", 0, -22, color=GREY)
     for line, (label, (colour, counts)) in enumerate(rows.items(), start=1):
-        write(literal(label, 22), 0, "axes fraction", line, -24, color=colour, ha="right")
+        name = literal(f"{label}:" if label else "", 22)
+        write(name, 0, "axes fraction", line, -24, color=colour, ha="right", weight="bold")
         for time, count in zip(times, counts, strict=True):
             write(_count(count), time, ax.get_xaxis_transform(), line, color=colour, ha="center")
 

@@ -20,11 +20,15 @@ def setting(value: object) -> str:
     return value if isinstance(value, str) else number(float(str(value)), 4).replace(",", "")
 
 
+def time_number(time: float) -> str:
+    """Four-digit times may be calendar years, so they keep a decimal."""
+    return number(time, 5 if 1e3 <= time < 1e4 else 3)
+
+
 def moment(time: float, unit: str | None) -> str:
     """A point in time: "30 days", or "time 30"."""
-    if unit is None:
-        return f"time {number(time)}"
-    return f"{number(time)} {unit.removesuffix('s') if number(time) == '1' else unit}"
+    text = time_number(time)
+    return f"time {text}" if unit is None else f"{text} {unit.removesuffix('s') if text == '1' else unit}"
 
 
 def per_unit(unit: str | None) -> str:

@@ -13,12 +13,12 @@ from ..answers.risk_sets import after
 from ..data.audit import counted
 from ..errors import listing
 from ..plots.choices import landmarks, shown_level, time_span
-from ..plots.words import number, rate_name, setting
+from ..plots.words import number, rate_name, setting, time_number
 from .parts import Finding, Voice, percent, ratio
 
 _MOST_TOLD = 5
 _MOST_IN_ABSOLUTE_TERMS = 3
-_STANDARDISED_ROWS = 200
+_STANDARDISED_ROWS = (200, 3000)  # more in large cohorts, whose intervals are narrow
 _NOTABLE_TREND = 1.1  # the draws can agree closely on a change that is shrunk away
 
 
@@ -40,13 +40,15 @@ def outcome_findings(data: Excerpt, voice: Voice) -> list[Finding]:
     table = survival_table(block, times, voice.level)
     risks = table.assign(estimate=1 - table["estimate"], lower=1 - table["upper"], upper=1 - table["lower"])
     shares = [f"{voice.estimate(row, percent)} by {voice.at(row['time'])}" for _, row in risks.iterrows()]
-    whom = f" of those who reached {voice.at(first)}" if first > 0 else " of subjects"
+    whom = f" of those who reached {voice.at(first)}" if first > 0 else " of the subjects"
     median = observed_median(block, voice.level)
     if np.isinf(median["estimate"]):
         headline = f"The risk of the event{f' for those who reached {voice.at(first)}' * (first > 0)} was"
         earlier = "".join(f"It was {share}. " for share in shares[:-1])
         return [Finding(f"{headline} {shares[-1]}.", f"{earlier}The median time was not reached.")]
-    limits = voice.interval(median, lambda time: number(time) if np.isfinite(time) else "beyond follow-up")
+    limits = voice.interval(
+        median, lambda time: time_number(time) if np.isfinite(time) else "beyond follow-up"
+    )
     return [
         Finding(
             f"Half{whom} had the event by {voice.at(median['estimate'])}{limits}.",
@@ -58,15 +60,13 @@ def outcome_findings(data: Excerpt, voice: Voice) -> list[Finding]:
 def state_findings(data: Excerpt, voice: Voice) -> list[Finding]:
     findings = []
     for time, table in aalen_johansen(data.y, landmarks(data)[-2:], level=voice.level).groupby("time"):
-        shares = [
-            f"{voice.estimate(row, percent, 'probability')} in '{row['state']}'"
+        (share, state), *others = (
+            (voice.estimate(row, percent, "probability"), row["state"])
             for _, row in table.sort_values("probability", ascending=False).iterrows()
-        ]
+        )
+        rest = listing((f"{share} in '{state}'" for share, state in others), 8)
         findings.append(
-            Finding(
-                f"At {voice.at(time)}, an estimated {shares[0].replace(' in ', ' were in ', 1)}.",
-                f"The others: {listing(shares[1:], 8)}.",
-            )
+            Finding(f"At {voice.at(time)}, {share} were in the state '{state}'.", f"The others: {rest}.")
         )
     return findings
 
@@ -82,7 +82,7 @@ def trend_findings(data: Excerpt, voice: Voice) -> list[Finding]:
         return []
     return [
         Finding(
-            f"The {rate_name(model.facts.recurrent)} is {_direction(trend['estimate'])} later on than at first.",
+            f"The {rate_name(model.facts.recurrent)} is {_direction(trend['estimate'])} later than at first.",
             f"For {'a typical' if model.encoding.names else 'a'} subject, from {voice.at(edges[-2])} to "
             f"{voice.at(edges[-1])} it is {voice.estimate(trend, ratio)} times what it is up to "
             f"{voice.at(edges[1])}.",
@@ -119,7 +119,7 @@ def effect_findings(
     hinted = [row for row in rows if verdict(row) == "suggestive"]
     findings = []
     for rank, row in enumerate(clear[:_MOST_TOLD]):
-        absolute = transition is None and rank < _MOST_IN_ABSOLUTE_TERMS
+        absolute = transition is None and rank < _MOST_IN_ABSOLUTE_TERMS and has_direction(row)
         details = [
             _comparison(row, voice),
             _change(row, voice),
@@ -151,6 +151,11 @@ def _excludes_one(row: Any) -> bool:
     return bool(row["lower"] > 1 or row["upper"] < 1)
 
 
+def has_direction(row: Any) -> bool:
+    """Whether the two values compared differ, on average or at some time."""
+    return "matters" not in row or _excludes_one(row) or bool(row["changes"])
+
+
 def _direction(value: float) -> str:
     return "higher" if value > 1 else "lower"
 
@@ -160,7 +165,8 @@ def _headline(row: Any, rate: str) -> str:
     if not _excludes_one(row):
         return f"The {rate} is associated with {name}, but no one ratio sums it up."
     average = " on average" * bool(row["changes"])
-    return f"The {rate} is {_direction(row['hazard_ratio'])}{average} where {name} is {value} than where it is {reference}."
+    direction = _direction(row["hazard_ratio"])
+    return f"The {rate} is {direction}{average} where {name} is {value} than where it is {reference}."
 
 
 def _comparison(row: Any, voice: Voice) -> str:
@@ -171,11 +177,14 @@ def _comparison(row: Any, voice: Voice) -> str:
 
 
 def _change(row: Any, voice: Voice) -> str:
+    if not has_direction(row):
+        return "Other values may differ more, or the association may depend on other covariates."
     if not row["changes"]:
         return ""
     return (
         f"The association changes with time: the ratio is about {ratio(row['early_ratio'])} up to "
-        f"{voice.at(row['early_until'])}, and about {ratio(row['late_ratio'])} after {voice.at(row['late_from'])}."
+        f"{voice.at(row['early_until'])}, and about {ratio(row['late_ratio'])} "
+        f"after {voice.at(row['late_from'])}."
     )
 
 
@@ -187,7 +196,8 @@ def _in_absolute_terms(estimator: Any, data: Excerpt, row: Any, voice: Voice) ->
         block.x, block.x[block.first][block.subject], equal_nan=True
     ):
         return ""
-    (x, shares), first, times = data.entrants(_STANDARDISED_ROWS), time_span(data)[0], landmarks(data)
+    x, shares = data.entrants(int(np.clip(len(block.first) // 5, *_STANDARDISED_ROWS)))
+    first, times = time_span(data)[0], landmarks(data)
     time, sides = times[len(times) // 2], []
     for value in values:
         found = standardise(
@@ -205,4 +215,5 @@ def _in_absolute_terms(estimator: Any, data: Excerpt, row: Any, voice: Voice) ->
         )
     span = f"from {voice.at(first)} to" if first > 0 else "by"
     quantity = "expected number of events" if recurrent else "risk"
-    return f"For otherwise like subjects, the model puts the {quantity} {span} {voice.at(time)} at {', and '.join(sides)}."
+    both = ", and ".join(sides)
+    return f"For otherwise like subjects, the model puts the {quantity} {span} {voice.at(time)} at {both}."

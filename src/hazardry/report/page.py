@@ -74,11 +74,8 @@ def render(
         data = Excerpt.of(estimator, X, y)
         build = _multi_state if hasattr(estimator, "estimators_") else _one_hazard
         found, parts = build(estimator, data, voice)
-        audit = estimator.audit_
-        parts += [
-            sections.model_section(estimator, data, voice),
-            sections.audit_section(audit, data, list(notes), voice),
-        ]
+    audit = estimator.audit_
+    parts.append(sections.audit_section(audit, data, list(notes), voice))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
     kind = "transition" if hasattr(estimator, "estimators_") else "event"
@@ -104,9 +101,10 @@ def _cautions(estimator: Any, data: Excerpt) -> list[str]:
         )
     if not has_draws(data.model):
         cautions.append("The model was fitted without draws, so its curves and ratios have no intervals.")
-    if failed := getattr(estimator, "failures_", None):
-        cautions.append(f'{counted(len(failed), "member")} of the model failed: see "The model".')
-    return cautions
+    for each in getattr(estimator, "estimators_", {"": estimator}).values():
+        failures = getattr(each, "failures_", {})
+        cautions += [f"The model's member '{name}' failed, and was left out." for name in failures]
+    return list(dict.fromkeys(cautions))
 
 
 def _effects(estimator: Any, data: Excerpt, voice: Voice) -> Any:
@@ -123,7 +121,9 @@ def _one_hazard(estimator: Any, data: Excerpt, voice: Voice) -> tuple[list[Findi
     parts = [sections.outcome_section(estimator, data, table, voice)]
     if len(table):
         parts.append(sections.effects_section(estimator, data, table, voice))
-    return found, [*parts, sections.hazard_section(estimator, data, table, voice)]
+    parts += [sections.hazard_section(estimator, data, table, voice), sections.model_section(estimator)]
+    checks = sections.checks_section(estimator, data, voice)
+    return found, [*parts, checks] if checks.pictures else parts
 
 
 def _multi_state(estimator: Any, data: Excerpt, voice: Voice) -> tuple[list[Finding], list[Section]]:

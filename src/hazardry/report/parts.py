@@ -68,8 +68,8 @@ def picture(
 
 
 def percent(share: float) -> str:
-    """Two significant digits, and never rounded to all."""
-    for digits in range(2, 8):
+    """To a tenth of a percent, or finer where it would round to none or all."""
+    for digits in range(3 if share >= 0.1 else 2, 8):
         if (text := number(100 * share, digits)) != "100" or share >= 1:
             break
     return f"{text}%"
@@ -78,7 +78,7 @@ def percent(share: float) -> str:
 def ratio(value: float) -> str:
     if 0.095 <= value < 10:
         return f"{value:.2f}"
-    return "under 0.001" if value < 1e-3 else "over 1,000" if value > 1e3 else number(value, 2)
+    return "under 0.001" if value < 1e-3 else "over 1,000" if value > 1e3 else number(value, 2 + (value > 1))
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,11 @@ class Voice:
 
     unit: str | None
     level: float
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For a plot."""
+        return {"level": self.level, "unit": self.unit}
 
     def at(self, time: float) -> str:
         return moment(time, self.unit)

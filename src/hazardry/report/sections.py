@@ -1,5 +1,6 @@
 """The sections that follow the findings."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,30 +14,31 @@ from ..estimators.base import FEW_EVENTS
 from ..plots.choices import has_draws, round_times, time_span
 from ..plots.ratios import forest
 from ..plots.words import number, per_unit, rate_name, setting
-from .findings import verdict
-from .parts import HALF, WHOLE, Grid, Picture, Section, Voice, percent, picture, ratio
+from .findings import has_direction, verdict
+from .parts import WHOLE, Grid, Picture, Section, Voice, percent, picture, ratio
 
 _MOST_PLOTTED = 12
 _MOST_LISTED = 30
+_SIZEABLE = 0.05  # a standard deviation of the log hazard
 _MOST_STATES_LISTED = 8
 
 
 def _bands(data: Excerpt, voice: Voice, kind: str = "interval") -> str:
-    return f" Shading is the {percent(voice.level)} {kind} at each point." if has_draws(data.model) else ""
+    return f"With {percent(voice.level)} {kind}s at each point." if has_draws(data.model) else ""
 
 
 def outcome_section(estimator: Any, data: Excerpt, table: Any, voice: Voice) -> Section:
-    recurrent, options = data.model.facts.recurrent, {"level": voice.level, "unit": voice.unit}
+    recurrent, options = data.model.facts.recurrent, voice.options
     draw = partial(plots.expected_count if recurrent else plots.survival, estimator, data, **options)
     title, observed = ("Events per subject", "Nelson-Aalen") if recurrent else ("Survival", "Kaplan-Meier")
     caption = (
         f"The thick line is what the model expects of these subjects, and the steps are what was observed "
-        f"({observed}).{_bands(data, voice)}"
+        f"({observed}). {_bands(data, voice)}"
     )
     if hasattr(estimator, "predict_prior_survival"):
         caption = (
             "The prior is the belief before the data, the posterior that after them, and Kaplan-Meier the "
-            f"data alone.{_bands(data, voice, 'credible interval')}"
+            f"data alone. {_bands(data, voice, 'credible interval')}"
         )
         whole = partial(plots.prior_posterior, estimator, data, **options)
         pictures = [picture("Prior, posterior and Kaplan-Meier", caption, whole, height=4.2)]
@@ -85,7 +87,7 @@ def _shown_span(data: Excerpt, voice: Voice) -> list[str]:
 def states_section(estimator: Any, data: Excerpt, voice: Voice) -> Section:
     caption = (
         "Thick lines are the model's, averaged over the subjects, and the steps are what was observed "
-        f"(Aalen-Johansen).{_bands(data, voice)}"
+        f"(Aalen-Johansen). {_bands(data, voice)}"
     )
     draw = partial(plots.states, estimator, data, level=voice.level, unit=voice.unit)
     first, last = time_span(data)
@@ -110,38 +112,36 @@ def states_section(estimator: Any, data: Excerpt, voice: Voice) -> Section:
     )
 
 
-def hazard_pictures(estimator: Any, data: Excerpt, name: str | None, voice: Voice) -> list[Picture]:
-    """The hazard over time; then, with a covariate, the surface and its slices at fixed times."""
-    rate = rate_name(data.model.facts.recurrent)
-    options = {"covariate": name, "unit": voice.unit}
-    over_time = partial(plots.hazard_over_time, estimator, data, level=voice.level, **options)
-    if name is None:
-        return [picture(f"The {rate} over time", _bands(data, voice), over_time)]
-    return [
-        picture(f"The {rate} over time, by {name}", _bands(data, voice), over_time),
-        picture(
-            f"The {rate} over time and {name}",
-            "Pale areas had fewer than five at risk, so the model has little to go on there.",
-            partial(plots.surface, estimator, data, **options),
-        ),
-        picture(
-            f"The {rate} against {name}, at fixed times",
-            "",
-            partial(plots.hazard_over_covariate, estimator, data, level=voice.level, **options),
-        ),
-    ]
+def _rate_over_time(estimator: Any, data: Excerpt, name: str | None, voice: Voice) -> Picture:
+    return picture(
+        f"The {rate_name(data.model.facts.recurrent)} over time" + f", by {name}" * (name is not None),
+        _bands(data, voice),
+        partial(plots.hazard_over_time, estimator, data, covariate=name, **voice.options),
+    )
 
 
 def hazard_section(estimator: Any, data: Excerpt, table: Any, voice: Voice) -> Section:
-    rate = rate_name(data.model.facts.recurrent)
+    rate, names = rate_name(data.model.facts.recurrent), list(table["covariate"])
     text = f"The {rate} is the number of events {per_unit(voice.unit)} for one subject who is still at risk."
-    if len(table) > 1:
+    if len(names) > 1:
         text += " Covariates that a plot does not name are held at their mean, or their commonest level."
-    names = list(table["covariate"][:2]) or [None]
-    pictures = hazard_pictures(estimator, data, names[0], voice)
-    if len(table) > 1 and verdict(table.iloc[1]) != "unclear":
-        pictures += hazard_pictures(estimator, data, names[1], voice)
+    pictures = [_rate_over_time(estimator, data, names[0] if names else None, voice)]
+    if names:
+        caption = "Pale where fewer than five such subjects were at risk."
+        draw = partial(plots.surface, estimator, data, covariate=names[0], unit=voice.unit)
+        pictures.append(picture(f"The {rate} over time and {names[0]}", caption, draw))
+    # A slice shows the shape of an effect, which one ratio cannot.
+    for name in [*names[:1], *(row["covariate"] for _, row in table[1:4].iterrows() if _has_evidence(row))]:
+        draw = partial(plots.hazard_over_covariate, estimator, data, covariate=name, **voice.options)
+        pictures.append(picture(f"The {rate} against {name}, at fixed times", _bands(data, voice), draw))
     return Section(f"The {rate}", [text], pictures=pictures)
+
+
+def _has_evidence(row: Any) -> bool:
+    """Without draws there are no tests, so a sizeable effect stands in."""
+    return bool(verdict(row) != "unclear" and row["importance"] > _SIZEABLE) or bool(
+        row.get("matters", False)
+    )
 
 
 def effects_grid(table: Any, voice: Voice) -> Grid:
@@ -165,7 +165,7 @@ def effects_grid(table: Any, voice: Voice) -> Grid:
 def ratio_pictures(estimator: Any, data: Excerpt, table: Any, voice: Voice, count: int) -> list[Picture]:
     """Ratios over time for the first few covariates that have some evidence, or else for the first."""
     rows = [row for _, row in table.iterrows() if "missing" not in (row["value"], row["reference"])]
-    told = [row for row in rows if verdict(row) != "unclear"] or rows[:1]
+    told = [row for row in rows if _has_evidence(row) and has_direction(row)] or rows[:1]
     return [
         picture(
             f"{row['covariate']}: {setting(row['value'])} against {setting(row['reference'])}, over time",
@@ -205,40 +205,44 @@ def effects_section(estimator: Any, data: Excerpt, table: Any, voice: Voice) -> 
 
 def transition_section(title: str, estimator: Any, data: Excerpt, table: Any, voice: Voice) -> Section:
     audit, name = estimator.audit_, table["covariate"][0] if len(table) else None
-    text = [f"Seen {counted(audit.events, 'time')} among {counted(audit.subjects, 'subject')} at risk."]
+    seen = f"Seen {counted(audit.events, 'time')} among {counted(audit.subjects, 'subject')} at risk."
     if audit.events < FEW_EVENTS:
-        text.append("With so few, its estimate is very uncertain.")
-    draw = partial(
-        plots.hazard_over_time, estimator, data, covariate=name, level=voice.level, unit=voice.unit
+        seen += " With so few, its estimate is very uncertain."
+    model = model_section(estimator)
+    return replace(
+        model,
+        title=title,
+        text=[f"{seen} Its model is {model.text[0]}"],
+        pictures=[
+            _rate_over_time(estimator, data, name, voice),
+            *ratio_pictures(estimator, data, table, voice, 1),
+        ],
+        grids=[effects_grid(table, voice)] if name else [],
     )
-    pictures = [picture("Its rate over time" + f", by {name}" * bool(name), _bands(data, voice), draw)]
-    pictures += ratio_pictures(estimator, data, table, voice, 1)
-    return Section(title, text, pictures=pictures, grids=[effects_grid(table, voice)] if name else [])
 
 
-def model_section(estimator: Any, data: Excerpt, voice: Voice) -> Section:
+def model_section(estimator: Any) -> Section:
+    """The estimator's own summary, with an aggregate's weights as bars."""
     first, *lines = estimator.summary().splitlines()
-    if hasattr(estimator, "estimators_"):
-        return Section("The model", [first], _by_transition(lines))
+    shares = sorted(getattr(estimator.model_.fit, "shares", ()), key=lambda share: -share.weight)
+    weights = {f"{s.description} ({s.name})": s.weight for s in shares if s.weight >= 0.005}
+    untold = [line for line in lines if not any(member in line for member in weights)]
+    return Section("The model", [first], untold, weights=weights)
+
+
+def checks_section(estimator: Any, data: Excerpt, voice: Voice) -> Section:
     pictures = []
     if data.model.encoding.names:
         caption = (
-            "Subjects in up to five groups, from low predictions to high. Points near the line agree. If these "
-            "are the data that the model was fitted to, they flatter it."
+            "Subjects in up to five groups, from low predictions to high. Points near the line agree. "
+            "The data that a model was fitted to flatter it."
         )
-        draw = partial(plots.calibration, estimator, data, level=voice.level, unit=voice.unit)
-        pictures.append(picture("Predicted against observed", caption, draw, HALF))
+        draw = partial(plots.calibration, estimator, data, **voice.options)
+        pictures.append(picture("Predicted against observed", caption, draw))
     if hasattr(estimator, "selection_"):
         caption = "Larger models fit more closely, and pay a larger penalty. The lowest sum is chosen."
         pictures.append(picture("The choice of dimensions", caption, partial(plots.selection, estimator)))
-    weights = getattr(estimator, "weights_", None)
-    shares = {} if weights is None else weights[weights >= 0.005].sort_values(ascending=False).to_dict()
-    return Section("The model", [first], lines, pictures, weights=shares)
-
-
-def _by_transition(lines: list[str]) -> list[str]:
-    """Each transition's indented lines joined to its own."""
-    return "\n".join(lines).replace("\n  ", " ").splitlines()
+    return Section("Checks", pictures=pictures)
 
 
 def audit_section(audit: Audit, data: Excerpt, notes: list[str], voice: Voice) -> Section:
@@ -246,7 +250,7 @@ def audit_section(audit: Audit, data: Excerpt, notes: list[str], voice: Voice) -
     if not data.complete:
         notes = [
             *notes,
-            f"The plots and observed figures come from a weighted sample of {counted(len(data.x), 'row')}, and "
-            "their intervals allow for that.",
+            f"The plots and observed figures come from a weighted sample of {counted(len(data.x), 'row')}, "
+            "so their own intervals are wider than all the data would give.",
         ]
     return Section("The data", points=[*audit.notes, *notes], grids=[Grid("", (), rows)])
