@@ -1,8 +1,10 @@
-"""Hazards given by their means over time cells, and the smooth curves that keep those means."""
+"""Time cells: the events and exposure in each, and the smooth curve that keeps a hazard's mean in each."""
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import Floats, Ints, kernel, sum_by
+from .spans import Spans
 
 
 def cell_of(edges: Floats, times: Floats) -> Ints:
@@ -67,11 +69,39 @@ def _curve(rates: Floats, edges: Floats, cells: Ints, offsets: Floats, cumulativ
     return result
 
 
+class CellSpans:
+    """As `Spans` for the cells between `edges`, each counted by the time that the row spends in it."""
+
+    def __init__(self, edges: Floats, start: Floats, stop: Floats) -> None:
+        self.cell = cell_of(edges, stop)  # where each row stops
+        entry = np.minimum(np.searchsorted(edges, start), self.cell + 1)  # the first edge reached
+        self._widths = np.diff(edges)
+        self._whole = Spans(np.minimum(entry, self.cell), self.cell, len(self._widths))
+        head = np.where(entry > self.cell, 0.0, edges[entry] - start)
+        tail = stop - np.maximum(edges[self.cell], start)
+        cells = np.c_[np.maximum(entry - 1, 0), self.cell].ravel()
+        self._ends = sparse.csc_array(
+            (np.c_[head, tail].ravel(), cells, 2 * np.arange(len(stop) + 1)), (len(self._widths), len(stop))
+        )
+
+    def at_risk(self, values: Floats) -> Floats:
+        return np.asarray(self._whole.at_risk(values) * self._widths + (self._ends @ values.T).T)
+
+    def along(self, values: Floats) -> Floats:
+        return np.asarray(self._whole.along(values * self._widths) + values @ self._ends)
+
+    def events_and_exposure(self, events: Floats, weight: Floats) -> Floats:
+        """The rows' `events` (result row 0), and their time at risk times `weight` (row 1), in each cell."""
+        exposure = np.maximum(self.at_risk(weight[None]), 0.0)
+        return np.vstack([sum_by(self.cell, events, groups=len(self._widths)), exposure])
+
+
 def events_and_exposure(edges: Floats, start: Floats, stop: Floats, event: Floats, weight: Floats) -> Floats:
     """The weighted events (result row 0) and time at risk (row 1) in each cell, in one step a row."""
-    cells = len(edges) - 1
-    first, last = cell_of(edges, start), cell_of(edges, stop)
-    events, leaving, tail = sum_by(last, weight * event, weight, weight * (stop - edges[last]), groups=cells)
-    entering, head = sum_by(first, weight, weight * (start - edges[first]), groups=cells)
-    through = np.cumsum((leaving - entering)[::-1])[::-1] - (leaving - entering)
-    return np.array([events, np.maximum(through * np.diff(edges) + tail - head, 0.0)])
+    return CellSpans(edges, start, stop).events_and_exposure(weight * event, weight)
+
+
+def time_at_risk(edges: Floats, start: Floats, stop: Floats) -> Floats:
+    """Each row's time in each cell. This table is for a bounded number of rows, never a whole cohort."""
+    overlap = np.minimum(stop[:, None], edges[1:]) - np.maximum(start[:, None], edges[:-1])
+    return np.maximum(overlap, 0.0, out=overlap)
