@@ -10,9 +10,8 @@ from typing import Any
 
 from ..answers.effects import effects
 from ..answers.excerpt import Excerpt
-from ..answers.intervals import check_level
 from ..data.audit import counted
-from ..errors import InputError
+from ..errors import InputError, check_level
 from ..estimators.base import FEW_EVENTS
 from ..parallel import single_threaded_blas
 from ..plots.choices import has_draws, shown_level
