@@ -10,15 +10,14 @@ import pandas as pd
 from ..data.source import Source
 from ..errors import InputError, check_choice, warn
 from ..storage import storable
-from .aggregation.defaults import fit_defaults, in_reach, worth_refitting
+from .aggregation.defaults import credit_idle_trees, fit_defaults, in_reach, worth_refitting
 from .aggregation.fit import AggregateFit, RegroupedFit, Share
 from .aggregation.members import Member, fit_members, fitted, given_members, refit_members
-from .aggregation.treatment import covariate_bounds, tamed, ungrouped
+from .aggregation.treatment import covariate_bounds, regrouped, tamed, ungrouped
 from .aggregation.weighting import stack, stack_on_all, weigh_exponentially
 from .base import Estimator
-from .cell_fit import CellFit
 from .fit import Fit
-from .grid import SAMPLE_ROWS, time_edges
+from .grid import SAMPLE_ROWS
 
 _SPLIT_ROWS = 500_000  # that exponential weighting splits
 
@@ -87,6 +86,8 @@ class Hazard(Estimator[AggregateFit]):
         bounds = covariate_bounds(source)
         treated = ungrouped(tamed(source, bounds))
         members, used = (self._stacked if self.weighting == "stacking" else self._split)(treated)
+        if self.members is None:
+            credit_idle_trees(members)
         kept = [member for member in members if member.weight > 1e-6]
         if not kept:
             reasons = " ".join(f"{member.name}: {member.failure}" for member in members)
@@ -97,7 +98,7 @@ class Hazard(Estimator[AggregateFit]):
             for m in members
         )
         fit = AggregateFit(
-            tuple(_regrouped(member.fit, used) for member in kept if member.fit is not None),
+            tuple(regrouped(member.fit, used) for member in kept if member.fit is not None),
             np.array([member.weight / total for member in kept]),
             bounds,
             shares,
@@ -113,14 +114,17 @@ class Hazard(Estimator[AggregateFit]):
         fit_members(members, sample)
         return members
 
+    def _contenders(self, members: list[Member], sample: Source) -> list[Member]:
+        """The members to weigh: all of the user's, but only the defaults that are in reach of the best."""
+        working = fitted(members)
+        best = max((member.merit for member in working), default=0.0)
+        return in_reach(working, best, sample) if self.members is None else working
+
     def _stacked(self, source: Source) -> tuple[list[Member], Source]:
         """The members with their weights, and the data that their fits come from."""
         sample = source.sampled(SAMPLE_ROWS)
         members = self._fit_members(sample)
-        contenders = fitted(members)
-        if self.members is None and contenders:
-            stack(in_reach(contenders, max(member.merit for member in contenders), sample), sample)
-        elif contenders:
+        if contenders := self._contenders(members, sample):
             stack(contenders, sample)
         if source.sample(SAMPLE_ROWS).complete:
             return members, sample
@@ -140,7 +144,8 @@ class Hazard(Estimator[AggregateFit]):
         if training.sample(SAMPLE_ROWS).complete:
             training = training.sampled(SAMPLE_ROWS)
         members = self._fit_members(training.sampled(SAMPLE_ROWS))
-        weigh_exponentially(refit_members(fitted(members), training), training, sample.standalone.take(held))
+        contenders = refit_members(self._contenders(members, training.sampled(SAMPLE_ROWS)), training)
+        weigh_exponentially(contenders, training, sample.standalone.take(held))
         return members, training
 
     def _notes(self, source: Source, treated: Source) -> tuple[str, ...]:
@@ -156,8 +161,8 @@ class Hazard(Estimator[AggregateFit]):
             )
         elif rows > SAMPLE_ROWS:
             notes.append(
-                f"Members were shortlisted on a weighted sample of about {SAMPLE_ROWS:,} rows, then fitted to all "
-                "rows; trees are grown on a larger sample."
+                f"Members were shortlisted on a weighted sample of about {SAMPLE_ROWS:,} rows, "
+                "then fitted to all rows; trees are grown on a larger sample."
             )
         return tuple(notes)
 
@@ -165,16 +170,12 @@ class Hazard(Estimator[AggregateFit]):
         """Each draw comes from one member, in proportion to the weights, so their disagreement counts too."""
         _, kept, used = source.memo["aggregate", id(fit)]
         counts = np.diff(np.rint(np.cumsum(fit.weights) * count + 1e-9), prepend=0).astype(int).tolist()
+        alone = np.ones(1)
         draws = [
-            replace(fit, fits=(_regrouped(draw, used),), weights=np.ones(1))
-            for member, share in zip(kept, counts, strict=True)
+            AggregateFit(
+                (replace(own, fit=draw) if isinstance(own, RegroupedFit) else draw,), alone, fit.bounds
+            )
+            for member, own, share in zip(kept, fit.fits, counts, strict=True)
             for draw in (member.estimator._draw(used, member.fit, share) if share else ())
         ]
         return [draws[k] for k in np.random.default_rng(0).permutation(count)]
-
-
-def _regrouped(fit: Fit, source: Source) -> Fit:
-    facts = source.facts
-    if isinstance(fit, CellFit) or not facts.recording.grouped:
-        return fit
-    return RegroupedFit(fit, time_edges(source, fineness=2))

@@ -1,6 +1,6 @@
 """Fits shared between the members of an aggregate, so that none is made twice."""
 
-from typing import Any, cast
+from typing import Any
 
 from ..data.source import Source
 from .base import Estimator
@@ -9,18 +9,15 @@ from .grid import SAMPLE_ROWS
 
 
 def shared_fit(estimator: Estimator[Any], source: Source) -> Fit:
-    key = "fit", identity(estimator)
-    if key not in source.memo:
-        source.memo[key] = estimator._estimate(source)
-    return cast(Fit, source.memo[key])
+    fit: Fit = source.remember(("fit", identity(estimator)), lambda: estimator._estimate(source))
+    return fit
 
 
 def shared_fold_fits(estimator: Estimator[Any], sample: Source) -> list[Fit]:
     """For each of the sample's folds, a fit that did not see it."""
+    fit = shared_fit(estimator, sample)
     key = "fold fits", identity(estimator)
-    if key not in sample.memo:
-        sample.memo[key] = list(estimator._fold_fits(sample, shared_fit(estimator, sample), SAMPLE_ROWS))
-    return cast(list[Fit], sample.memo[key])
+    return sample.remember(key, lambda: list(estimator._fold_fits(sample, fit, SAMPLE_ROWS)))
 
 
 def identity(estimator: Estimator[Any]) -> object:

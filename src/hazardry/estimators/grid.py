@@ -15,9 +15,7 @@ SAMPLE_ROWS = 20_000  # structure and knots are found on this many rows; coeffic
 def time_edges(source: Source, fineness: float = 1.0) -> Floats:
     """Cell edges halfway between even spacing and the events' quantiles, more of them with more events."""
     sample = source.sampled(SAMPLE_ROWS)
-    if ("edges", fineness) not in sample.memo:
-        sample.memo["edges", fineness] = _edges(sample.facts, sample.sample().block, fineness)
-    return sample.memo["edges", fineness]  # type: ignore[no-any-return]
+    return sample.remember(("edges", fineness), lambda: _edges(sample.facts, sample.sample().block, fineness))
 
 
 def _edges(facts: Facts, block: Block, fineness: float) -> Floats:

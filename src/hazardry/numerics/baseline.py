@@ -64,4 +64,4 @@ def smooth_rates(edges: Floats, events: Floats, exposure: Floats) -> Floats:
         floor = objective(coefficients) - 1e-3
         size = next((s for s in 0.5 ** np.arange(20) if objective(coefficients + s * step) >= floor), 0.0)
         coefficients = coefficients + size * step
-    return level * np.exp(np.clip(basis @ coefficients, -50, 50))  # type: ignore[no-any-return]
+    return np.asarray(level * np.exp(np.clip(basis @ coefficients, -50, 50)))

@@ -11,14 +11,14 @@ DISTRIBUTIONS = ("lognormal", "loglogistic", "weibull")
 
 @vector_kernel
 def relative_rates(predictor: Floats, linear: bool) -> Floats:
-    """The hazard over the crude rate, written over the predictor: its exponential, or itself kept positive."""
+    """The hazard over the crude rate, in place: exp(predictor), or 1 + predictor kept positive."""
     flat = predictor.reshape(-1)
     if linear:
         for i in range(len(flat)):
             flat[i] = 0.5 * (flat[i] + 1 + np.sqrt((flat[i] + 1) ** 2 + 4 * _SOFTNESS**2))
         return predictor
     for i in range(len(flat)):
-        # exp(x) as exp(x / 512) ** 512, to 1e-13. Unlike the library's exp, this compiles to vector code.
+        # exp(x) as exp(x / 512) ** 512, to 1e-11. Unlike the library's exp, this compiles to vector code.
         y = min(max(flat[i], -30.0), 20.0) / 512
         e = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y / 5040))))))
         for _ in range(9):
@@ -63,7 +63,7 @@ def standard_cumulative(distribution: str, z: Floats) -> Floats:
     if distribution == "lognormal":
         return np.asarray(-log_ndtr(-z))
     if distribution == "loglogistic":
-        return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))  # type: ignore[no-any-return]
+        return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))
     return np.exp(np.minimum(z, 40.0))
 
 

@@ -12,7 +12,7 @@ _SKEWED = 1.7  # the ratio of the two tails' lengths past which an axis is warpe
 
 def quantiles(values: Floats, mass: Floats, shares: Floats) -> Floats:
     """Quantiles of increasing values. They are interpolated, so that rounding cannot make them jump."""
-    return np.interp(shares * mass.sum(), np.cumsum(mass) - mass / 2, values)
+    return np.asarray(np.interp(shares * mass.sum(), np.cumsum(mass) - mass / 2, values))
 
 
 def usual_range(values: Floats) -> tuple[float, float]:
@@ -29,7 +29,7 @@ def standardised(columns: Floats, mass: Floats) -> Floats:
     """Centre and scale along the first axis, for masses that sum to 1. A constant becomes zero."""
     centred = columns - mass @ columns
     spread = np.sqrt(mass @ centred**2)
-    return centred / np.where(spread > 1e-12 * np.abs(columns).max(axis=0), spread, np.inf)  # type: ignore[no-any-return]
+    return centred / np.where(spread > 1e-12 * np.abs(columns).max(axis=0), spread, np.inf)
 
 
 def warped(knots: Floats, mass: Floats) -> Floats | None:
@@ -41,7 +41,7 @@ def warped(knots: Floats, mass: Floats) -> Floats | None:
     sign = 1.0 if high - middle > middle - low else -1.0
     distance = sign * (knots - middle)
     pole = max(short * long / (long - short), 0.002 * long - distance.min())
-    return sign * np.log(distance + pole)  # type: ignore[no-any-return]
+    return np.asarray(sign * np.log(distance + pole))
 
 
 def smooth_shapes(position: Floats, mass: Floats, count: int) -> Floats:

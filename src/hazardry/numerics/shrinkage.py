@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from ..arrays import Floats, Ints
 
@@ -29,19 +30,20 @@ def slab_weights(typical: float, spread: float = 0.9) -> Floats:
 def slab_variances(roughness: Floats) -> Floats:
     """A coefficient's variance in each slab state, on a new last axis. Roughness starts at 1."""
     decayed = roughness[..., None] ** -DECAYS
-    return (decayed[..., None] * AMPLITUDES**2).reshape(*roughness.shape, STATES)
+    variances: Floats = decayed[..., None] * AMPLITUDES**2
+    return variances.reshape(*roughness.shape, STATES)
 
 
 def log_evidence(score: Floats, information: Floats, variances: Floats) -> Floats:
     """The log Bayes factor of each slab state (the last axis of `variances`) against a zero coefficient."""
     total = 1 + variances * information[..., None]
-    return 0.5 * (score[..., None] ** 2 * variances / total - np.log(total))  # type: ignore[no-any-return]
+    return 0.5 * (score[..., None] ** 2 * variances / total - np.log(total))
 
 
 def log_mean(log_values: Floats, weights: Floats) -> Floats:
     """The log of the weighted sum of exp(log_values) over the last axis."""
     top = log_values.max(axis=-1)
-    return top + np.log((weights * np.exp(log_values - top[..., None])).sum(axis=-1))  # type: ignore[no-any-return]
+    return np.asarray(top + np.log((weights * np.exp(log_values - top[..., None])).sum(axis=-1)))
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,10 @@ class Quadratic:
         pull = np.concatenate([dense @ point[:size], diagonal * point[size:]], axis=-1)
         return cls(gradient + pull, dense, diagonal)
 
+    @classmethod
+    def stack(cls, problems: list["Quadratic"]) -> "Quadratic":
+        return cls(*(np.array(parts) for parts in zip(*(vars(p).values() for p in problems), strict=True)))
+
     def solve(self, variances: Floats) -> tuple[Floats, Floats]:
         """The posterior means and variances under independent normal priors."""
         size = self.dense.shape[-1]
@@ -80,7 +86,7 @@ def _positive(matrix: Floats) -> Floats:
         np.linalg.cholesky(matrix + 1e-9 * (1 + np.abs(matrix).max()) * np.eye(matrix.shape[-1]))
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(matrix)
-        return (vectors * np.abs(values)[..., None, :]) @ np.swapaxes(vectors, -1, -2)  # type: ignore[no-any-return]
+        return np.asarray((vectors * np.abs(values)[..., None, :]) @ np.swapaxes(vectors, -1, -2))
     return matrix
 
 
@@ -106,18 +112,25 @@ class Posterior:
     states: Floats  # (terms, STATES): the chances of the slab states, given that the term is on
 
 
+def _judge(quadratic: Quadratic, prior: Prior, variances: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """What the data say about each term, given the ridge variances of the others.
+
+    Returns each coefficient's information, and each term's log Bayes factor, chance of being on, and
+    chances of the slab states if on.
+    """
+    mean, spread = quadratic.solve(variances)
+    information = np.maximum(1 / spread - 1 / variances, 1e-9) / prior.overstatement
+    evidence = log_evidence(mean / spread / prior.overstatement, information, prior.variances)
+    evidence = np.add.reduceat(evidence, np.cumsum(prior.sizes) - prior.sizes, axis=-2)
+    log_factor = log_mean(evidence, prior.weights)
+    states = prior.weights * np.exp(evidence - log_factor[..., None])
+    return information, log_factor, expit(log_factor + prior.log_odds), states
+
+
 def shrink(quadratic: Quadratic, prior: Prior, variances: Floats, rounds: int) -> Posterior:
     """Improve the equivalent ridge `variances` for a fixed number of rounds, and solve with them."""
-    starts = np.cumsum(prior.sizes) - prior.sizes
     for _ in range(rounds):
-        mean, spread = quadratic.solve(variances)
-        # What the data say about each coefficient once its own prior is taken out.
-        information = np.maximum(1 / spread - 1 / variances, 1e-9) / prior.overstatement
-        score = mean / spread / prior.overstatement
-        evidence = np.add.reduceat(log_evidence(score, information, prior.variances), starts, axis=-2)
-        log_factor = log_mean(evidence, prior.weights)
-        states = prior.weights * np.exp(evidence - log_factor[..., None])
-        on = 0.5 + 0.5 * np.tanh(0.5 * (log_factor + prior.log_odds))
+        information, log_factor, on, states = _judge(quadratic, prior, variances)
         chances = np.repeat(states * on[..., None], prior.sizes, axis=-2)
         signal = prior.variances * information[..., None]
         wanted = (chances * signal / (1 + signal)).sum(axis=-1)
@@ -125,4 +138,28 @@ def shrink(quadratic: Quadratic, prior: Prior, variances: Floats, rounds: int) -
         kept = np.minimum(_STEP * wanted + (1 - _STEP) * current / (1 + current), 1 - 1e-12)
         variances = np.maximum(kept / ((1 - kept) * information * prior.overstatement), _SMALLEST_VARIANCE)
     mean, spread = quadratic.solve(variances)
-    return Posterior(mean, variances, np.minimum(1 - spread / variances, 1 - 1e-15), log_factor, states)
+    return Posterior(mean, variances, 1 - spread / variances, log_factor, states)
+
+
+def draw_variances(
+    quadratic: Quadratic, prior: Prior, variances: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """Ridge variances, with shape (count, coefficients), for terms' states drawn from their posterior.
+
+    Each draw is a short Gibbs chain from the equivalent ridge. A quarter of the terms move at once, so rival
+    terms, of which one is needed, seldom both switch off; and if they do, the second sweep restores one.
+    """
+    terms, columns = len(prior.sizes), np.arange(len(variances))
+    variances = np.tile(variances, (count, 1))
+    for _ in range(2):
+        turns = rng.permuted(np.tile(np.arange(terms) % 4, (count, 1)), axis=1)
+        for turn in range(4):
+            _, _, on, states = _judge(quadratic, prior, variances)
+            state = (states.cumsum(axis=-1)[..., :-1] < rng.random((count, terms, 1))).sum(axis=-1)
+            state, is_on, moves = (
+                np.repeat(values, prior.sizes, axis=1)
+                for values in (state, rng.random((count, terms)) < on, turns == turn)
+            )
+            drawn = prior.variances[columns, state] / prior.overstatement * is_on + _SMALLEST_VARIANCE
+            variances = np.where(moves, drawn, variances)
+    return variances

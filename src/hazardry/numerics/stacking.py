@@ -22,13 +22,13 @@ def mixtures(members: int) -> Floats:
 
 
 def mixture_likelihoods(event_rates: Floats, event_weights: Floats, expected: Floats) -> Floats:
-    """Each mixture's log-likelihood, from the members' (members, events) hazards and expected event totals."""
+    """Each mixture's log-likelihood, from hazards of shape (members, events) and expected event totals."""
     ways = mixtures(len(expected))
     total = -ways @ expected
     for first in range(0, len(event_weights), 1024):
         part = slice(first, first + 1024)
         total += np.log(ways @ event_rates[:, part]) @ event_weights[part]
-    return total  # type: ignore[no-any-return]
+    return total
 
 
 def stacking_weights(likelihoods: Floats, handicaps: Floats) -> Floats:
@@ -49,4 +49,4 @@ def exponential_weights(risks: Floats, temperature: float) -> Floats:
 def _trimmed(weights: Floats) -> Floats:
     """Without the members whose share would cost more in time than it could change in the result."""
     kept = np.maximum(weights - _NEGLIGIBLE, 0.0)
-    return kept / kept.sum()  # type: ignore[no-any-return]
+    return np.asarray(kept / kept.sum())

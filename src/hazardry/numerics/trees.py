@@ -25,8 +25,8 @@ def grow(
 ) -> tuple[Ints, Floats]:
     """One tree's splits, and its leaves' changes in log hazard.
 
-    `expected` is (rows, cells) and `events` lie in `cell`. `luck` scales the gain of each (node, feature + 1,
-    cut), so that successive trees try different cuts and their sum is smooth.
+    `expected` is (rows, cells) and `events` lie in `cell`. `luck` is added to the gain of each
+    (node, feature + 1, cut): a clear jump is cut exactly, while on a slope trees cut in different places.
     """
     cells = expected.shape[1]
     splits, values = np.zeros((NODES, 2), np.int64), np.zeros(NODES + 1)
@@ -52,7 +52,7 @@ def grow(
                 observed[f + 1, bins[i, features[f]]] += count
                 predicted[f + 1, bins[i, features[f]]] += mass
         total, whole = observed[0].sum(), predicted[0].sum()
-        best, feature, cut = 1e-9, TIME, _NO_CUT
+        best, feature, cut = -np.inf, TIME, _NO_CUT
         left = right = np.log((total + _RIDGE) / (whole + _RIDGE))
         for f in range(len(features) + 1):
             count = mass = 0.0
@@ -62,8 +62,8 @@ def grow(
                     continue
                 gain = (count - mass) ** 2 / (mass + _RIDGE) - (total - whole) ** 2 / (whole + _RIDGE)
                 gain += (total - count - whole + mass) ** 2 / (whole - mass + _RIDGE)
-                if gain * luck[node, f, b] > best:
-                    best, feature, cut = gain * luck[node, f, b], features[f - 1] if f else TIME, b
+                if gain + luck[node, f, b] > best:
+                    best, feature, cut = gain + luck[node, f, b], features[f - 1] if f else TIME, b
                     left = np.log((count + _RIDGE) / (mass + _RIDGE))
                     right = np.log((total - count + _RIDGE) / (whole - mass + _RIDGE))
         splits[node, 0], splits[node, 1] = feature, cut
@@ -86,7 +86,7 @@ def grow(
 
 @vector_kernel
 def multiply(rates: Floats, bins: Bins, splits: Ints, factors: Floats) -> None:
-    """Multiply (rows, cells) by the leaves of trees with splits (trees, NODES, 2) and factors (trees, leaves)."""
+    """Multiply (rows, cells) by trees, with splits (trees, NODES, 2) and factors (trees, leaves)."""
     cells = rates.shape[1]
     changes = np.empty(cells + 1)  # the ratio of each cell's factor to the previous cell's
     pending = np.empty((DEPTH + 1, 3), np.int64)

@@ -8,6 +8,7 @@ from ..accelerated import AcceleratedHazard
 from ..additive import AdditiveHazard
 from ..base import FEW_EVENTS
 from ..boosted import BoostedHazard
+from ..boosting.fit import BoostedFit
 from ..projection import ProjectionHazard
 from ..single_index import SingleIndexHazard
 from ..spline import SplineHazard
@@ -18,6 +19,7 @@ from .members import Member, attempt, fit_members, fitted, merit
 
 _FAIR_EVENTS = 40  # fewer cannot tell flexible members apart
 _PLAIN_TREE_ROWS = 4000  # with more, trees on top of the spline find all that trees alone would
+_MANY_COVARIATES = 50
 _FLEXIBLE = ("spline", "boosted spline")
 _MOST_REFITTED = 2
 
@@ -36,7 +38,7 @@ def fit_defaults(sample: Source) -> list[Member]:
     _sketch(members, sample)
     going_on = [spline, *in_reach(rivals, spline.merit, sample)]
     going_on += in_reach(lifetimes, max(member.merit for member in lifetimes), sample)
-    lasso = [Member("lasso", AdditiveHazard())] * (covariates > SHORTLIST)
+    lasso = [Member("lasso", AdditiveHazard())] * (covariates > _MANY_COVARIATES)
     fit_members([*going_on, *lasso], sample)
     further = _further(sample, fitted(going_on)) if events >= _FAIR_EVENTS else []
     fit_members(further, sample)
@@ -54,6 +56,14 @@ def worth_refitting(members: list[Member]) -> list[Member]:
     return [m for m in members if m.name in _FLEXIBLE or (m in others[:_MOST_REFITTED] and m.weight > 0.05)]
 
 
+def credit_idle_trees(members: list[Member]) -> None:
+    """A boosted spline without trees is the spline, so its weight is shown as the spline's."""
+    by_name = {member.name: member for member in members}
+    boosted = by_name.get("boosted spline")
+    if boosted and isinstance(boosted.fit, BoostedFit) and not boosted.fit.values.size:
+        by_name["spline"].weight, boosted.weight = by_name["spline"].weight + boosted.weight, 0.0
+
+
 def _sketch(members: list[Member], sample: Source) -> None:
     def work(member: Member) -> None:
         assert isinstance(member.estimator, SurfaceEstimator)
@@ -69,7 +79,7 @@ def _further(sample: Source, first: list[Member]) -> list[Member]:
     if not isinstance(spline, SurfaceFit):
         return []
     members = [Member("boosted spline", BoostedHazard())] * bool(covariates)
-    if covariates and sample.facts.rows <= _PLAIN_TREE_ROWS:
+    if 0 < len(covariates) <= SHORTLIST and sample.facts.rows <= _PLAIN_TREE_ROWS:
         members.append(Member("boosted trees", BoostedHazard(start="baseline")))
     leading = {member.name for member in in_reach(first, max(m.merit for m in first), sample)}
     lifetimes = [by_name[name] for name in DISTRIBUTIONS if name in by_name]

@@ -48,13 +48,14 @@ class AggregateFit(Fit):
 @storable("regrouped-fit")
 @dataclass(frozen=True)
 class RegroupedFit(CellFit):
-    """A fit seen only through its increments between recorded times, so that it has no spikes between them."""
+    """A fit seen through its increments between recorded times, so that it has no spikes between them."""
 
     fit: Fit
     edges: Floats
+    factors: Floats  # by cell: they bring its expected events near to those observed
 
     def rates(self, x: Floats) -> Floats:
-        return self.fit.mean_hazard(x, self.edges)
+        return self.fit.mean_hazard(x, self.edges) * self.factors
 
     def effective_parameters(self) -> float:
         return self.fit.effective_parameters()

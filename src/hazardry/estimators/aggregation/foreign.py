@@ -10,7 +10,7 @@ from ...arrays import Floats
 from ...data.encoding import Encoding
 from ...data.outcome import events
 from ...data.source import Source
-from ...errors import InputError
+from ...errors import InputError, listing
 from ..base import Estimator
 from ..fit import Fit
 
@@ -44,7 +44,7 @@ class ForeignFit(Fit):
 
 
 class ForeignMember(Estimator[ForeignFit]):
-    """Wraps any object with `fit(X, y)`, `predict_hazard(X, times)` and `predict_cumulative_hazard(X, times)`.
+    """Wraps any object with these `METHODS`, which take the same arguments as ours.
 
     Its `X` is a NumPy matrix with categories as indicators and no missing values, or None.
     """
@@ -57,7 +57,7 @@ class ForeignMember(Estimator[ForeignFit]):
         methods = self.METHODS
         if isinstance(estimator, type) or not all(hasattr(estimator, method) for method in methods):
             raise InputError(
-                f"{estimator!r} cannot be a member. Give an estimator object with the methods {', '.join(methods)}."
+                f"{estimator!r} cannot be a member. Give an object with the methods {listing(methods)}."
             )
         self.estimator = estimator
 

@@ -9,14 +9,16 @@ from ...arrays import Bools, Floats, sum_by
 from ...data.block import Block
 from ...data.recording import Recording
 from ...data.source import Source
-from ...numerics.cells import cell_of, events_and_exposure
+from ...numerics.cells import cell_of, events_and_exposure, time_at_risk
 from ...numerics.shapes import usual_range
-from ..boosted import BaselineFit
+from ..baseline_fit import BaselineFit
 from ..cell_fit import CellFit
+from ..fit import Fit
 from ..grid import SAMPLE_ROWS, time_edges
 from ..spline import SplineHazard
+from .fit import RegroupedFit
 
-_COARSE = 0.12  # the cumulative hazard of a typical event's step, past which covariates affect its place
+_COARSE = 0.12  # past this chance of leaving within one step, covariates affect where in it
 
 
 def covariate_bounds(source: Source) -> Floats:
@@ -63,7 +65,7 @@ def ungrouped(source: Source) -> Source:
         return source
     sample = source.sampled(SAMPLE_ROWS)
     block, edges = sample.sample().block, time_edges(sample)
-    leaving = _leaving(block) * 1.0
+    leaving = _leaving(block).astype(np.float64)
     events, exposure = events_and_exposure(edges, block.start, block.stop, leaving, block.weight)
     cells, lengths = cell_of(edges, block.stop), _step_lengths(recording, block)
     steps = sum_by(cells, block.weight * leaving * lengths, groups=len(events))[0] / np.maximum(events, 1e-12)
@@ -74,6 +76,30 @@ def ungrouped(source: Source) -> Source:
             moved = _moved(recording, pilot, block)
             pilot = SplineHazard()._estimate(sample.holding(replace(moved, event=_leaving(moved))))
     return source.changed(partial(_moved, recording, pilot))
+
+
+def regrouped(fit: Fit, source: Source) -> Fit:
+    """A member's fit to `ungrouped` data, made fit for use between the recorded times.
+
+    One that was not fitted cell by cell takes the moved events at face value, and may smooth across steps
+    that differ. So each cell is corrected by its observed over expected events, as far as those differ by
+    more than chance.
+    """
+    if isinstance(fit, CellFit) or not source.facts.recording.grouped:
+        return fit
+    edges = time_edges(source)
+    observed, expected = source.total(partial(_observed_and_expected, fit, edges))
+    excess = ((observed - expected) ** 2 / (expected + 1)).sum() - 1.5 * len(expected)
+    strength = expected.sum() / max(excess, 1e-9) + 1e-9
+    return RegroupedFit(fit, edges, (observed + strength) / (expected + strength))
+
+
+def _observed_and_expected(fit: Fit, edges: Floats, block: Block) -> tuple[Floats, Floats]:
+    expected = np.zeros(len(edges) - 1)
+    for piece in block.pieces(4096):
+        exposure = time_at_risk(edges, piece.start, piece.stop)
+        expected += piece.weight @ (fit.mean_hazard(piece.x, edges) * exposure)
+    return sum_by(cell_of(edges, block.stop), block.weight * block.event, groups=len(expected))[0], expected
 
 
 def _leaving(block: Block) -> Bools:

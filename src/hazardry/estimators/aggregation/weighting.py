@@ -20,7 +20,7 @@ from .members import Member, attempt
 
 _MOST_STACKED = 8
 _HANDICAP = 0.5  # per effective parameter: between equal predictors, the simpler one errs less
-_TEMPERATURE = 4.0  # of exponential weights, in mean hazards at the events
+_TEMPERATURE = 3.0  # of exponential weights, in mean hazards at the events
 _log = logging.getLogger(__name__)
 
 

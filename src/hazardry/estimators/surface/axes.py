@@ -27,13 +27,13 @@ class Factor:
 
     @property
     def width(self) -> int:
-        return self.table.shape[1]
+        return len(self.table[0])
 
 
 def row_mass(block: Block) -> Floats:
     """How much each row says about the hazard: half by its events, half by its time at risk."""
     events, exposure = block.weight * block.event, block.weight * (block.stop - block.start)
-    return events / (2 * max(events.sum(), 1e-300)) + exposure / (2 * exposure.sum())  # type: ignore[no-any-return]
+    return np.asarray(events / (2 * max(events.sum(), 1e-300)) + exposure / (2 * exposure.sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,15 @@ class Axis:
         if not present.all():
             tables.append(("missing", 2 * ((np.arange(len(mass)) == len(knots)) - mass[-1])[:, None]))
         plain = tuple((kind, Factor(column, knots, table)) for kind, table in tables)
-        return cls(column, knots, mass, _with_missing(shapes), 1.0 + np.arange(shapes.shape[1]), plain, True)
+        return cls(
+            column,
+            knots,
+            mass,
+            _with_missing(shapes),
+            np.arange(1.0, shapes.shape[1] + 1, dtype=np.float64),
+            plain,
+            True,
+        )
 
     @classmethod
     def _categorical(cls, column: int, levels: int, values: Floats, row_masses: Floats) -> "Axis":
@@ -83,8 +91,10 @@ class Axis:
         # Centred indicators: a level that was never seen gets the average of the others.
         indicators = (np.arange(levels + 1)[:, None] == seen[:MANY_LEVELS]) - mass[seen[:MANY_LEVELS]]
         indicators[mass == 0] = 0.0
-        if len(seen) <= 2:
-            indicators = standardised(indicators[:, : len(seen) - 1], mass)
+        # Turned into uncorrelated contrasts, which leaves their prior as it is and lets each be judged alone.
+        contrasts = indicators @ np.linalg.eigh((indicators.T * mass) @ indicators)[1][:, :0:-1]
+        contrasts *= np.where(contrasts[seen[0]] < 0, -1.0, 1.0)
+        indicators = standardised(contrasts, mass) if len(seen) == 2 else contrasts
         plain = [("linear" if len(seen) == 2 else "levels", Factor(column, knots, indicators))] * (
             len(seen) > 1
         )
@@ -121,7 +131,7 @@ def _knots(values: Floats, mass: Floats) -> Floats:
         return distinct
     even = np.linspace(low, high, 24)
     knots = np.sort(np.r_[quantiles(distinct, mass + 1e-12, np.arange(1, count) / count), even])
-    return knots[np.diff(knots, prepend=-np.inf) > 1e-9 * (high - low)]  # type: ignore[no-any-return]
+    return knots[np.diff(knots, prepend=-np.inf) > 1e-9 * (high - low)]
 
 
 def _knot_mass(knots: Floats, values: Floats, mass: Floats) -> Floats:
@@ -129,4 +139,4 @@ def _knot_mass(knots: Floats, values: Floats, mass: Floats) -> Floats:
     below = position.astype(np.int64)
     share = position - below
     lower, upper = sum_by(below, mass * (1 - share), mass * share, groups=len(knots) + 1)
-    return (lower + np.r_[0.0, upper[:-1]]) / mass.sum()  # type: ignore[no-any-return]
+    return np.asarray((lower + np.r_[0.0, upper[:-1]]) / mass.sum())

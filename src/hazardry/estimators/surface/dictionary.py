@@ -45,7 +45,9 @@ class Clock:
     @classmethod
     def for_cells(cls, source: Source, edges: Floats) -> "Clock":
         block = source.sample().block
-        events = events_and_exposure(edges, block.start, block.stop, block.event * 1.0, block.weight)[0]
+        events = events_and_exposure(
+            edges, block.start, block.stop, block.event.astype(np.float64), block.weight
+        )[0]
         shapes = TimeShapes.of(edges, events)
         constant, smooth = np.ones(len(events)), tuple(np.ascontiguousarray(shapes.smooth.T))
         baseline = [_baseline("intercept", constant)]
@@ -79,7 +81,7 @@ _STEADY_PAIRS = Pattern("product", (1, 1), (0,)), Pattern("pair", (1, 3), (0,))
 
 
 def _baseline(kind: str, *times: Floats) -> Term:
-    return Term(kind, (), times, 1.0 + np.arange(len(times)))
+    return Term(kind, (), times, np.arange(1.0, len(times) + 1, dtype=np.float64))
 
 
 class Dictionary:
@@ -90,13 +92,9 @@ class Dictionary:
         self._source, self._terms = source, dict[object, Term | None]()
 
     def axis(self, column: int) -> Axis:
-        memo, block = self._source.memo, self._source.sample().block
-        if "mass" not in memo:
-            memo.setdefault("mass", row_mass(block))
-        if ("axis", column) not in memo:
-            covariate = self._source.encoding.covariates[column]
-            memo.setdefault(("axis", column), Axis.of(column, covariate, block.x[:, column], memo["mass"]))
-        return memo["axis", column]  # type: ignore[no-any-return]
+        source, block = self._source, self._source.sample().block
+        mass, covariate = source.remember("mass", lambda: row_mass(block)), source.encoding.covariates[column]
+        return source.remember(("axis", column), lambda: Axis.of(column, covariate, block.x[:, column], mass))
 
     def plain(self, axis: Axis) -> list[Term]:
         """The covariate's simplest effects."""
@@ -109,6 +107,7 @@ class Dictionary:
 
     def term(self, pattern: Pattern, *axes: Axis) -> Term | None:
         """The pattern on these axes, or None where they have too few shapes for it."""
+        axes = tuple(sorted(axes, key=lambda axis: axis.column))
         if (pattern, axes) not in self._terms:
             self._terms[pattern, axes] = self._make(pattern, axes)
         return self._terms[pattern, axes]

@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from ...arrays import Floats
 from ...data.sample import FOLDS
 from ...data.source import Source
-from ...numerics.shrinkage import Prior, Quadratic, shrink
 from ...errors import listing
+from ...numerics.shrinkage import Prior, Quadratic, draw_variances, shrink
 from ..base import Estimator
 from ..fit import Fit
 from ..folds import identity
@@ -19,7 +20,7 @@ from .fit import SurfaceFit
 from .passes import overstatement, unit_scores
 from .priors import KINDS
 from .search import Search
-from .sums import Point, Residuals, Sums
+from .sums import Point, Residuals, add_sums
 from .terms import Rows
 
 _STAGE_ROWS = 200_000
@@ -39,9 +40,7 @@ class SurfaceEstimator(Estimator[SurfaceFit]):
         return search
 
     def _sketch(self, sample: Source) -> Search:
-        if ("sketch", identity(self)) not in sample.memo:
-            sample.memo["sketch", identity(self)] = self._begin(sample)
-        return sample.memo["sketch", identity(self)]  # type: ignore[no-any-return]
+        return sample.remember(("sketch", identity(self)), lambda: self._begin(sample))
 
     def _describe(self) -> list[str]:
         fit, names = self._state, self._model.encoding.names
@@ -54,10 +53,7 @@ class SurfaceEstimator(Estimator[SurfaceFit]):
 
     def _estimate(self, source: Source) -> SurfaceFit:
         sample = source.sampled(SAMPLE_ROWS)
-        key = "search", identity(self)
-        if key not in sample.memo:
-            sample.memo[key] = self._finish(self._sketch(sample))
-        search: Search = sample.memo[key]
+        search = sample.remember(("search", identity(self)), lambda: self._finish(self._sketch(sample)))
         if source.sample(SAMPLE_ROWS).complete:
             return search.fit()
         _log.info("Fitting all rows: %s", self.description)
@@ -78,21 +74,14 @@ class SurfaceEstimator(Estimator[SurfaceFit]):
         parts = {k: Residuals(point, fold, Rows(fold.x)).sums() for k, fold in enumerate(folds) if len(fold)}
         if len(parts) < 2:
             return iter([fit] * FOLDS)
-        quadratics = []
-        for fold in range(FOLDS):
-            others = (sums for k, sums in parts.items() if k != fold)
-            quadratics.append(
-                Sums(*map(sum, zip(*others, strict=True))).quadratic(fit.structure, fit.coefficients)
-            )
-        together = Quadratic(
-            *(np.array([getattr(q, name) for q in quadratics]) for name in ("linear", "dense", "diagonal"))
-        )
+        others = (reduce(add_sums, (sums for k, sums in parts.items() if k != fold)) for fold in range(FOLDS))
+        together = Quadratic.stack([sums.quadratic(fit.structure, fit.coefficients) for sums in others])
         variances = np.tile(fit.findings.variances, (FOLDS, 1))
         posterior = shrink(together, _prior(fit, source), variances, rounds=5)
         return (replace(fit, coefficients=mean) for mean in posterior.mean)
 
     def _draw(self, source: Source, fit: SurfaceFit, count: int) -> Sequence[SurfaceFit]:
-        """Solve again with the scores and the prior's centre perturbed, choosing the terms' sizes afresh."""
+        """Draw which terms are present and how large, then solve with the scores and the prior perturbed."""
         sample, point, rng = source.sampled(SAMPLE_ROWS), fit.point, np.random.default_rng(2)
         block, growth = sample.sample().block, 1 / source.sample(SAMPLE_ROWS).scale
         sums = Residuals(point, block, Rows(block.x)).sums()
@@ -103,11 +92,10 @@ class SurfaceEstimator(Estimator[SurfaceFit]):
         prior, size = _prior(fit, source), max(_DRAW_BATCH // around.dense.size, 1)
         draws = []
         for first in range(0, count, size):
-            perturbed = replace(around, linear=around.linear + noise[first : first + size])
-            variances = np.tile(fit.findings.variances, (len(perturbed.linear), 1))
-            variances = shrink(perturbed, prior, variances, rounds=3).variances
+            linear = around.linear + noise[first : first + size]
+            variances = draw_variances(around, prior, fit.findings.variances, len(linear), rng)
             centres = rng.standard_normal(variances.shape) * np.sqrt(prior.overstatement / variances)
-            means = replace(perturbed, linear=perturbed.linear + centres).solve(variances)[0]
+            means = replace(around, linear=linear + centres).solve(variances)[0]
             draws += [replace(fit, coefficients=mean) for mean in means]
         return draws
 
@@ -115,7 +103,7 @@ class SurfaceEstimator(Estimator[SurfaceFit]):
 def _score_noise(
     sample: Source, point: Point, around: Quadratic, growth: float, count: int, rng: np.random.Generator
 ) -> Floats:
-    """Normal draws with the covariance of the gradient: summed by subject or cluster where rows are dependent."""
+    """Normal draws with the gradient's covariance, which is by subject or cluster if rows are dependent."""
     covariance = around.dense
     if sample.facts.dependent:
         scores = unit_scores(point, sample.sample())

@@ -22,10 +22,8 @@ class Passes:
     def __init__(self, source: Source, keep: bool) -> None:
         self.source, self._pieces = source, None
         if keep:
-            if "pieces" not in source.memo:
-                pieces = source.sample().block.pieces(_PIECE_ROWS)
-                source.memo.setdefault("pieces", [(piece, Rows(piece.x)) for piece in pieces])
-            self._pieces = source.memo["pieces"]
+            pieces = source.sample().block.pieces
+            self._pieces = source.remember("pieces", lambda: [(p, Rows(p.x)) for p in pieces(_PIECE_ROWS)])
 
     def total(self, point: Point, function: Callable[[Residuals], tuple[Any, ...]]) -> tuple[Any, ...]:
         def over(pieces: Iterable[tuple[Block, Rows]]) -> tuple[Any, ...]:
@@ -50,7 +48,7 @@ def unit_scores(point: Point, sample: Sample) -> Floats:
     block = sample.block
     scores = block.by_subject(Residuals(point, block, Rows(block.x)).row_scores().T)
     if block.cluster is None:
-        return scores / np.sqrt(sample.copies[block.first])[:, None]  # type: ignore[no-any-return]
+        return np.asarray(scores / np.sqrt(sample.copies[block.first])[:, None])
     units = block.units[block.first]
     totals = np.zeros((units.max() + 1, scores.shape[1]))
     np.add.at(totals, units, scores)

@@ -69,7 +69,7 @@ def slab_of(kind: str) -> Floats:
 
 @dataclass(frozen=True)
 class Beliefs:
-    """What has been learned so far. A term needs all its covariates to matter, and then has its kind's chance."""
+    """What has been learned so far. If all its covariates matter, a term has its kind's chance."""
 
     relevance: Floats  # the chance that each covariate matters; then 1, for the index or no covariate
     chances: Floats  # by kind

@@ -22,7 +22,8 @@ from .steps import StepScores, StepScreen
 from .sums import Point, Residuals, Sums
 from .terms import Structure, Term
 
-_STEP_SHORTLIST = 12  # covariates screened for steps
+_SCREENED = 48  # the likeliest covariates are screened for curves and interactions
+_STEP_SCREENED = 12  # and for steps
 _NEW_COEFFICIENTS = 130  # at most, from one screen
 _HEADROOM = 2.0  # how far the hazard may rise above its highest value at any event
 _BOLD_STEP = 10.0  # a Newton step that promises more log-likelihood than this may have overshot
@@ -107,11 +108,13 @@ class Search:
     def expand(self) -> list[Term]:
         """Set aside the terms that are not needed, and add those that a screen finds promising."""
         clock, relevance = self.dictionary.clock, self._beliefs.relevance
-        ordered = [
-            axis for axis in self.axes if axis.ordered and len(axis.knots) > 2 and axis.column != INDEX
-        ]
-        ordered.sort(key=lambda axis: -round(relevance[axis.column], 6))
-        screen, steps = Screen(clock, self.axes), StepScreen(clock, tuple(ordered[:_STEP_SHORTLIST]))
+        axes = sorted(self.axes, key=lambda axis: -round(relevance[axis.column], 6))
+        ordered = [axis for axis in axes if axis.ordered and len(axis.knots) > 2 and axis.column != INDEX]
+        boxes = [t for t, chance in self.present.items() if t.kind in ("corner", "window") and chance > 0.5]
+        screen = Screen(clock, tuple(axes[:_SCREENED]))
+        steps = StepScreen(
+            clock, tuple(ordered[:_STEP_SCREENED]), tuple(t for t in boxes if len(t.factors) < 3)
+        )
         totals = self._passes.total(self.point, lambda r: (*screen.sums(r), *steps.sums(r)))
         proposals = [*steps.proposals(StepScores(*totals[2:]), self._beliefs, self.point)]
         if self.axes:

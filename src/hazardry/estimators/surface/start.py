@@ -1,5 +1,7 @@
 """Where searches start: which covariates to look at, and the first fit on them."""
 
+from functools import partial
+
 import numpy as np
 
 from ...arrays import Floats, Ints
@@ -10,30 +12,38 @@ from .dictionary import Clock, Dictionary
 from .families import CellFamily
 from .search import Search
 from .sums import Residuals
-from .terms import Rows
+from .terms import Rows, Term
 
-SHORTLIST = 48  # covariates open to terms at one time
+SHORTLIST = 144  # the most covariates that a surface takes up
+_BATCH = 24
 
 
 def cell_search(sample: Source, linear: bool, edges: Floats | None = None) -> Search:
     """A search over time cells, holding only the baseline."""
     edges = time_edges(sample) if edges is None else edges
-    if ("clock", edges.tobytes()) not in sample.memo:
-        sample.memo.setdefault(("clock", edges.tobytes()), Clock.for_cells(sample, edges))
-    clock = sample.memo["clock", edges.tobytes()]
+    clock = sample.remember(("clock", edges.tobytes()), partial(Clock.for_cells, sample, edges))
     return Search(sample, CellFamily(edges, sample.facts.crude_rate, linear), Dictionary(sample, clock))
 
 
 def open_covariates(search: Search) -> None:
     """Give every covariate its plain terms. Of very many, take in turn those that best fit what is left."""
     covariates = len(search.sample.encoding.covariates)
-    batches = [covariates] if covariates <= SHORTLIST else [SHORTLIST // 3] * 3
-    for size in batches:
-        columns = np.arange(covariates) if size == covariates else _most_promising(search, size)
-        axes = [search.dictionary.axis(column) for column in columns.tolist()]
-        search.axes += tuple(axis for axis in axes if axis.plain)
-        search.change(term for axis in axes for term in search.dictionary.plain(axis))
-        search.settle(6, tolerance=2.0)
+    if covariates <= SHORTLIST:
+        _open(search, np.arange(covariates))
+        return
+    for _ in range(SHORTLIST // _BATCH):
+        added = _open(search, _most_promising(search, _BATCH))
+        if sum(search.present[term] for term in added) < 2:
+            break
+
+
+def _open(search: Search, columns: Ints) -> list[Term]:
+    axes = [search.dictionary.axis(column) for column in columns.tolist()]
+    terms = [term for axis in axes for term in search.dictionary.plain(axis)]
+    search.axes += tuple(axis for axis in axes if axis.plain)
+    search.change(terms)
+    search.settle(6, tolerance=2.0)
+    return terms
 
 
 def _most_promising(search: Search, count: int) -> Ints:

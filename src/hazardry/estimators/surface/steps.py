@@ -26,7 +26,7 @@ class StepScores(NamedTuple):
     """Scores (first entry of the leading axis) and their information (second)."""
 
     cells: Floats  # (2, 1 + axes, cells): for the baseline, then for each axis's line
-    knots: Floats  # (2, axes, knots)
+    knots: Floats  # (2, 1 + parents, axes, knots): over all rows and times, then within each parent
     boxes: Floats  # (2, axes, bins, time bins)
     corners: Floats  # (2, axes, axes, bins, bins)
 
@@ -35,6 +35,7 @@ class StepScores(NamedTuple):
 class StepScreen:
     clock: Clock
     axes: tuple[Axis, ...]  # ordered ones
+    parents: tuple[Term, ...]  # boxes in the fit that a further step might narrow
 
     @cached_property
     def _bins(self) -> list[Ints]:
@@ -55,11 +56,16 @@ class StepScreen:
         score, information = residuals.score @ coarse, residuals.information @ coarse
         totals = score.sum(axis=1), information.sum(axis=1)
         lines, bins = np.ones((1 + count, len(rows.x))), np.empty((count, len(rows.x)), np.int64)
-        knots = np.zeros((2, count, max((len(axis.mass) for axis in self.axes), default=0)))
+        size = max((len(axis.mass) for axis in self.axes), default=0)
+        knots, regions = np.zeros((2, 1 + len(self.parents), count, size)), [totals]
+        for parent in self.parents:
+            inside, time = rows.product(parent.factors)[0], parent.times[0]
+            regions.append((inside * (residuals.score @ time), inside * (residuals.information @ time**2)))
         for k, axis in enumerate(self.axes):
             places = nearest(rows.positions(axis.column, axis.knots))
             lines[1 + k], bins[k] = axis.shapes[places, 0], self._bins[k][places]
-            knots[:, k] = sum_by(places, *totals, groups=knots.shape[2])
+            for r, amounts in enumerate(regions):
+                knots[:, r, k] = sum_by(places, *amounts, groups=size)
         cells = np.array([lines @ residuals.score, lines**2 @ residuals.information])
         return StepScores(cells, knots, *_histograms(bins, score, information, *totals))
 
@@ -69,14 +75,14 @@ class StepScreen:
         steady, curves = self.clock.functions[0], _main_curves(point, self.clock)
         if self.clock.cells and len(steady) > 2:
             yield from self._in_time(scores.cells, beliefs, columns, curves[()])
-        gains = np.full((len(self.axes), scores.knots.shape[2]), -np.inf)
+        gains = np.full(scores.knots.shape[2:], -np.inf)
         for k, axis in enumerate(self.axes):
-            size, curve = len(axis.knots), curves[(axis.column,)]
-            gains[k, : size - 1] = _step_gains(*scores.knots[:, k, :size], axis.shapes[:size], curve[:size])
+            size, curve = len(axis.knots), curves[(axis.column,)] + np.zeros(len(axis.mass))
+            gains[k, : size - 1] = _step_gains(scores.knots[:, 0, k, :size], axis.shapes[:size], curve[:size])
         for odds, (k, cut) in _tops(gains + beliefs.log_odds("step", columns)[:, None] + 1, 3, 1):
-            axis = self.axes[k]
-            above = np.append(np.arange(len(axis.knots)), len(axis.knots) // 2) > cut
-            yield odds, _term("step", (Factor(axis.column, axis.knots, above[:, None] * 1.0),), steady)
+            yield odds, _term("step", (_step(self.axes[k], cut, upper=True),), steady)
+        for r, parent in enumerate(self.parents, 1):
+            yield from self._narrowed(parent, scores.knots[:, r], beliefs.log_odds("corner", columns))
         if self.axes and scores.boxes.shape[-1] > 1:
             gains = _quadrant_gains(scores.boxes, beliefs.log_odds("window", columns))
             for odds, (k, side, time_side, cut, time_cut) in _tops(gains, 2, 2):
@@ -97,7 +103,7 @@ class StepScreen:
         evidence = log_evidence(sums[0, 0], sums[1, 0], slab_variances(np.ones(len(cells)))).sum(axis=0)
         if (odds := float(log_mean(evidence, slab_of("ripple")) + beliefs.log_odds("ripple"))) > -2:
             yield odds, self.clock.ripple
-        gains = _step_gains(sums[0, 0], sums[1, 0], self.clock.matrix[:, 3:], curve)
+        gains = _step_gains(sums[:, 0], self.clock.matrix[:, 3:], curve)
         for odds, (_, cut) in _tops(gains[None] + beliefs.log_odds("time step") + 1, 1, 1):
             yield odds, _term("time step", (), cells > cut)
         later = np.cumsum(sums[:, 1:, ::-1], axis=-1)[..., ::-1]
@@ -106,9 +112,26 @@ class StepScreen:
             for when in (cells <= cut, cells > cut):
                 yield odds, _term("switch", (self.axes[k].part(0, 1),), when)
 
+    def _narrowed(self, parent: Term, sums: Floats, prior: Floats) -> Iterator[tuple[float, Term]]:
+        below = np.cumsum(sums, axis=-1)
+        gains = part_gains(below[..., :-2], below[..., -1:]) + prior[:, None]
+        for k, axis in enumerate(self.axes):
+            gains[k, 0 if axis.column in parent.columns else len(axis.knots) - 1 :] = -np.inf
+        kind = "window" if parent.kind == "window" else "corner"
+        for odds, (k, cut) in _tops(gains + 2, 1, 1):
+            for upper in (False, True):
+                yield odds, _term(kind, (*parent.factors, _step(self.axes[k], cut, upper)), parent.times[0])
+
     def _factor(self, k: int, cut: int, upper: int) -> Factor:
-        axis = self.axes[k]
-        return Factor(axis.column, axis.knots, ((self._bins[k] > cut) == upper)[:, None] * 1.0)
+        """A step after a coarse bin."""
+        last = np.count_nonzero(self._bins[k][:-1] <= cut) - 1
+        return _step(self.axes[k], int(np.clip(last, 0, len(self.axes[k].knots) - 2)), bool(upper))
+
+
+def _step(axis: Axis, cut: int, upper: bool) -> Factor:
+    """1 on one side of a knot. A missing value goes with the middle knot."""
+    side = (np.append(np.arange(len(axis.knots)), len(axis.knots) // 2) > cut) == upper
+    return Factor(axis.column, axis.knots, side[:, None].astype(np.float64))
 
 
 def _term(kind: str, factors: tuple[Factor, ...], time: Floats | Bools) -> Term:
@@ -127,19 +150,19 @@ def _main_curves(point: Point, clock: Clock) -> dict[tuple[int, ...], Any]:
     return curves
 
 
-def _step_gains(score: Floats, information: Floats, shapes: Floats, curve: Floats) -> Floats:
+def _step_gains(sums: Floats, shapes: Floats, curve: Floats) -> Floats:
     """The gain from a step after each slice, either beside the fitted curve or in its place."""
-    information = np.maximum(information, 0.0)
+    score, information = sums[0], np.maximum(sums[1], 0.0)
     curve = curve - information @ curve / max(information.sum(), 1e-12)
     above = np.cumsum([(score + information * curve)[::-1], information[::-1]], axis=1)[:, ::-1]
-    explained = information @ curve**2 / 2
+    explained = float(information @ curve**2) / 2
     instead = part_gains(above[:, 1:], above[:, :1]) - explained - score @ curve + min(explained, 3.0)
-    return np.maximum(instead, _gains_beyond(score, information, shapes))
+    return np.asarray(np.maximum(instead, _gains_beyond(score, information, shapes)))
 
 
 def _gains_beyond(score: Floats, information: Floats, shapes: Floats) -> Floats:
-    """The gain from a step after each slice, beyond what smooth shapes, which hide most of a jump, can fit."""
-    basis, information = np.c_[np.ones(len(score)), shapes], np.maximum(information, 0.0)
+    """The gain from a step after each slice, beyond that from smooth shapes, which hide most of a jump."""
+    basis = np.c_[np.ones(len(score)), shapes]
     weighted = basis * information[:, None]
     ridge = np.diag(4.0 * np.arange(basis.shape[1]) ** 2 + 1e-3)
     above = np.cumsum(np.c_[score, weighted][::-1], axis=0)[-2::-1]

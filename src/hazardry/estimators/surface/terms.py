@@ -117,7 +117,7 @@ class Structure:
         if self.anchor is None:
             return None
         direction = coefficients[self.ends[1] : self.ends[2]]
-        return rows.values(self.anchor)[0] + direction @ self.direction_features(rows)  # type: ignore[no-any-return]
+        return np.asarray(rows.values(self.anchor)[0] + direction @ self.direction_features(rows))
 
     def combine(self, coefficients: Floats, features: Floats) -> Floats:
         """The predictor from these features, with shape (rows, channels)."""
@@ -126,7 +126,7 @@ class Structure:
         flat = np.bincount(
             layout.feature * shape[1] + layout.time, coefficients[: self.ends[1]], np.prod(shape)
         )
-        return (features.T @ flat.reshape(shape)) @ layout.times.T  # type: ignore[no-any-return]
+        return (features.T @ flat.reshape(shape)) @ layout.times.T
 
     def predictor(self, coefficients: Floats, rows: Rows, features: Floats | None = None) -> Floats:
         if features is None:
