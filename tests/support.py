@@ -10,9 +10,11 @@ import pandas as pd
 
 import hazardry as hz
 
-DATA = Path(__file__).parent / "data"
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
 AWKWARD = DATA / "awkward"
 REFERENCE = DATA / "reference"
+ESTIMATORS = [name for name in hz.__all__ if name.endswith("Hazard") or name == "CoxDirichlet"]
 
 
 def reference_data(name):

@@ -5,6 +5,7 @@ import inspect
 import warnings
 from collections.abc import Iterable
 from itertools import islice
+from numbers import Real
 from pathlib import Path
 from types import ModuleType
 
@@ -38,6 +39,13 @@ def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     known = list(choices)
     if value not in known:
         raise InputError(f"{name}={value!r} is not known. Choose from {listing(map(repr, known), 20)}.")
+
+
+def check_level(level: object) -> float:
+    """Refuse what cannot be the level of an interval."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)
 
 
 def require(module: str, extra: str) -> ModuleType:

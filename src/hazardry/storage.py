@@ -1,7 +1,9 @@
 """The model file: a zip of a JSON description and raw arrays. It holds data only, never code."""
 
 import dataclasses
+import hashlib
 import json
+import math
 import os
 import secrets
 import zipfile
@@ -18,7 +20,7 @@ from .errors import InputError
 
 FORMAT = "hazardry-model"
 VERSION = 1
-_DESCRIPTION, _ARRAYS = "model.json", "arrays.bin"
+_DESCRIPTION, _ARRAYS, _CHECKSUM = "model.json", "arrays.bin", "sha256"
 _ARRAY_KINDS = "biuf"
 
 _Class = TypeVar("_Class", bound=type)
@@ -28,6 +30,8 @@ _NAMES: dict[type, str] = {}
 
 def storable(name: str) -> Callable[[_Class], _Class]:
     """Let a class into model files under a name that must never change.
+
+    A public estimator goes by its class name, and any other class by lower-case words with hyphens.
 
     A dataclass is stored as its fields. Any other class supplies `_to_record()`, giving a dict, and the
     class method `_from_record(record)`. Values may be None, numbers, text, numeric arrays, lists,
@@ -39,6 +43,11 @@ def storable(name: str) -> Callable[[_Class], _Class]:
         return cls
 
     return register
+
+
+def storable_names() -> set[str]:
+    """The names of the classes imported so far that a file may hold."""
+    return set(_CLASSES)
 
 
 @contextmanager
@@ -58,13 +67,16 @@ def write(value: object, path: str | os.PathLike[str]) -> None:
     """Write a storable object atomically."""
     packer = _Packer()
     root = packer.pack(value)
-    description = json.dumps({"format": FORMAT, "version": VERSION, "root": root, "objects": packer.objects})
+    description = json.dumps(
+        {"format": FORMAT, "version": VERSION, "root": root, "objects": packer.objects}
+    ).encode()
     _check_size(path, len(description), len(packer.arrays))
     with (
         replacing(Path(path)) as scratch,
         zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        for name, content in ((_DESCRIPTION, description.encode()), (_ARRAYS, packer.arrays)):
+        checksum = _checksum(description, packer.arrays)
+        for name, content in ((_DESCRIPTION, description), (_ARRAYS, packer.arrays), (_CHECKSUM, checksum)):
             with archive.open(name, "w") as entry:  # undated, so that equal models give equal files
                 entry.write(content)
 
@@ -74,10 +86,7 @@ def read(path: str | os.PathLike[str]) -> object:
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                _check_size(path, *(archive.getinfo(name).file_size for name in (_DESCRIPTION, _ARRAYS)))
-                description = json.loads(_entry(archive, _DESCRIPTION))
-                _check_version(path, description)
-                return _unpack(description, bytearray(_entry(archive, _ARRAYS)))
+                return _unpack(*_checked_content(archive, path))
         except InputError:
             raise
         except (
@@ -89,10 +98,33 @@ def read(path: str | os.PathLike[str]) -> object:
             ) from error
 
 
+def _checked_content(archive: zipfile.ZipFile, path: object) -> tuple[dict[str, Any], bytearray]:
+    sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
+    _check_size(path, sizes[_DESCRIPTION], sum(sizes.values()) - sizes[_DESCRIPTION])
+    text = _entry(archive, _DESCRIPTION)
+    description = json.loads(text)
+    _check_version(path, description)  # first, since a newer format may check its content otherwise
+    arrays = bytearray(_entry(archive, _ARRAYS))
+    # Compiled loops trust the shapes of a fit's arrays, so a file that was edited must not reach them.
+    if _entry(archive, _CHECKSUM) != _checksum(text, arrays):
+        raise ValueError("wrong checksum")
+    return description, arrays
+
+
+def _checksum(description: bytes, arrays: bytearray) -> bytes:
+    digest = hashlib.sha256(description)
+    digest.update(arrays)
+    return digest.hexdigest().encode()
+
+
 def _entry(archive: zipfile.ZipFile, name: str) -> bytes:
     # Reading a stated length bounds the memory used, even if the entry unpacks to more than it declares.
-    with archive.open(name) as entry:
-        return entry.read(archive.getinfo(name).file_size + 1)
+    # zipfile keeps to that bound for these two methods alone.
+    info = archive.getinfo(name)
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("foreign compression")
+    with archive.open(info) as entry:
+        return entry.read(info.file_size + 1)
 
 
 def _check_size(path: object, description: int, arrays: int) -> None:
@@ -173,7 +205,8 @@ def _unpack(description: dict[str, Any], arrays: bytearray) -> object:
         elif "array" in entry:
             if np.dtype(entry["array"]).kind not in _ARRAY_KINDS:
                 raise ValueError("not a numeric array")
-            built.append(np.ndarray(entry["shape"], entry["array"], arrays, entry["offset"]))
+            flat = np.frombuffer(arrays, entry["array"], math.prod(entry["shape"]), entry["offset"])
+            built.append(flat.reshape(entry["shape"]))
         else:
             cls, record = _CLASSES[entry["class"]], resolve({"dict": entry["fields"]})
             built.append(cls._from_record(record) if hasattr(cls, "_from_record") else cls(**record))

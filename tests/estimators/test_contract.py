@@ -13,11 +13,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import AWKWARD, cohort, outcome, recurrent_cohort
+from support import AWKWARD, ESTIMATORS, cohort, outcome, recurrent_cohort
 
 import hazardry as hz
 
-ESTIMATORS = [name for name in hz.__all__ if name.endswith("Hazard") or name == "CoxDirichlet"]
 # Its law is for one lifetime a subject, without weights, and it follows its prior past the data.
 BAYESIAN = "CoxDirichlet"
 COVARIATES = ["x", "g"]

@@ -225,3 +225,13 @@ def test_draws_of_recurrent_events_are_robust(baseline):
 def test_saved_draws_do_not_grow_with_the_events(tmp_path):
     fit(cohort(20_000), ["x"], baseline="step", draws=50).save(tmp_path / "model.hz")
     assert (tmp_path / "model.hz").stat().st_size < 500_000
+
+
+@pytest.mark.parametrize("step", [1e-9, 0.1])
+def test_a_step_baseline_extrapolates_a_well_supported_hazard(step):
+    held = []
+    for seed in range(20):
+        life, censor = np.random.default_rng(seed).exponential([[1], [2]], (2, 1000))
+        y = hz.events(np.ceil(np.minimum(life, censor) / step) * step, life <= censor)
+        held.append(hz.CoxHazard(baseline="step").fit(None, y).predict_hazard(None, [50], extrapolate=True))
+    assert np.mean(held) == pytest.approx(1, abs=0.15) and np.min(held) > 0.5 and np.max(held) < 1.8

@@ -74,3 +74,20 @@ def test_one_column_settles_the_order_for_the_other():
 def test_refusals(start, end, settings, message):
     with pytest.raises(hz.InputError, match=message):
         hz.durations([start], [end], **settings)
+
+
+@pytest.mark.parametrize(("name", "error"), [("a.xlsx", "#N/A"), ("a.xlsx", "#REF!"), ("a.csv", "#N/A")])
+def test_an_error_cell_is_not_taken_for_still_active(tmp_path, name, error):
+    day = datetime.date
+    ends = [day(2023, 3, 1), None, error, day(2023, 5, 1)]
+    written = pd.DataFrame({"start": day(2023, 1, 1), "end": ends, "x": [1.5, error, 2, 3]})
+    (written.to_csv if name.endswith("csv") else written.to_excel)(tmp_path / name, index=False)
+    frame = hz.read(tmp_path / name)
+    assert frame.x.isna().tolist() == [False, True, False, False]
+    with pytest.raises(hz.InputError, match=r"'end'.*error.*row 3\b"):
+        hz.durations(frame.start, frame.end, **DAYS)
+    with (
+        pytest.raises(hz.InputError, match=r"'end'.*error.*row 4\b"),
+        hz.scan(tmp_path / name, start_date="start", end_date="end", **DAYS) as scan,
+    ):
+        hz.AdditiveHazard().fit(scan)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from hazardry.numerics.spans import CellSpans, Spans
+from hazardry.numerics.cells import CellSpans
+from hazardry.numerics.spans import Spans
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -15,11 +15,12 @@ from ..data.chunks import as_partitions
 from ..data.prepare import prepare
 from ..data.sample import Sample
 from ..data.source import Source
-from ..errors import InputError
+from ..errors import InputError, check_level
+from ..estimators.aggregate import Hazard
 from ..estimators.base import FEW_EVENTS, Estimator
+from ..estimators.cox import CoxHazard
 from ..estimators.scoring import log_likelihood
 from ..parallel import single_threaded_blas
-from .intervals import check_level
 from .scores import brier, concordance, row_contrasts
 
 _MOST_ROWS = 200_000
@@ -69,9 +70,6 @@ def compare(
 
 def _named(estimators: Any) -> Mapping[str, Any]:
     if estimators is None:
-        from ..estimators.aggregate import Hazard
-        from ..estimators.cox import CoxHazard
-
         return {"Hazard": Hazard(), "Cox": CoxHazard()}
     if not (
         isinstance(estimators, Mapping)

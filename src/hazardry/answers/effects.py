@@ -10,10 +10,10 @@ from scipy.special import ndtr, stdtr
 
 from ..arrays import Floats
 from ..data.encoding import Covariate
-from ..errors import InputError
+from ..errors import InputError, check_level
 from ..estimators.fit import Model
 from ..parallel import single_threaded_blas
-from .intervals import check_level, interval, replicates_of
+from .intervals import interval, replicates_of
 from .quantities import model_of
 from .time_grid import nodes
 

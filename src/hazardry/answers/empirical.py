@@ -14,8 +14,7 @@ from scipy.special import ndtri
 
 from ..arrays import Floats
 from ..data.block import Block
-from ..errors import InputError
-from .intervals import check_level
+from ..errors import InputError, check_level
 from .risk_sets import RiskSets, after, by_group, checked_times, count_at_risk, recurs
 
 

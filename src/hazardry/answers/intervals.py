@@ -1,7 +1,6 @@
 """From a model's draws to pointwise intervals and simultaneous bands, for any function of the model."""
 
 from collections.abc import Callable, Sequence
-from numbers import Real
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.special import expit, ndtri
 
 from .. import limits
 from ..arrays import Floats
-from ..errors import InputError
+from ..errors import InputError, check_level
 from ..parallel import single_threaded_blas
 
 _BATCH_CELLS = 1 << 22  # draws by rows by times, held at once
@@ -22,12 +21,6 @@ class Replicated(Protocol):
 
 
 _Model = TypeVar("_Model", bound=Replicated)
-
-
-def check_level(level: Any) -> float:
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return float(level)
 
 
 def replicates_of(model: _Model) -> Sequence[_Model]:

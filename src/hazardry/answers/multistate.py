@@ -1,16 +1,13 @@
 """Competing risks and Markov multi-state models."""
 
 import logging
-import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from textwrap import indent
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import NotFittedError
+from sklearn.base import clone
 
-from .. import storage
 from ..arrays import Floats
 from ..data.audit import Audit, counted
 from ..data.chunks import as_partitions
@@ -18,8 +15,11 @@ from ..data.encoding import Encoding
 from ..data.facts import Facts
 from ..data.prepare import prepare
 from ..errors import InputError, listing, warn
-from ..estimators.base import FEW_EVENTS, Estimator, as_times
+from ..estimators.aggregate import Hazard
+from ..estimators.base import FEW_EVENTS, Estimator, as_times, check_streams
+from ..estimators.saveable import Saveable
 from ..parallel import single_threaded_blas
+from ..storage import storable
 from .chain import Chain
 from .intervals import estimates, tidy_table
 from .populations import row_shares
@@ -31,7 +31,7 @@ from .transition_data import of_transition, take_census
 _log = logging.getLogger(__name__)
 
 
-@storage.storable("multi-state model")
+@storable("multi-state-model")
 @dataclass(frozen=True)
 class MultiStateModel:
     states: tuple[str, ...]
@@ -49,8 +49,8 @@ class MultiStateModel:
         return Chain(models, ends, self.initial, self.encoding, self.facts)
 
 
-@storage.storable("multi-state")
-class MultiState(BaseEstimator):
+@storable("MultiState")
+class MultiState(Saveable[MultiStateModel]):
     """One hazard for each transition that the data show, over one shared time range.
 
     Parameters
@@ -60,10 +60,8 @@ class MultiState(BaseEstimator):
 
     The three tables share their arguments with `hazardry.predict`, and add two. `initial` names the state
     at the start, or at `given`; by default subjects start as they did in the data. `standardise` averages
-    over the rows of `X`, and leaves out the row column.
+    over the rows of `X`, and leaves out the row column. In `audit_`, every transition counts as an event.
     """
-
-    model_: MultiStateModel
 
     def __init__(self, estimator: Any = None, missing: str = "indicator", draws: int = 0) -> None:
         self.estimator = estimator
@@ -73,29 +71,23 @@ class MultiState(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to covariates `X` and an outcome from `transitions`, or to a `scan` that names the states."""
         template, partitions = self._template(), as_partitions(X, y)
-        if not (template.streams or partitions.in_memory):
-            raise InputError(
-                f"{type(template).__name__} needs all rows in memory, so it cannot stream. "
-                "Use the default estimator, or read a part of the data with hz.read."
-            )
+        check_streams(template, partitions)
         with single_threaded_blas():
             census = take_census(partitions, template.missing)
-            whole = prepare(partitions, template.missing)
+            whole = prepare(partitions, template.missing, states=True)
             estimators = []
             for transition in census.transitions:
                 _log.info("Fitting the transition from %s to %s", *transition)
                 source = prepare(of_transition(partitions, transition), template.missing, within=whole)
                 estimators.append(clone(template).fit_source(source))
-        # Going on after a transition is no recurrence.
-        notes = tuple(note for note in whole.audit.notes if "events are recurrent" not in note)
         self.model_ = MultiStateModel(
             census.states,
             census.transitions,
             tuple(estimators),
             census.initial * whole.facts.weight_scale,
             whole.encoding,
-            replace(whole.facts, recurrent=False),
-            replace(whole.audit, notes=notes),
+            whole.facts,
+            whole.audit,
         )
         rare = [f"{a} to {b}" for (a, b), e in self.estimators_.items() if e.model_.facts.events < FEW_EVENTS]
         if rare:
@@ -103,8 +95,6 @@ class MultiState(BaseEstimator):
         return self
 
     def _template(self) -> Any:
-        from ..estimators.aggregate import Hazard
-
         if not isinstance(self.estimator, Estimator | None):
             raise InputError(
                 f"estimator must be a hazardry estimator, such as Hazard(), not {self.estimator!r}."
@@ -112,12 +102,6 @@ class MultiState(BaseEstimator):
         template = Hazard() if self.estimator is None else clone(self.estimator)
         missing = template.missing if self.missing == "indicator" else self.missing
         return template.set_params(missing=missing, draws=self.draws or template.draws)
-
-    @property
-    def _model(self) -> MultiStateModel:
-        if not hasattr(self, "model_"):
-            raise NotFittedError("This MultiState is not fitted yet. Call fit first.")
-        return self.model_
 
     @property
     def states_(self) -> tuple[str, ...]:
@@ -134,11 +118,6 @@ class MultiState(BaseEstimator):
         """The share of subjects in each state before anyone moved."""
         initial = self._model.initial
         return dict(zip(self.states_, (initial / initial.sum()).tolist(), strict=True))
-
-    @property
-    def audit_(self) -> Audit:
-        """What the data held, and what was dropped or changed. Its events are all transitions."""
-        return self._model.audit
 
     def state_probabilities(
         self,
@@ -222,7 +201,7 @@ class MultiState(BaseEstimator):
     ) -> Any:
         """`cells` picks from the (starts, states) of `Chain.probabilities`, and `labels` names them."""
         chain = self._model.chain
-        x, in_range = chain.encoding.encode(X), chain.models[0]._checked
+        x, in_range = chain.encoding.encode(X), chain.models[0].checked_times
         at = in_range(as_times(times), extrapolate)
         begin = in_range(given_times(given, len(x), chain.facts.origin), extrapolate)
         shares = row_shares(len(x), None) if standardise else np.empty(0)
@@ -255,17 +234,3 @@ class MultiState(BaseEstimator):
                 indent(estimator.summary(), "  "),
             ]
         return "\n".join(lines)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, with its draws, to a file that `hazardry.load` opens."""
-        _ = self._model
-        storage.write(self, path)
-
-    def _to_record(self) -> dict[str, Any]:
-        return {"parameters": self.get_params(deep=False), "model": self._model}
-
-    @classmethod
-    def _from_record(cls, record: dict[str, Any]) -> Self:
-        loaded = cls(**record["parameters"])
-        loaded.model_ = record["model"]
-        return loaded

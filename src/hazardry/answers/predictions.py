@@ -105,7 +105,7 @@ class _PathModel(Model):
         if len(changes):
             whole = Model(self.fit, self.encoding, self.facts, self.audit)
             at = np.maximum(changes, self.facts.origin)
-            before, after = (whole._cumulative_at(rows, at, True) for rows in (self.path[:-1], self.path[1:]))
+            before, after = (whole.cumulative_at(rows, at, True) for rows in (self.path[:-1], self.path[1:]))
             offsets[1:] = np.cumsum(before - after)
         return np.asarray(self._current(super().cumulative, times) + offsets[np.searchsorted(changes, times)])
 
@@ -136,7 +136,7 @@ def quantiles(
     x, wanted = model.encoding.encode(X), Column.of(np.atleast_1d(shares), "shares").numbers()
     if not ((wanted > 0) & (wanted < 1)).all():
         raise InputError("shares must lie between 0 and 1, such as 0.5 for the median.")
-    start = model._checked(given_times(given, len(x), model.facts.origin), extrapolate)
+    start = model.checked_times(given_times(given, len(x), model.facts.origin), extrapolate)
     values = estimates(
         lambda each, rows: quantile_times(each, x[rows], wanted, for_rows(start, rows), extrapolate),
         model,

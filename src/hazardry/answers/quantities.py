@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import Floats
 from ..errors import InputError, check_choice
 from ..estimators.base import Estimator, as_times
-from ..estimators.fit import Model
+from ..estimators.fit import Model, check_given
 from .time_grid import batches, nodes, with_left_limits
 
 QUANTITIES = ("survival", "risk", "hazard", "cumulative_hazard", "expected_count", "restricted_mean")
@@ -22,7 +23,8 @@ def model_of(estimator: Any) -> Model:
             f"This needs a fitted hazardry estimator, not a {type(estimator).__name__}. Of a MultiState, "
             "take one transition from estimators_; of a search or pipeline, take its final estimator."
         )
-    return estimator._model
+    check_is_fitted(estimator)
+    return estimator.model_
 
 
 def check_single_event(model: Model, what: str) -> None:
@@ -36,10 +38,7 @@ def check_single_event(model: Model, what: str) -> None:
 def given_times(given: Any, rows: int, origin: float) -> Floats:
     """`given` as one time, or one for each row. It defaults to the origin."""
     times = as_times(origin if given is None else given, "given")
-    if len(times) not in (1, rows):
-        raise InputError(f"given must be one time, or one for each of the {rows:,} rows.")
-    if not (np.isfinite(times) & (times >= origin)).all():
-        raise InputError(f"given must be a finite time, no earlier than the start at {origin:.10g}.")
+    check_given(times, rows, origin)
     return times
 
 
@@ -67,8 +66,8 @@ class Question:
         if what == "expected_count" and not model.facts.recurrent:
             raise InputError("These events happen at most once, so ask for what='risk' instead of a count.")
         start = given_times(given, rows, model.facts.origin)
-        model._checked(start, extrapolate)
-        return cls(what, model._checked(as_times(times), extrapolate), start, extrapolate)
+        model.checked_times(start, extrapolate)
+        return cls(what, model.checked_times(as_times(times), extrapolate), start, extrapolate)
 
     def take(self, rows: slice) -> "Question":
         return replace(self, given=for_rows(self.given, rows))
@@ -94,7 +93,7 @@ class Question:
 
 
 def _cumulative_at(model: Model, x: Floats, times: Floats) -> Floats:
-    return model._cumulative_at(x, times, extrapolate=True)[:, None]
+    return model.cumulative_at(x, times, extrapolate=True)[:, None]
 
 
 def _restricted_mean(model: Model, x: Floats, times: Floats, given: Floats) -> Floats:

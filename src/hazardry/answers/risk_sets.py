@@ -10,16 +10,15 @@ import pandas as pd
 
 from ..arrays import Bools, Floats, Ints, sum_by
 from ..data.block import Block
-from ..data.chunks import Chunk, as_partitions
+from ..data.chunks import Chunk, as_partitions, check_aligned
 from ..data.columns import Column, refuse_rows
 from ..data.outcome import outcome_fields
 from ..data.prepare import prepare
 from ..data.table import Table
-from ..data.tidy import tidy
+from ..data.tidy import ROUNDING, tidy
 from ..errors import InputError
 from ..estimators.base import as_times
-
-_ROUNDING = 1e-12  # times closer than this, relative to their size, are one time
+from ..numerics.spans import Spans
 
 
 def by_group(y: Any, by: Any, table: Callable[[Block], Any], *codes: Ints) -> Any:
@@ -28,11 +27,9 @@ def by_group(y: Any, by: Any, table: Callable[[Block], Any], *codes: Ints) -> An
     group, labels = np.zeros(len(y), dtype=np.int64), None
     if by is not None:
         column = Column.of(by, "by")
-        as_partitions(
-            None if column.index is None else pd.DataFrame(index=column.index), y
-        )  # checks the index
         if len(column) != len(y):
             raise InputError(f"by has {len(column):,} rows and y has {len(y):,}. Take both from one table.")
+        check_aligned(column.index, y)
         group, labels = pd.factorize(column.values, sort=True)
         refuse_rows(group < 0, f"Column '{column.name}' is missing", "Fill in or remove those rows.")
     block, counts = tidy(Chunk(Table(np.column_stack([*codes, group]).astype(float)), outcome), "indicator")
@@ -74,16 +71,15 @@ def recurs(block: Block) -> bool:
 def count_at_risk(block: Block, times: Floats, rows: Bools | bool = True) -> Floats:
     """The weight of the rows at risk at each time. At the earliest entry, those who enter then."""
     distinct, position = np.unique(times, return_inverse=True)
-    entry = np.searchsorted(distinct, block.start * (1 + _ROUNDING), side="right")
+    entry = np.searchsorted(distinct, block.start * (1 + ROUNDING), side="right")
     entry[block.start == block.start.min()] = np.searchsorted(distinct, block.start.min())
-    exit = np.searchsorted(distinct, block.stop * (1 + _ROUNDING), side="right")
+    exit = np.searchsorted(distinct, block.stop * (1 + ROUNDING), side="right")
     return _open_weight(entry, exit, block.weight * rows, len(distinct))[position]
 
 
 def _open_weight(entry: Ints, exit: Ints, weight: Floats, size: int) -> Floats:
     """For each k below `size`, the weight of the rows with entry <= k < exit."""
-    change = sum_by(exit, weight, groups=size + 1)[0] - sum_by(entry, weight, groups=size + 1)[0]
-    total = np.cumsum(change[::-1])[::-1][1:]  # from the end, so that small late risk sets stay exact
+    total = Spans(entry, exit, size).at_risk(weight[None])[0]
     return np.where(total > 1e-12 * weight.sum(), total, 0.0)
 
 
@@ -99,15 +95,13 @@ class RiskSets:
     @classmethod
     def of(cls, block: Block) -> "RiskSets":
         times = np.unique(block.stop[block.event])
-        times = times[np.diff(times, prepend=-np.inf) > _ROUNDING * times]
-        entry, exit = (
-            np.searchsorted(times, t * (1 + _ROUNDING), "right") for t in (block.start, block.stop)
-        )
+        times = times[np.diff(times, prepend=-np.inf) > ROUNDING * times]
+        entry, exit = (np.searchsorted(times, t * (1 + ROUNDING), "right") for t in (block.start, block.stop))
         return cls(block, times, np.minimum(entry, exit - block.event), exit)
 
     def passed(self, times: Floats) -> Ints:
         """How many event times come no later than each time."""
-        return np.searchsorted(self.times, times * (1 + _ROUNDING), side="right")
+        return np.searchsorted(self.times, times * (1 + ROUNDING), side="right")
 
     def at_risk(self, rows: Bools | slice = slice(None)) -> Floats:
         return _open_weight(self.entry[rows], self.exit[rows], self.block.weight[rows], len(self.times))

@@ -9,7 +9,6 @@ from sklearn.pipeline import Pipeline
 from ..arrays import Bools, Floats, Ints, kernel
 from ..data.block import Block
 from ..data.chunks import as_partitions
-from ..data.prepare import BlockReader
 from ..errors import InputError
 from ..estimators.base import as_times
 from ..estimators.fit import Model
@@ -73,7 +72,7 @@ def held_out(estimator: Any, X: Any, y: Any) -> tuple[Any, Block]:
     partitions = as_partitions(X, y, model.encoding.required)
     if not partitions.in_memory:
         raise InputError("This needs all rows in memory. Read the data with hz.read instead of hz.scan.")
-    block = Block.join(list(partitions.map(BlockReader(model.encoding, model.facts.recording.step / 2))))
+    block = Block.join(list(partitions.map(model.reader)))
     if not len(block):
         raise InputError("There are no usable rows to score.")
     return estimator, block

@@ -129,17 +129,18 @@ def as_partitions(X: Any, y: Any, only: tuple[str, ...] | None = None) -> Partit
     table = as_table(X, len(y), only)
     if len(table.values) != len(y):
         raise InputError(f"X has {len(table.values):,} rows and y has {len(y):,}. Take both from one table.")
-    if isinstance(X, pd.DataFrame | pd.Series) and getattr(y, "index", None) is not None:
-        _check_aligned(X.index, y.index)
+    check_aligned(X.index if isinstance(X, pd.DataFrame | pd.Series) else None, y)
     return ArrayPartitions(table, outcome)
 
 
-def _check_aligned(first: Any, second: Any) -> None:
-    if first.equals(second):
+def check_aligned(index: Any, y: Any) -> None:
+    """Refuse a pandas index that differs from the one that the outcome was built with, if it had one."""
+    theirs = getattr(y, "index", None)
+    if index is None or theirs is None or index.equals(theirs):
         return
     # A fresh 0, 1, 2, ... index carries no labels to compare, unless the other is a shuffle of it.
-    plain = pd.RangeIndex(len(first))
-    if (first.equals(plain) or second.equals(plain)) and len(first.symmetric_difference(second)):
+    plain = pd.RangeIndex(len(index))
+    if (index.equals(plain) or theirs.equals(plain)) and len(index.symmetric_difference(theirs)):
         return
     raise InputError(
         "X and y come from pandas objects with different indexes, so their rows may not match. "

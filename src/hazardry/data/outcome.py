@@ -51,7 +51,7 @@ def events(
     A structured array with the fields ``event`` and ``time``, then those of ``start``, ``id``,
     ``weight`` and ``cluster`` that were given.
     """
-    given = _columns(stop=stop, event=event, start=start, id=id, weight=weight, cluster=cluster)
+    given = aligned_columns(stop=stop, event=event, start=start, id=id, weight=weight, cluster=cluster)
     return _assemble(given, event=_event_flags(given["event"], event_value, censored))
 
 
@@ -71,7 +71,7 @@ def transitions(
     that ends in its own state is no transition either. Leave out `from_state` for competing risks:
     everyone then starts in the state "event-free". The other arguments are those of `events`.
     """
-    given = _columns(
+    given = aligned_columns(
         stop=stop,
         to_state=to_state,
         from_state=from_state,
@@ -107,10 +107,11 @@ def outcome_fields(y: Any) -> Fields:
     else:
         raise InputError("y must be the outcome that hz.events(stop, event, ...) builds.")
     fields = {name: np.asarray(values) for name, values in fields.items()}
-    return fields | _checked_times(_columns(stop=fields["time"], start=fields.get("start")))
+    return fields | _checked_times(aligned_columns(stop=fields["time"], start=fields.get("start")))
 
 
-def _columns(**given: Any) -> dict[str, Column]:
+def aligned_columns(**given: Any) -> dict[str, Column]:
+    """The columns that were given, by role, once they are known to describe the same rows."""
     columns = {role: Column.of(data, role) for role, data in given.items() if data is not None}
     if any(given.get(role, ...) is None for role in ("stop", "event", "to_state")):
         raise InputError("The outcome needs a column of stop times, and one that says how each row ended.")

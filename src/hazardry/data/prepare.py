@@ -25,11 +25,14 @@ _FAIR_RISK_SET = 10
 _log = logging.getLogger(__name__)
 
 
-def prepare(partitions: Partitions, missing: str, within: Source | None = None) -> Source:
+def prepare(
+    partitions: Partitions, missing: str, within: Source | None = None, states: bool = False
+) -> Source:
     """Check and summarise the data.
 
     `within` is a source of which these data are a part, as one transition is of a multi-state model. The
-    part shares its time range, recording and category levels.
+    part shares its time range, recording and category levels. `states` says that the events are the
+    transitions of a multi-state model, so that going on after one is no recurrence.
     """
     check_choice("missing", missing, MISSING_RULES)
     _log.info("Checking the data")
@@ -41,6 +44,8 @@ def prepare(partitions: Partitions, missing: str, within: Source | None = None) 
         list(partitions.map(partial(_name_stray_cells, name=error.name)))
         raise
     facts = _facts(found, within.facts if within else None)
+    if states:
+        facts = replace(facts, recurrent=False)
     reader = BlockReader(encoding, facts.recording.step / 2, facts.weight_scale)
     times = found.stops.values if found.stops.complete else None
     return Source(partitions, reader, encoding, facts, _audit(found, facts, encoding, ignored), times)

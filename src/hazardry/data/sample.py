@@ -160,7 +160,8 @@ def _merge_identical(block: Block, copies: Floats, fractional: bool) -> tuple[Bl
 
 
 def _has_event(block: Block) -> Ints:
-    return np.minimum(block.by_subject(block.event.astype(np.int64)), 1)  # type: ignore[no-any-return]
+    events: Ints = block.by_subject(block.event.astype(np.int64))
+    return np.minimum(events, 1)
 
 
 def _bucket(keys: Keys) -> Ints:

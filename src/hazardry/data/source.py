@@ -32,6 +32,7 @@ class Source:
     facts: Facts
     audit: Audit
     distinct_times: Floats | None  # of stops, unless there are very many
+    own_sample: Sample | None = None  # set if `data` are a sample's rows
     memo: dict[object, Any] = field(default_factory=dict)  # work that several estimators can share
 
     @property
@@ -69,38 +70,39 @@ class Source:
             return self.data
         if not self.in_memory:
             raise InputError("This needs all rows in memory. Read the data with hz.read instead of hz.scan.")
-        if "rows" not in self.memo:
-            self.memo["rows"] = Block.join(list(self.map(lambda block: block)))
-        return self.memo["rows"]  # type: ignore[no-any-return]
+        return self.remember("rows", lambda: Block.join(list(self.map(lambda block: block))))
+
+    def remember(self, key: object, work: Callable[[], _Result]) -> _Result:
+        """The result of `work`, done once for this source. Threads that race all get the first result."""
+        if key not in self.memo:
+            self.memo.setdefault(key, work())
+        return cast(_Result, self.memo[key])
 
     def sample(self, rows: int | None = None) -> Sample:
         """A weighted sample of whole subjects with about this many rows; all of them if they fit or if None.
 
         It does not depend on row order, partitioning or units.
         """
-        if "is sample" in self.memo:
-            return self.memo["is sample"]  # type: ignore[no-any-return]
-        rows = min(rows or self.facts.rows, self.facts.rows)
-        if ("sample", rows) not in self.memo:
-            sampler = Sampler(self.encoding, self.facts)
-            if rows < self.facts.rows:
-                sampler = sampler.thinning(rows, *self.total(sampler.census))
-            self.memo["sample", rows] = arrange(list(self.map(sampler.draw)), sampler)
-        return self.memo["sample", rows]  # type: ignore[no-any-return]
+        size = min(rows or self.facts.rows, self.facts.rows)
+        return self.own_sample or self.remember(("sample", size), lambda: self._draw_sample(size))
+
+    def _draw_sample(self, rows: int) -> Sample:
+        sampler = Sampler(self.encoding, self.facts)
+        if rows < self.facts.rows:
+            sampler = sampler.thinning(rows, *self.total(sampler.census))
+        return arrange(list(self.map(sampler.draw)), sampler)
 
     def sampled(self, rows: int) -> "Source":
         """`sample(rows)` as a source of its own, which keeps the sample's order and folds."""
-        if "is sample" in self.memo:
+        if self.own_sample:
             return self
         sample = self.sample(rows)
-        if ("sampled", len(sample.block)) not in self.memo:
-            part = self.holding(sample.standalone)
-            own = Sample(
-                sample.standalone, sample.fold, np.maximum(sample.copies * sample.scale, 1.0), 1.0, True
-            )
-            part.memo.update({"is sample": own})
-            self.memo.setdefault(("sampled", len(sample.block)), part)
-        return self.memo["sampled", len(sample.block)]  # type: ignore[no-any-return]
+
+        def as_source() -> Source:
+            block, copies = sample.standalone, np.maximum(sample.copies * sample.scale, 1.0)
+            return replace(self.holding(block), own_sample=Sample(block, sample.fold, copies, 1.0, True))
+
+        return self.remember(("sampled", len(sample.block)), as_source)
 
     def holding(self, block: Block) -> "Source":
         """A source of these rows alone (a fold, say, or reweighted rows), with the same range and coding."""
@@ -112,14 +114,14 @@ class Source:
             exposure=float(block.weight @ (block.stop - block.start)),
             weighted=bool(np.any(block.weight != 1)),
         )
-        return replace(self, data=block, facts=facts, memo={})
+        return replace(self, data=block, facts=facts, own_sample=None, memo={})
 
     def changed(self, change: Callable[[Block], Block]) -> "Source":
         """This source with each block changed as it is read."""
         if isinstance(self.data, Block):
-            return replace(self, data=change(self.data), memo={})
+            return replace(self, data=change(self.data), own_sample=None, memo={})
         reader = self.reader
-        return replace(self, reader=lambda chunk: change(reader(chunk)), memo={})
+        return replace(self, reader=lambda chunk: change(reader(chunk)), own_sample=None, memo={})
 
 
 def _added(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:

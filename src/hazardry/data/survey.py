@@ -17,6 +17,7 @@ from .tidy import tidy
 DISTINCT_TIMES = 8192  # how many of the earliest distinct times are kept
 _EXTREME_TIMES = 64
 _IDENTIFIER_ROWS = 2000
+_GLANCE_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -172,10 +173,19 @@ def _survey_columns(table: Table, block: Block, events: Floats) -> ColumnSurvey:
         x = np.where(absent, 0.0, x)
     sums = np.vstack([weight.sum() - lost[2], weight @ x, lost[:3]])
     checks = np.vstack([probes.sum(axis=1)[:, None] - lost[3:], probes @ x])
-    head = np.sort(block.x[np.flatnonzero(block.opens[:_IDENTIFIER_ROWS])], axis=0)
-    all_distinct = (head == np.rint(head)).all(axis=0) & (np.diff(head, axis=0) > 0).all(axis=0)
     layout = replace(table, values=np.empty((0, width)), levels={})
-    return ColumnSurvey(layout, low, high, sums, checks, all_distinct, levels)
+    return ColumnSurvey(layout, low, high, sums, checks, _never_repeat(block), levels)
+
+
+def _never_repeat(block: Block) -> Bools:
+    """Whether each column holds a different whole number for each of the first subjects."""
+    subjects, suspects = np.flatnonzero(block.opens[:_IDENTIFIER_ROWS]), np.arange(block.x.shape[1])
+    for rows in (subjects[:_GLANCE_ROWS], subjects):  # a glance clears most, so wide data are not copied
+        values = np.sort(block.x[np.ix_(rows, suspects)], axis=0)
+        suspects = suspects[
+            (values == np.rint(values)).all(axis=0) & (np.diff(values, axis=0) > 0).all(axis=0)
+        ]
+    return np.isin(np.arange(block.x.shape[1]), suspects)
 
 
 def _extremes(x: Floats) -> tuple[Floats, Floats]:

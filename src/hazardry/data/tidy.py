@@ -16,7 +16,7 @@ from .columns import RowsError, label, refuse_rows
 from .table import Table
 
 MISSING_RULES = ("indicator", "drop", "error")
-_ROUNDING = 1e-12  # times closer than this, relative to their size, are one time
+ROUNDING = 1e-12  # times closer than this, relative to their size, are one time
 
 
 def tidy(chunk: Chunk, missing: str) -> tuple[Block, Counter[str]]:
@@ -100,7 +100,7 @@ def _check_histories(block: Block, ids: NDArray[Any], order: Ints) -> None:
 
     follows = ~block.opens
     refuse(
-        follows & (_gaps(block) < -_ROUNDING * block.stop),
+        follows & (_gaps(block) < -ROUNDING * block.stop),
         "has follow-up that overlaps an earlier row of the same id",
         "Give each row its own start (start=, or --start), and remove repeated rows.",
     )
@@ -123,7 +123,7 @@ def _gaps(block: Block) -> Floats:
 
 def _merged(block: Block) -> Block:
     """Undo needless cuts in follow-up, so that no fit can depend on them."""
-    joins = ~block.opens & ~np.roll(block.event, 1) & (np.abs(_gaps(block)) <= _ROUNDING * block.stop)
+    joins = ~block.opens & ~np.roll(block.event, 1) & (np.abs(_gaps(block)) <= ROUNDING * block.stop)
     joins &= (block.weight == np.roll(block.weight, 1)) & (block.stop > block.start)
     if block.competing is not None:
         joins &= ~np.roll(block.competing, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -150,17 +151,15 @@ class AdditiveHazard(LinearEstimator[AdditiveFit]):
             draws.append(replace(fit, coef=coef, inference=None, baseline=shift + baseline(factors, coef)))
         return draws
 
+    def _effect(self, row: Any) -> str:
+        return f"adds {row.coef:.4g} to the hazard (95% interval {row.lower:.4g} to {row.upper:.4g})"
+
     def _describe(self) -> list[str]:
         kept, columns = len(self._linear.inference.estimated), counted(len(self.coef_names_), "column")
         chosen = f"The Lasso kept {kept:,} of {columns}; intervals take that choice as given."
         return [
             chosen if self.penalty else f"Lin and Ying's fit to {columns}.",
-            *(
-                f"{row.term}: adds {row.coef:.4g} to the hazard "
-                f"(95% interval {row.lower:.4g} to {row.upper:.4g})."
-                for row in self._strongest()
-            ),
-            *self._cautions(),
+            *super()._describe(),
         ]
 
 

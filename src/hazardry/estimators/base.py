@@ -1,6 +1,5 @@
-"""What every estimator shares: validation, prediction, scoring and saving."""
+"""What every estimator shares: validation, prediction and scoring."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,21 +7,20 @@ from numbers import Integral
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
-from .. import limits, storage
+from .. import limits
 from ..arrays import Floats
-from ..data.audit import Audit, counted
+from ..data.audit import counted
 from ..data.block import Block
-from ..data.chunks import as_partitions
+from ..data.chunks import Partitions, as_partitions
 from ..data.columns import Column
-from ..data.prepare import BlockReader, prepare
+from ..data.prepare import prepare
 from ..data.sample import FOLDS
 from ..data.source import Source
 from ..errors import InputError, warn
 from ..parallel import single_threaded_blas
 from .fit import Fit, Model
+from .saveable import Saveable
 from .scoring import log_likelihood
 
 _State = TypeVar("_State", bound=Fit)
@@ -34,11 +32,12 @@ def as_times(times: Any, name: str = "times") -> Floats:
     return Column.of(times if np.ndim(times) else [times], name).numbers()
 
 
-class Estimator(BaseEstimator, Generic[_State]):
+class Estimator(Saveable[Model], Generic[_State]):
     """The base of all estimators.
 
     A subclass stores its arguments, `missing` and `draws` among them, and supplies `_estimate`. Its fitted
-    attributes are properties that read `_state`, so that they survive saving.
+    attributes are properties that read `_state`, so that they survive saving. `_estimate`, `_draw` and
+    `_fold_fits` are for this package alone: the aggregate calls them on its members, and users never do.
     """
 
     #: Whether it fits from sums and samples alone, and so takes data larger than memory.
@@ -48,7 +47,6 @@ class Estimator(BaseEstimator, Generic[_State]):
 
     missing: str
     draws: int
-    model_: Model
 
     def _estimate(self, source: Source) -> _State:
         raise NotImplementedError
@@ -74,11 +72,7 @@ class Estimator(BaseEstimator, Generic[_State]):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to covariates `X` (a frame, an array or None) and an outcome from `events`, or to a `scan`."""
         partitions = as_partitions(X, y)
-        if not (self.streams or partitions.in_memory):
-            raise InputError(
-                f"{type(self).__name__} needs all rows in memory, so it cannot stream. Use Hazard, "
-                "SplineHazard or ProjectionHazard, or read a part of the data with hz.read."
-            )
+        check_streams(self, partitions)
         with single_threaded_blas():
             source = prepare(partitions, self.missing)
             self.fit_source(source)
@@ -98,19 +92,8 @@ class Estimator(BaseEstimator, Generic[_State]):
         return self
 
     @property
-    def _model(self) -> Model:
-        if not hasattr(self, "model_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.model_
-
-    @property
     def _state(self) -> _State:
         return cast(_State, self._model.fit)
-
-    @property
-    def audit_(self) -> Audit:
-        """What the data held, and what was dropped or changed."""
-        return self._model.audit
 
     @property
     def n_features_in_(self) -> int:
@@ -177,7 +160,7 @@ class Estimator(BaseEstimator, Generic[_State]):
         share, stops at the fitted range, and floors the hazard at 0.001 times the crude rate.
         """
         model = self._model
-        reader = BlockReader(model.encoding, model.facts.recording.step / 2)
+        reader = model.reader
 
         def sums(block: Block) -> tuple[float, float]:
             if not len(block):
@@ -196,27 +179,21 @@ class Estimator(BaseEstimator, Generic[_State]):
         """The fitted model in a few plain sentences."""
         return "\n".join([f"{type(self).__name__}: {self.description}.", *self._describe()])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, with its draws, to a file that `hazardry.load` opens."""
-        _ = self._model
-        storage.write(self, path)
-
-    def _to_record(self) -> dict[str, Any]:
-        return {"parameters": self.get_params(deep=False), "model": getattr(self, "model_", None)}
-
-    @classmethod
-    def _from_record(cls, record: dict[str, Any]) -> Self:
-        estimator = cls(**record["parameters"])
-        if record["model"] is not None:
-            estimator.model_ = record["model"]
-        return estimator
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.estimator_type = "regressor"  # what partial_dependence asks for
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+
+def check_streams(estimator: Estimator[Any], partitions: Partitions) -> None:
+    """Refuse data larger than memory for an estimator that needs all rows at once."""
+    if not (estimator.streams or partitions.in_memory):
+        raise InputError(
+            f"{type(estimator).__name__} needs all rows in memory, so it cannot stream. Use Hazard, "
+            "SplineHazard or ProjectionHazard, or read a part of the data with hz.read."
+        )
 
 
 class Curve:

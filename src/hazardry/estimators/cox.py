@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,23 +12,23 @@ from ..data.sample import FOLDS
 from ..data.source import Source
 from ..errors import check_choice
 from ..numerics.baseline import smooth_rates
-from ..numerics.cells import cell_of
+from ..numerics.cells import CellSpans, cell_of
 from ..numerics.linear.cox_newton import Solution, maximise, separation_prior
 from ..numerics.linear.design_matrix import inverse_on, prior_noise
 from ..numerics.linear.partial_likelihood import LOG_RISK_LIMIT, PartialLikelihood, RiskSets
-from ..numerics.spans import CellSpans, rounding
+from ..numerics.spans import rounding
 from ..storage import storable
 from .fit import Fit
 from .linear.cox_fits import CoxFit, SmoothCoxFit, StepCoxFit, stretches
 from .linear.estimator import (
     BASELINE_PARAMETERS,
     Inference,
-    LinearEstimator,
     baseline_edges,
     check_width,
     independent_units,
     resampled,
 )
+from .linear.proportional import ProportionalEstimator
 from .linear.terms import Terms
 
 _PILOT_ROWS = 40_000
@@ -58,14 +57,11 @@ class _Rows:
 
     def by_cell(self, edges: Floats) -> Callable[[Floats, Floats], Floats]:
         """The function from each row's events and risk to the events and risk-weighted time in each cell."""
-        cells = CellSpans(edges, self.start, self.stop)
-        return lambda events, risk: np.vstack(
-            [sum_by(cells.cell, events, groups=len(edges) - 1), cells.at_risk(risk[None])]
-        )
+        return CellSpans(edges, self.start, self.stop).events_and_exposure
 
 
 @storable("CoxHazard")
-class CoxHazard(LinearEstimator[CoxFit]):
+class CoxHazard(ProportionalEstimator[CoxFit]):
     """The hazard alpha_0(t) exp(x'b), with b by Cox's partial likelihood.
 
     Parameters
@@ -85,7 +81,6 @@ class CoxHazard(LinearEstimator[CoxFit]):
     """
 
     description = "covariates multiply one baseline hazard (proportional hazards)"
-    streams = False
 
     def __init__(
         self, ties: str = "efron", baseline: str = "smooth", missing: str = "indicator", draws: int = 0
@@ -94,22 +89,6 @@ class CoxHazard(LinearEstimator[CoxFit]):
         self.baseline = baseline
         self.missing = missing
         self.draws = draws
-
-    @property
-    def log_likelihood_(self) -> float | None:
-        """The log partial likelihood at `coef_`."""
-        return self._linear.inference.log_likelihood
-
-    def coefficient_table(self, level: float = 0.95) -> Any:
-        """A pandas frame with a row a coefficient: term, coef, se, lower, upper, z and p (Wald's).
-
-        Then come hazard_ratio, ratio_lower and ratio_upper: the exponentials of coef, lower and upper.
-        """
-        table = super().coefficient_table(level)
-        with np.errstate(over="ignore"):
-            ratios = np.exp(table[["coef", "lower", "upper"]].to_numpy())
-        table[["hazard_ratio", "ratio_lower", "ratio_upper"]] = ratios
-        return table
 
     def _estimate(self, source: Source) -> CoxFit:
         check_choice("ties", self.ties, ("efron", "breslow"))
@@ -153,12 +132,7 @@ class CoxHazard(LinearEstimator[CoxFit]):
         return [
             f"The baseline is {'smooth' if self.baseline == 'smooth' else 'a step function'}, ties follow "
             f"{self.ties.title()}'s rule, and standard errors are {errors}.",
-            *(
-                f"{row.term}: hazard ratio {row.hazard_ratio:.4g} "
-                f"(95% interval {row.ratio_lower:.4g} to {row.ratio_upper:.4g})."
-                for row in self._strongest()
-            ),
-            *self._cautions(),
+            *super()._describe(),
         ]
 
 

@@ -18,14 +18,15 @@ from .base import as_times
 from .dirichlet.fits import DirichletDraw, DirichletFit, constraints, draw_from, draw_knots
 from .dirichlet.search import Regression, fit_weibull, weibull_prior
 from .fit import Fit
-from .linear.estimator import Inference, LinearEstimator
+from .linear.estimator import Inference
+from .linear.proportional import ProportionalEstimator
 from .linear.terms import Terms
 
 _DEFAULT_MASS = 5.0
 
 
 @storable("CoxDirichlet")
-class CoxDirichlet(LinearEstimator[DirichletFit]):
+class CoxDirichlet(ProportionalEstimator[DirichletFit]):
     """Proportional hazards with a Dirichlet process prior on the baseline: for small samples and heavy ties.
 
     A subject's survival is G(t)^c, with c = exp((x - mean) @ coef). The coefficients maximise the exact
@@ -34,7 +35,8 @@ class CoxDirichlet(LinearEstimator[DirichletFit]):
 
     A curve with drops has no hazard in the usual sense. `predict_hazard` gives the mean rate, drops included,
     over the time cell that holds each time. `score` uses those same cells, and so compares with any other
-    estimator's; the marginal likelihood is `log_likelihood_`.
+    estimator's; the marginal likelihood is `log_likelihood_`. Its dimension changes with the ties, so never
+    compare it between two roundings of the times.
 
     It takes censoring, late entry and time-varying covariates, but no weights, clusters or recurrent events.
 
@@ -60,7 +62,6 @@ class CoxDirichlet(LinearEstimator[DirichletFit]):
     (1, 2)
     """
 
-    streams = False
     description = "Bayesian proportional hazards, with a Dirichlet process prior on the baseline"
 
     def __init__(
@@ -80,18 +81,6 @@ class CoxDirichlet(LinearEstimator[DirichletFit]):
         """The base in use, as a frozen SciPy distribution."""
         return self._state.posterior.prior.base.distribution
 
-    @property
-    def log_likelihood_(self) -> float | None:
-        """The log marginal likelihood. Its dimension changes with the ties, so never compare roundings."""
-        return self._state.inference.log_likelihood
-
-    def coefficient_table(self, level: float = 0.95) -> Any:
-        """A pandas frame with a row a coefficient, and the same columns as `CoxHazard` gives."""
-        table = super().coefficient_table(level)
-        with np.errstate(over="ignore"):
-            table[["hazard_ratio", "ratio_lower", "ratio_upper"]] = np.exp(table[["coef", "lower", "upper"]])
-        return table
-
     def predict_prior_survival(self, X: Any, times: Any) -> Floats:
         """Survival under the prior alone, from the earliest entry, with shape (rows, times).
 
@@ -102,6 +91,7 @@ class CoxDirichlet(LinearEstimator[DirichletFit]):
         times = as_times(times)
         if not (times >= 0).all():
             raise InputError("Times to predict at must not be missing or negative.")
+        limits.check_prediction(rows=len(c), times=len(times))
         unseen = Posterior.without_data(fit.posterior.prior, model.facts.origin)
         return np.exp(-unseen.cumulative_hazard(c, times))
 
@@ -111,11 +101,7 @@ class CoxDirichlet(LinearEstimator[DirichletFit]):
         if not model.draws:
             raise InputError("This model kept no posterior draws. Fit it with draws=200, say.")
         x, times = model.encoding.encode(X), as_times(times)
-        if len(model.draws) * len(x) * len(times) > limits.PREDICTION_CELLS:
-            raise InputError(
-                f"{len(model.draws):,} draws of {len(x):,} rows at {len(times):,} times is past the limit of "
-                f"{limits.PREDICTION_CELLS:,} values in one prediction. Predict in batches."
-            )
+        limits.check_prediction(draws=len(model.draws), rows=len(x), times=len(times))
         start = None if given is None else as_times(given, "given")
         return np.array([draw.survival(x, times, start) for draw in model.replicates()])
 
@@ -209,12 +195,7 @@ class CoxDirichlet(LinearEstimator[DirichletFit]):
         return [
             f"The prior weighs as {counted(prior.mass, 'subject')}{chosen}.",
             f"Its base is {prior.base}, {whose}.",
-            *(
-                f"{row.term}: hazard ratio {row.hazard_ratio:.4g} "
-                f"(95% interval {row.ratio_lower:.4g} to {row.ratio_upper:.4g})."
-                for row in self._strongest()
-            ),
-            *self._cautions(),
+            *super()._describe(),
         ]
 
     def _to_record(self) -> dict[str, Any]:

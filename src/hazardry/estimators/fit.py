@@ -8,13 +8,15 @@ import numpy as np
 
 from .. import limits
 from ..arrays import Floats
-from ..data.audit import Audit, figure
+from ..data.audit import Audit
 from ..data.encoding import Encoding
 from ..data.facts import Facts
+from ..data.prepare import BlockReader
 from ..errors import InputError
 from ..parallel import thread_map
 from ..storage import storable
 
+_HELD_EVENTS = 10  # the fewest behind the hazard that a step fit holds
 _BATCH_ROWS = 2048
 _BATCH_CELLS = 1 << 19
 
@@ -61,6 +63,11 @@ class Model:
     audit: Audit
     draws: tuple[Fit, ...] = ()
 
+    @property
+    def reader(self) -> BlockReader:
+        """Cleans and codes new rows as the training rows were."""
+        return BlockReader(self.encoding, self.facts.recording.step / 2)
+
     def replicates(self) -> list["Model"]:
         """One model for each draw. An interval is a summary of one function over these."""
         return [replace(self, fit=draw, draws=()) for draw in self.draws]
@@ -100,16 +107,12 @@ class Model:
             )
         total = self.cumulative(x, times, extrapolate)
         if given is not None:
-            total = np.maximum(total - self._cumulative_at(x, given, extrapolate)[:, None], 0.0)
+            total = np.maximum(total - self.cumulative_at(x, given, extrapolate)[:, None], 0.0)
         return np.exp(np.negative(total, out=total), out=total)
 
-    def _cumulative_at(self, x: Floats, given: Floats, extrapolate: bool) -> Floats:
-        if len(given) not in (1, len(x)):
-            raise InputError(f"given must be one time, or one for each of the {len(x):,} rows.")
-        if (given < self.facts.origin).any():
-            raise InputError(
-                f"Nobody was followed before time {figure(self.facts.origin)}, so given cannot be earlier."
-            )
+    def cumulative_at(self, x: Floats, given: Floats, extrapolate: bool) -> Floats:
+        """Each row's cumulative hazard at `given`: one time, or one for each row."""
+        check_given(given, len(x), self.facts.origin)
         if len(given) == 1:
             return self.cumulative(x, given, extrapolate)[:, 0]
         batches = [slice(k, k + 128) for k in range(0, len(x), 128)]
@@ -119,17 +122,25 @@ class Model:
         return np.clip(times, self.facts.origin, np.inf if self.fit.open_ended else self.facts.end)
 
     def _held(self, x: Floats) -> Floats:
-        return self.fit.hazard(x, np.array([self.facts.supported_end]))
+        """The last well-supported hazard.
+
+        One jump is mere noise, so a step fit gives its mean over the last quarter of the supported time, or
+        over longer if that holds few events.
+        """
+        facts, jumps = self.facts, self.fit.jump_times()
+        if not len(jumps):
+            return self.fit.hazard(x, np.array([facts.supported_end]))
+        end = max(facts.supported_end, jumps[0])
+        count = int(np.ceil(_HELD_EVENTS * len(jumps) / max(facts.events, 1)))
+        earlier = jumps[jumps <= end][:-count]
+        earlier = earlier[earlier <= end - (end - facts.origin) / 4 * (1 - 1e-9)]
+        return self.fit.mean_hazard(x, np.array([earlier.max(initial=facts.origin), end]))
 
     def _evaluate(
         self, evaluate: Callable[[Floats, Floats], Floats], x: Floats, times: Floats, extrapolate: bool
     ) -> Floats:
-        times = self._checked(times, extrapolate)
-        if len(x) * len(times) > limits.PREDICTION_CELLS:
-            raise InputError(
-                f"{len(x):,} rows at {len(times):,} times is past the limit of "
-                f"{limits.PREDICTION_CELLS:,} values in one prediction. Predict in batches."
-            )
+        times = self.checked_times(times, extrapolate)
+        limits.check_prediction(rows=len(x), times=len(times))
         result = np.empty((len(x), len(times)))
         size = int(np.clip(_BATCH_CELLS // max(len(times), 1), 16, _BATCH_ROWS))
 
@@ -139,7 +150,8 @@ class Model:
         list(thread_map(fill, range(0, len(x) if len(times) else 0, size)))
         return result
 
-    def _checked(self, times: Floats, extrapolate: bool) -> Floats:
+    def checked_times(self, times: Floats, extrapolate: bool) -> Floats:
+        """Refuse times that cannot be predicted at, and move those within rounding of the end onto it."""
         if not (np.isfinite(times) & (times >= 0)).all():
             raise InputError("Times to predict at must be finite and not negative.")
         end = self.facts.end
@@ -151,3 +163,10 @@ class Model:
                 "(--extrapolate) to hold the last well-supported hazard."
             )
         return times
+
+
+def check_given(given: Floats, rows: int, origin: float) -> None:
+    if len(given) not in (1, rows):
+        raise InputError(f"given must be one time, or one for each of the {rows:,} rows.")
+    if not (np.isfinite(given) & (given >= origin)).all():
+        raise InputError(f"given must be a finite time, no earlier than the start at {origin:.10g}.")

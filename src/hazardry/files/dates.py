@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats
 from ..data.columns import Column, label, refuse_rows
-from ..data.outcome import _columns as aligned_columns
-from ..data.outcome import events
+from ..data.outcome import aligned_columns, events
 from ..errors import InputError, check_choice, listing
 from . import spelling
 from .kinds import Tally, settle_date_order, tally
@@ -190,6 +189,11 @@ def _dates(column: Column, order: str) -> Dates:
         codes, distinct = pd.factorize(column.values)  # One by one, so that 9999-12-31 does not overflow.
         stamps = [pd.Timestamp(value).as_unit("us").to_datetime64() for value in distinct]
         return np.asarray(np.array([*stamps, "NaT"], dtype="datetime64[us]")[codes])
+    refuse_rows(
+        pd.Series(column.values).isin(spelling.ERROR_CELLS).to_numpy(),
+        f"Column '{column.name}' should hold dates, but has a spreadsheet's error (such as #N/A or #REF!)",
+        "Fill in the date, or leave the cell empty if the row is still active.",
+    )
     text = _as_text(column)
     shaped = spelling.matches(text, spelling.any_of([r"^(19|20)\d{6}$", *spelling.DATE_SHAPES.values()]))
     parsed = spelling.to_dates(spelling.blank_out(text, ~shaped), order)

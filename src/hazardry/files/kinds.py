@@ -37,6 +37,7 @@ class Tally:
     examples: dict[str, str] = field(default_factory=dict)
     units: set[str] = field(default_factory=set)
     words: Counter[str] | None = field(default_factory=Counter)  # None once they are too many for levels.
+    errors: bool = False  # Whether some gaps are a spreadsheet's error cells.
 
     def __add__(self, other: "Tally") -> "Tally":
         words = None if self.words is None or other.words is None else self.words + other.words
@@ -45,6 +46,7 @@ class Tally:
             other.examples | self.examples,
             set(sorted(self.units | other.units)[:2]),
             words if words is None or len(words) <= limits.CATEGORY_LEVELS else None,
+            self.errors or other.errors,
         )
 
     @property
@@ -59,7 +61,7 @@ class Tally:
 class Kind:
     """What a column holds, and the conventions that it is written in."""
 
-    name: str  # "integer", "number", "spoiled number", "date", "boolean" or "text"
+    name: str  # "integer", "number", "spoiled number", "date", "spoiled date", "boolean" or "text"
     decimal: str = "."
     date_order: str = "dmy"
     slips: Mapping[str, str] = field(default_factory=dict)  # Words to read as their usual spelling.
@@ -69,10 +71,10 @@ def tally(cells: pa.Array) -> Tally:
     """Count the shapes of one batch of a column's cells."""
     if (plain := _tally_plain_numbers(cells)) is not None:
         return plain
-    cells = spelling.trimmed(cells)
+    untrimmed, cells = cells, spelling.trimmed(cells)
     if (plain := _tally_plain_numbers(cells)) is not None:
         return plain
-    result = Tally(Counter(gap=cells.null_count))
+    result = Tally(Counter(gap=cells.null_count), errors=spelling.error_cells(untrimmed).true_count > 0)
     written, counts = pc.value_counts(cells.drop_null()).flatten()
     worded = matches(written, "^[A-Za-z]") & ~matches(written, _NOT_WORDS)  # Spared the other patterns.
     written, counts = (pa.concat_arrays([a.filter(~worded), a.filter(worded)]) for a in (written, counts))
@@ -160,6 +162,8 @@ def decide(
             kinds[name] = Kind("text")
         elif shapes == {"boolean"}:
             kinds[name] = Kind("boolean")
+        elif shapes and shapes <= set(DATE_SHAPES) and column.errors:
+            kinds[name] = Kind("spoiled date")
         elif shapes and shapes <= set(DATE_SHAPES):
             order = settle_date_order(
                 name, column, reading.date_order, lambda: proven(("dmy", "mdy"), DATE_SHAPES)
@@ -231,6 +235,8 @@ def convert(cells: pa.Array, kind: Kind) -> pa.Array:
     """The values of one batch of a column's cells."""
     if kind.name in ("integer", "number"):
         return _to_numbers(cells, pa.int64() if kind.name == "integer" else pa.float64(), kind.decimal)
+    if kind.name == "spoiled date":  # It stays text, so that whatever needs its dates can name the errors.
+        return pc.if_else(spelling.error_cells(cells), spelling.ERROR_CELL, spelling.trimmed(cells))
     cells = spelling.trimmed(cells)
     if kind.name == "text":
         cells = spelling.normalised(cells)

@@ -12,9 +12,10 @@ from ..arrays import Ints
 from ..errors import InputError, listing, warn
 from .names import names_held, tidy
 from .options import Reading, option
-from .spelling import MISSING, SPACES
+from .spelling import ERROR_CELL, MISSING, SPACES
 
 HEAD_ROWS = 200  # The column names are looked for among this many rows.
+_NOTHING = pa.array(["", ERROR_CELL])  # Formulas filled down past the data leave rows of errors.
 _VALUE = re.compile(r"[-+\u2212(]?[$€£¥]?[.,]?\d[\d.,:/ TZeE+-]*[%)]?")
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean):?")
 
@@ -137,7 +138,7 @@ def _empty_rows(batch: Cells) -> Ints:
     places = np.arange(len(batch.rows))
     for column in batch.columns:
         cells = column if len(places) == len(column) else column.take(places)
-        places = places[pc.equal(pc.utf8_trim(cells, SPACES), "").to_numpy(zero_copy_only=False)]
+        places = places[pc.is_in(pc.utf8_trim(cells, SPACES), _NOTHING).to_numpy(zero_copy_only=False)]
         if not len(places):
             break
     return places

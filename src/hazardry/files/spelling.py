@@ -17,7 +17,10 @@ import pyarrow.compute as pc
 from ..arrays import Bools
 
 SPACES = " \t\r\n\0\u00a0\u2009\u202f\u200b\u3000\ufeff"
-MISSING = ["", "NA", "N/A", "n/a", "#N/A", "#NV", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"]
+# A spreadsheet's failed formula is a gap, except among dates, where a gap would mean "still active".
+ERROR_CELL = "#N/A"
+ERROR_CELLS = [ERROR_CELL, "#NV"]
+MISSING = ["", "NA", "N/A", "n/a", *ERROR_CELLS, "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"]
 # Among numbers or dates these are gaps too. Among words, "None" and "-" may well be levels.
 GAP = (
     r"(?i)^(n\.?/?a\.?|nan|null|none|missing|[.?\x{2013}\x{2014}]|-+"
@@ -70,6 +73,11 @@ def trimmed(cells: pa.Array) -> pa.Array:
     """Cells without surrounding spaces, and missing where they spell a gap in any kind of column."""
     cells = pc.utf8_trim(cells, SPACES)
     return blank_out(cells, pc.is_in(cells, pa.array(MISSING, cells.type)))
+
+
+def error_cells(cells: pa.Array) -> pa.Array:
+    """Which untrimmed cells hold a spreadsheet's error."""
+    return pc.is_in(pc.utf8_trim(cells, SPACES), pa.array(ERROR_CELLS, cells.type))
 
 
 def without_gaps(cells: pa.Array) -> pa.Array:

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from ..errors import InputError, listing
 from .layout import HEAD_ROWS, Cells, Grid, data_rows, find_header, is_value
 from .names import folded, names_held, tidy
 from .options import Reading, option
+from .spelling import ERROR_CELL
 
 
 def open_workbook(path: Path, reading: Reading, columns: Sequence[str] | None) -> Grid:
     """The sheet that `reading` names, or else the only one with a table of the wanted columns."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
     try:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             titles = [
@@ -27,7 +27,9 @@ def open_workbook(path: Path, reading: Reading, columns: Sequence[str] | None) -
                 known = listing(map(repr, book.sheet_names), 20)
                 raise InputError(f"{path} has no sheet {reading.sheet!r}. Its sheets are {known}.")
             sheets = {
-                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                    skip_empty_area=False, preserve_errors=True
+                )
                 for title in titles
             }
     except CalamineError as error:
@@ -50,6 +52,8 @@ def open_workbook(path: Path, reading: Reading, columns: Sequence[str] | None) -
 
 
 def _text(value: object, decimal: str) -> str:
+    if isinstance(value, CellError):
+        return ERROR_CELL
     if not isinstance(value, float):
         return str(value)
     if value.is_integer() and abs(value) < 1e15:

@@ -161,8 +161,4 @@ def _constraints(values: Any, name: str, length: int | None = None) -> Floats:
 def _check_size(rows: int, columns: int) -> None:
     if not isinstance(rows, Integral) or rows < 0:
         raise InputError(f"size must be a whole number that is not negative, not {rows!r}.")
-    if rows * columns > limits.PREDICTION_CELLS:
-        raise InputError(
-            f"{rows:,} rows of {columns:,} values is past the limit of {limits.PREDICTION_CELLS:,} values in "
-            "one result. Ask in batches."
-        )
+    limits.check_prediction(rows=rows, values=columns)

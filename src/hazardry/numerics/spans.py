@@ -6,10 +6,8 @@ Arrays have one line for each quantity summed, and rows or times along the last 
 """
 
 import numpy as np
-from scipy import sparse
 
 from ..arrays import Bools, Floats, Ints, kernel
-from .cells import cell_of
 
 
 class Spans:
@@ -29,28 +27,6 @@ class Spans:
         result = np.empty((len(values), len(self.first)))
         _along(self.first, self.last, np.ascontiguousarray(values), np.zeros((self.count + 1, 2)), result)
         return result
-
-
-class CellSpans:
-    """As `Spans` for the cells between `edges`, each counted by the time that the row spends in it."""
-
-    def __init__(self, edges: Floats, start: Floats, stop: Floats) -> None:
-        self.cell = cell_of(edges, stop)  # where each row stops
-        entry = np.minimum(np.searchsorted(edges, start), self.cell + 1)  # the first edge reached
-        self._widths = np.diff(edges)
-        self._whole = Spans(np.minimum(entry, self.cell), self.cell, len(self._widths))
-        head = np.where(entry > self.cell, 0.0, edges[entry] - start)
-        tail = stop - np.maximum(edges[self.cell], start)
-        cells = np.c_[np.maximum(entry - 1, 0), self.cell].ravel()
-        self._ends = sparse.csc_array(
-            (np.c_[head, tail].ravel(), cells, 2 * np.arange(len(stop) + 1)), (len(self._widths), len(stop))
-        )
-
-    def at_risk(self, values: Floats) -> Floats:
-        return np.asarray(self._whole.at_risk(values) * self._widths + (self._ends @ values.T).T)
-
-    def along(self, values: Floats) -> Floats:
-        return np.asarray(self._whole.along(values * self._widths) + values @ self._ends)
 
 
 def rounding(times: Floats, origin: float) -> Floats:

@@ -16,7 +16,7 @@ from ...arrays import Floats, Ints, sum_by
 from ...data.block import Block
 from ...data.facts import Facts
 from ...data.source import Source
-from ...numerics.spans import CellSpans
+from ...numerics.cells import CellSpans
 from .estimator import independent_units
 from .terms import Terms
 

@@ -15,7 +15,7 @@ from ...data.audit import counted
 from ...data.block import Block
 from ...data.facts import Facts
 from ...data.source import Source
-from ...errors import InputError, listing, warn
+from ...errors import InputError, check_level, listing, warn
 from ...storage import storable
 from ..base import Estimator
 from ..fit import Fit
@@ -24,6 +24,7 @@ from .terms import Terms
 
 _State = TypeVar("_State", bound=Fit)
 BASELINE_PARAMETERS = 3.0  # typical of a smooth baseline
+_SUMMARISED_EFFECTS = 10
 _SAMPLED_VALUES = 1_000_000
 _ALWAYS_ALLOWED = 10  # columns, however few the events: a tiny data set still gets a fit, with a warning
 
@@ -88,10 +89,8 @@ class LinearEstimator(Estimator[_State]):
 
     def coefficient_table(self, level: float = 0.95) -> Any:
         """A pandas frame with a row a coefficient: term, coef, se, lower, upper, z and p (Wald's)."""
-        if not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
         coef, se = self.coef_, np.where(self.se_ > 0, self.se_, np.nan)
-        margin, z = ndtri((1 + level) / 2) * se, coef / se
+        margin, z = ndtri((1 + check_level(level)) / 2) * se, coef / se
         columns = {"term": self.coef_names_, "coef": coef, "se": se, "lower": coef - margin}
         return pd.DataFrame(columns | {"upper": coef + margin, "z": z, "p": 2 * ndtr(-np.abs(z))})
 
@@ -110,10 +109,15 @@ class LinearEstimator(Estimator[_State]):
         }
         return [f"{text}: {named}." for text, names in cautions.items() if (named := listing(names))]
 
-    def _strongest(self, most: int = 10) -> Iterator[Any]:
-        """The table's rows for the clearest effects, in the order of the columns."""
+    def _describe(self) -> list[str]:
+        """The clearest effects, in the order of the columns, and then the cautions."""
         table = self.coefficient_table().dropna()
-        yield from table.loc[table.z.abs().nlargest(most).index.sort_values()].itertuples()
+        clearest = table.loc[table.z.abs().nlargest(_SUMMARISED_EFFECTS).index.sort_values()]
+        return [*(f"{row.term}: {self._effect(row)}." for row in clearest.itertuples()), *self._cautions()]
+
+    def _effect(self, row: Any) -> str:
+        """A row of the coefficient table, in words."""
+        raise NotImplementedError
 
 
 def check_width(source: Source, model: str) -> None:

@@ -31,16 +31,18 @@ class Terms:
 
     @classmethod
     def of(cls, source: Source) -> "Terms":
-        if cls not in source.memo:
-            encoding = source.encoding
-            low, high = np.array([(c.low, c.high) for c in encoding.covariates]).reshape(-1, 2).T.copy()
-            tame = _tame_ranges(source, low, high)
-            low[list(tame)], high[list(tame)] = np.reshape(list(tame.values()), (-1, 2)).T
-            centre = encoding.typical.copy()
-            if tame:
-                centre[list(tame)] = _clipped_means(source, list(tame), low, high)
-            source.memo[cls] = cls(encoding, low, high, centre)
-        return source.memo[cls]  # type: ignore[no-any-return]
+        return source.remember(cls, lambda: cls._measure(source))
+
+    @classmethod
+    def _measure(cls, source: Source) -> "Terms":
+        encoding = source.encoding
+        low, high = np.array([(c.low, c.high) for c in encoding.covariates]).reshape(-1, 2).T.copy()
+        tame = _tame_ranges(source, low, high)
+        low[list(tame)], high[list(tame)] = np.reshape(list(tame.values()), (-1, 2)).T
+        centre = encoding.typical.copy()
+        if tame:
+            centre[list(tame)] = _clipped_means(source, list(tame), low, high)
+        return cls(encoding, low, high, centre)
 
     @property
     def design(self) -> Design:

@@ -1,0 +1,51 @@
+"""What estimators and `MultiState` share: all that a fit finds is one storable object, `model_`."""
+
+import os
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from .. import storage
+from ..data.audit import Audit
+
+
+class _Audited(Protocol):
+    @property
+    def audit(self) -> Audit: ...
+
+
+_Model = TypeVar("_Model", bound=_Audited)
+
+
+class Saveable(BaseEstimator, Generic[_Model]):
+    """It is saved as its constructor's arguments and `model_`, so fitted attributes must read from that."""
+
+    model_: _Model
+
+    @property
+    def _model(self) -> _Model:
+        if not hasattr(self, "model_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.model_
+
+    @property
+    def audit_(self) -> Audit:
+        """What the data held, and what was dropped or changed."""
+        return self._model.audit
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, with its draws, to a file that `hazardry.load` opens."""
+        _ = self._model
+        storage.write(self, path)
+
+    def _to_record(self) -> dict[str, Any]:
+        # One that is only another's argument, as the members of an aggregate are, has no model.
+        return {"parameters": self.get_params(deep=False), "model": getattr(self, "model_", None)}
+
+    @classmethod
+    def _from_record(cls, record: dict[str, Any]) -> Self:
+        estimator = cls(**record["parameters"])
+        if record["model"] is not None:
+            estimator.model_ = record["model"]
+        return estimator
