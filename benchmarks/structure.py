@@ -80,7 +80,9 @@ def time_varying(seeds=3):
         ours, seconds = timed(lambda X=X, y=y: hz.Hazard().fit(X, y))
         theirs = poisson_boosting(*data)
         estimates = ours.predict_hazard(test, times), np.column_stack([theirs(t, test) for t in times])
-        results.append([*(((h - truth) ** 2).sum() / (truth**2).sum() for h in estimates), seconds, len(X) / 5000])
+        results.append(
+            [*(((h - truth) ** 2).sum() / (truth**2).sum() for h in estimates), seconds, len(X) / 5000]
+        )
     error, peer, seconds, rows = np.median(results, axis=0)
     show("Rows a subject", rows)
     show("Our error", error)

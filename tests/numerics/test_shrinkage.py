@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 from hazardry.numerics.baseline import smooth_rates
-from hazardry.numerics.shapes import smooth_shapes, usual_range, warped
+from hazardry.numerics.shapes import locate, smooth_shapes, usual_range, warped
 from hazardry.numerics.shrinkage import Prior, Quadratic, draw_variances, shrink, slab_weights
 from hazardry.numerics.stacking import mixture_likelihoods, mixtures, stacking_weights
 
@@ -49,6 +49,15 @@ def test_shapes_are_orthonormal_and_ever_rougher():
     shapes = smooth_shapes(position, mass, 7)
     np.testing.assert_allclose((shapes.T * mass) @ shapes, np.eye(7), atol=1e-7)
     assert np.count_nonzero(np.diff(shapes > 0, axis=0), axis=0).tolist() == [1, 2, 3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 64, 101])
+def test_locate_interpolates(count):
+    rng = np.random.default_rng(count)
+    knots = np.sort(rng.normal(size=count))
+    values = np.r_[rng.normal(0, 2, 200), knots]
+    np.testing.assert_allclose(locate(knots, values), np.interp(values, knots, range(count)), atol=1e-12)
+    assert locate(knots, np.array([np.nan])) == count
 
 
 def test_a_lognormal_axis_is_warped_to_its_logarithm():

@@ -70,7 +70,24 @@ def smooth_shapes(position: Floats, mass: Floats, count: int) -> Floats:
 
 def locate(knots: Floats, values: Floats) -> Floats:
     """Each value's fractional position among the knots, held at the ends; len(knots) where it is missing."""
-    return np.nan_to_num(np.interp(values, knots, np.arange(len(knots))), copy=False, nan=len(knots))
+    return _locate(knots, np.array(values))
+
+
+@kernel
+def _locate(knots: Floats, values: Floats) -> Floats:
+    """A binary search that takes all the values a step at a time, so that no step waits for a branch."""
+    last = len(knots) - 1
+    below, span = np.zeros(len(values), np.uint64), last
+    while span > 1:
+        half = np.uint64(span // 2)
+        for i in range(len(values)):
+            below[i] += half * np.uint64(knots[below[i] + half] <= values[i])
+        span -= span // 2
+    for i in range(len(values)):
+        k, value = np.int64(below[i]), values[i]
+        share = (value - knots[k]) / (knots[k + 1] - knots[k]) if last else 0.0
+        values[i] = last + 1 if np.isnan(value) else k + min(max(share, 0.0), 1.0)
+    return values
 
 
 @kernel

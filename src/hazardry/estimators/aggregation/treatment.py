@@ -22,7 +22,7 @@ _COARSE = 0.12  # past this chance of leaving within one step, covariates affect
 
 
 def covariate_bounds(source: Source) -> Floats:
-    """Each covariate's range, with shape (2, covariates), without values that lie wildly far from the rest."""
+    """Each covariate's range, with shape (2, covariates), without values wildly far from the rest."""
     covariates, x = source.encoding.covariates, source.sample(SAMPLE_ROWS).block.x
     bounds = np.array([[c.low for c in covariates], [c.high for c in covariates]]).reshape(2, -1)
     for j in (j for j, covariate in enumerate(covariates) if covariate.levels is None):
