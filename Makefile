@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmarks
+.PHONY: demo test packaging benchmarks
 
 demo: .venv/installed
 	$(BIN)/hazardry demo
@@ -11,6 +11,10 @@ test: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+# For several interpreters: make packaging PYTHON="python3.11 python3.13"
+packaging:
+	tests/packaging.sh $(PYTHON)
 
 benchmarks: .venv/installed-benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)

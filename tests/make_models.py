@@ -1,0 +1,76 @@
+"""Make the saved models in data/models, which every later release must open with the same predictions.
+
+    python tests/make_models.py [NAME...]
+
+With no names it makes those that are absent. Never remake a model that has been released: add another.
+"""
+
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from support import DATA, cohort
+
+import hazardry as hz
+
+MODELS = DATA / "models"
+NEW = pd.DataFrame({"x": [-1.0, 0.25, np.nan, 4.0], "g": list("abca")})
+TIMES = [0.1, 0.6, 1.3, 5.0]
+
+
+def fixtures():
+    """Each estimator with its X and y, by name."""
+    frame = cohort(200)
+    X = frame[["x", "g"]].assign(x=frame.x.mask(frame.id % 25 == 0))
+    y, coarse = hz.events(frame.stop, frame.event), hz.events(np.ceil(frame.stop * 5) / 5, frame.event)
+    causes = hz.transitions(frame.stop, np.where(frame.event, np.where(frame.b, "one", "two"), "no"), "no")
+    kinds = {
+        "accelerated": (hz.AcceleratedHazard(), y),
+        "additive": (hz.AdditiveHazard(), y),
+        "boosted": (hz.BoostedHazard(), y),
+        "boosted-baseline": (hz.BoostedHazard(start="baseline"), y),
+        "cox": (hz.CoxHazard(), y),
+        "cox-step": (hz.CoxHazard(baseline="step"), y),
+        "cox-dirichlet": (hz.CoxDirichlet(base=stats.weibull_min(1.5)), coarse),
+        "hazard": (hz.Hazard(), y),
+        "hazard-coarse": (hz.Hazard([hz.CoxHazard(baseline="step")]), coarse),
+        "multi-state": (hz.MultiState(hz.CoxHazard()), causes),
+        "projection": (hz.ProjectionHazard(), y),
+        "single-index": (hz.SingleIndexHazard(), y),
+        "spline": (hz.SplineHazard(), y),
+    }
+    return {name: (estimator.set_params(draws=3), X, outcome) for name, (estimator, outcome) in kinds.items()}
+
+
+def predictions(model):
+    """What a model and its draws give for the rows NEW, within the fitted range and past it."""
+    if isinstance(model, hz.MultiState):
+        tables = {"states": model.state_probabilities(NEW, TIMES, extrapolate=True)["probability"]}
+        return tables | {
+            f"{a} to {b}: {k}": v
+            for (a, b), e in model.estimators_.items()
+            for k, v in predictions(e).items()
+        }
+    x, times = model.model_.encoding.encode(NEW), np.array(TIMES)
+    return {
+        "hazard": model.predict_hazard(NEW, TIMES, extrapolate=True),
+        "survival": model.predict_survival(NEW, TIMES, extrapolate=True),
+        "draws": [draw.survival(x, times, extrapolate=True) for draw in model.model_.replicates()],
+    }
+
+
+def main(names):
+    MODELS.mkdir(exist_ok=True)
+    cases = fixtures()
+    for name in names or [name for name in cases if not (MODELS / f"{name}.hz").exists()]:
+        estimator, X, y = cases[name]
+        estimator.fit(X, y).save(MODELS / f"{name}.hz")
+        recorded = {key: np.asarray(values).tolist() for key, values in predictions(estimator).items()}
+        (MODELS / f"{name}.json").write_text(json.dumps(recorded) + "\n")
+        print("Made", name)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
