@@ -16,7 +16,7 @@ class Result:
     @property
     def table(self):
         assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), float_precision="round_trip")
+        return pd.read_csv(io.StringIO(self.out))
 
     def refused(self, *phrases):
         assert (self.status, self.out) == (2, "")

@@ -72,7 +72,7 @@ def percent(share: float) -> str:
     for digits in range(3 if share >= 0.1 else 2, 8):
         if (text := number(100 * share, digits)) != "100" or share >= 1:
             break
-    return f"{text}%"
+    return f"{text}.0%" if 0 < share < 1 and "." not in text else f"{text}%"
 
 
 def ratio(value: float) -> str:

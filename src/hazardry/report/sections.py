@@ -235,7 +235,7 @@ def checks_section(estimator: Any, data: Excerpt, voice: Voice) -> Section:
     if data.model.encoding.names:
         caption = (
             "Subjects in up to five groups, from low predictions to high. Points near the line agree. "
-            "The data that a model was fitted to flatter it."
+            "On the data used for the fit, agreement looks better than it would on new data."
         )
         draw = partial(plots.calibration, estimator, data, **voice.options)
         pictures.append(picture("Predicted against observed", caption, draw))
