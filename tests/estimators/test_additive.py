@@ -129,3 +129,12 @@ def test_draws_spread_as_the_standard_errors(penalty):
 def test_no_penalty_refuses_more_columns_than_events():
     with pytest.raises(hz.InputError, match="too many"):
         hz.AdditiveHazard(penalty=None).fit(*flags(50, 100, real=1))
+
+
+@pytest.mark.parametrize("hazard", [lambda z: np.exp(0.6 * z), lambda z: np.maximum(1 + 0.4 * z, 0.1)])
+def test_lasso_stays_sparse_when_hazards_are_not_additive(hazard):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 2000))
+    y = hz.events(rng.exponential(size=800) / hazard(X[:, :5].sum(axis=1)), rng.random(800) < 0.8)
+    coef = hz.AdditiveHazard().fit(X, y).coef_
+    assert coef[:5].all() and np.count_nonzero(coef[5:]) < 25  # taking v at its word lets in over 100

@@ -10,9 +10,9 @@ def test_solution_is_the_weighted_lassos_from_few_lines():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 600)) + 0.5 * rng.normal(size=(100, 1))
     y, spread = X[:, :4] @ [2, -2, 1, 1] + rng.normal(size=100), rng.uniform(7, 14, 600)
-    lasso, coef = (
-        Lasso(lambda columns: X.T[columns] @ X, (X**2).sum(axis=0), spread**2, most=100),
-        np.zeros(600),
+    gram, coef = X.T @ X, np.zeros(600)
+    lasso = Lasso(
+        gram.__getitem__, lambda some: gram[np.ix_(some, some)], gram.diagonal(), spread**2, most=100
     )
     for level in (12, 6, 3):
         lasso.solve(X.T @ y, level, coef)

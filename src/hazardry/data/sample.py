@@ -13,6 +13,7 @@ from .facts import Facts
 FOLDS = 5
 _BUCKETS = 1 << 16
 _KEY_COVARIATES = 32
+_HASHED_COLUMNS = 256  # at a time, so that wide data are not copied whole
 _KEY_RESOLUTION = 2.0**24  # coarse enough that a change of units leaves keys alone
 
 
@@ -149,8 +150,10 @@ def _merge_identical(block: Block, copies: Floats, fractional: bool) -> tuple[Bl
         key = key + np.uint64(2) * block.competing
     for values in (block.start, block.stop, pattern):
         key = _mix(key + values.view(np.uint64))
-    salts = _mix(np.arange(block.x.shape[1], dtype=np.uint64))
-    key = _mix(key + _mix(np.nan_to_num(block.x, nan=np.inf).view(np.uint64) + salts).sum(axis=1))
+    for first in range(0, block.x.shape[1], _HASHED_COLUMNS):
+        bits = np.nan_to_num(block.x[:, first : first + _HASHED_COLUMNS], nan=np.inf).view(np.uint64)
+        key = key + _mix(bits + _mix(np.arange(first, first + bits.shape[1], dtype=np.uint64))).sum(axis=1)
+    key = _mix(key)
     _, kept, group = np.unique(block.by_subject(key), return_index=True, return_inverse=True)
     if len(kept) == len(group):
         return block, copies

@@ -177,8 +177,12 @@ def _lasso(source: Source, terms: Terms, edges: Floats) -> _Solution:
         result[np.arange(len(columns)), columns] += ridge[columns]
         return result
 
+    def covariance(columns: Ints) -> Floats:
+        return contrast.event_covariance(columns) + np.diag(rate * ridge[columns])
+
     most = int(np.clip(facts.events / 2, 1, limits.LASSO_COLUMNS))
-    lasso = Lasso(lines, (contrast.diagonal + ridge) * (contrast.diagonal > 0), variance + rate * ridge, most)
+    diagonal = (contrast.diagonal + ridge) * (contrast.diagonal > 0)
+    lasso = Lasso(lines, covariance, diagonal, variance + rate * ridge, most)
     chosen = lasso.select(contrast.score)
 
     def spread(columns: Ints, values: Floats) -> Floats:

@@ -74,17 +74,21 @@ class Contrast:
 
     def lines(self, columns: Ints) -> Floats:
         """These lines of A, with shape (len(columns), all columns)."""
-        (crossed,) = self._total(partial(_crossed, columns=columns, at_events=False))
+        (crossed,) = self._total(partial(_crossed, columns=columns))
         return np.asarray(crossed - self.means[columns] @ self.at_risk.T)
 
     def score_covariance(self, columns: Ints, coef: Floats, facts: Facts) -> Floats:
         """The covariance of u for these columns: over events, or over subjects or clusters if in doubt."""
         if facts.dependent:
             return self._over_units(columns, coef, facts, _outer_products)
-        (crossed,) = self._total(partial(_crossed, columns=columns, at_events=True))
+        return self.event_covariance(columns)
+
+    def event_covariance(self, columns: Ints) -> Floats:
+        """The sum of (x - m)(x - m)' over the events, for these columns."""
+        (crossed,) = self._total(partial(_crossed_at_events, columns=columns))
         means = self.means[columns]
         mixed = (self._at_events[columns] - means * self.events / 2) @ means.T
-        return np.asarray(crossed[:, columns] - mixed - mixed.T)
+        return np.asarray(crossed - mixed - mixed.T)
 
     def unit_variation(self, facts: Facts) -> Floats:
         """Each column's variance of u over subjects or clusters, if no covariate had an effect."""
@@ -125,9 +129,13 @@ def _first_sums(piece: Piece) -> tuple[Floats, ...]:
     return totals, x.in_batches(piece.by_cell), x.squares(piece.observed), x.squares(piece.exposure)
 
 
-def _crossed(piece: Piece, columns: Ints, at_events: bool) -> tuple[Floats]:
-    weight = piece.observed if at_events else piece.exposure
-    return (piece.x.in_batches(lambda z: piece.x.products(z * weight), columns),)
+def _crossed(piece: Piece, columns: Ints) -> tuple[Floats]:
+    return (piece.x.in_batches(lambda z: piece.x.products(z * piece.exposure), columns),)
+
+
+def _crossed_at_events(piece: Piece, columns: Ints) -> tuple[Floats]:
+    x = piece.x.select(columns)
+    return (x.in_batches(lambda z: x.products(z * piece.observed)),)
 
 
 def _by_subject(piece: Piece, model: Any, facts: Facts, product: Callable[[Floats], Floats]) -> tuple[Floats]:

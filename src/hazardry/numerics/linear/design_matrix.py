@@ -11,6 +11,7 @@ from ...parallel import thread_map
 
 _BATCH_CELLS = 1 << 21
 _THREAD_ROWS = 1 << 17
+_COPIED_COLUMNS = 512
 _COLLINEAR = 1e-10  # the share of a column's sum of squares that must be its own
 
 
@@ -65,6 +66,12 @@ class DesignMatrix:
         result[~self.numeric] = self.indicators @ weight
         return result
 
+    def select(self, which: Ints) -> "DesignMatrix":
+        """These columns alone."""
+        numeric, numbers_before = self.numeric[which], np.cumsum(self.numeric)[which]
+        indicators = self.indicators[(which - numbers_before)[~numeric]]
+        return DesignMatrix(numeric, self.numbers[numbers_before[numeric] - 1], indicators)
+
     def take(self, rows: Ints) -> "DesignMatrix":
         return DesignMatrix(self.numeric, self.numbers.take(rows, axis=1), self.indicators[:, rows])
 
@@ -75,13 +82,21 @@ def scaled_columns(x: Floats, rows: Ints, columns: Ints, settings: Floats) -> Fl
     `settings` has a line a column: the least and greatest value allowed, the centre, and the unit.
     """
     result = np.empty((len(columns), len(rows)))
-    x = np.require(x, requirements=["C", "W"])  # one kind of array, so the kernel is compiled once
+    wide = x.shape[1] > _COPIED_COLUMNS
+    for first in range(0, len(columns), _COPIED_COLUMNS):
+        batch = slice(first, first + _COPIED_COLUMNS)
+        # One kind of array, so the kernel is compiled once. Wide data are copied a few columns at a time.
+        low, high = (columns[batch].min(), columns[batch].max() + 1) if wide else (0, None)
+        part = np.require(x[:, low:high], requirements=["C", "W"])
+        _scale_in_threads(part, rows, columns[batch] - low, settings[batch], result[batch])
+    return result
 
+
+def _scale_in_threads(x: Floats, rows: Ints, columns: Ints, settings: Floats, result: Floats) -> None:
     def fill(begin: int) -> None:
         _scale(x, rows[: begin + _THREAD_ROWS], begin, columns, settings, result)
 
     list(thread_map(fill, range(0, len(rows), _THREAD_ROWS)))
-    return result
 
 
 @kernel
