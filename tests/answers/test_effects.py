@@ -50,3 +50,11 @@ def test_a_posterior_mean_of_proportional_hazards_shows_no_change():
 
 def test_no_covariates_give_an_empty_table():
     assert hz.effects(hz.CoxHazard(draws=5).fit(None, outcome(cohort(50))), None).empty
+
+
+def test_a_pure_interaction_has_no_average_effect():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(15_000, 3))
+    y = hz.events(rng.exponential(np.exp(-0.5 * X[:, 0] * X[:, 2])), np.ones(15_000))
+    table = hz.effects(hz.SplineHazard(draws=50).fit(X, y), X).set_index("covariate").loc[["x0", "x2"]]
+    assert table.matters.all() and np.abs(np.log(table.hazard_ratio)).max() < 0.06

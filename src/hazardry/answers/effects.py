@@ -1,6 +1,6 @@
 """Which covariates matter, and whose effect changes with time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -17,7 +17,8 @@ from .intervals import interval, replicates_of
 from .quantities import model_of
 from .time_grid import nodes
 
-_BACKGROUND_ROWS = 32
+_BACKGROUND_ROWS = 32  # on which every draw is evaluated
+_AVERAGED_ROWS = 8192  # on which the fit is, since an interaction makes the average depend on the rows
 _PERCENTILES = (0.1, 0.9, 0.5, 0.3, 0.7)  # the first two are the pair that is reported
 _MOST_LEVELS = 8
 _MOST_TESTED = 30
@@ -54,16 +55,20 @@ def effects(estimator: Any, X: Any, *, level: float | None = 0.95) -> Any:
     x, covariates = model.encoding.encode(X), model.encoding.covariates
     if not len(x):
         raise InputError("X has no rows. Give the data that the model was fitted to, or rows like them.")
-    background = _background(x)
+    background = _spread_rows(x, int(np.clip(2000 // max(x.shape[1], 1), 1, _BACKGROUND_ROWS)))
+    population = _spread_rows(x, min(_AVERAGED_ROWS, 200_000 // max(x.shape[1], 1)))
     edges = _periods(model, background)
     probes = [_Probe(j, _usual_values(c, x[:, j]), background, edges) for j, c in enumerate(covariates)]
     with single_threaded_blas():
         found = sorted(((probe, probe(model)) for probe in probes), key=lambda pair: -pair[1].std())
         lines = [_describe(covariates[probe.column], probe, effect) for probe, effect in found]
-        if level is not None:
-            for line, (probe, effect) in zip(lines, found[:_MOST_TESTED], strict=False):
-                draws = np.stack([probe(replicate) for replicate in replicates])
-                line |= _evidence(covariates[probe.column], effect, draws, level, len(covariates))
+        for line, (probe, effect) in zip(lines, found[:_MOST_TESTED], strict=False):
+            shift = replace(probe, background=population)(model).mean(axis=0) - effect.mean(axis=0)
+            line |= _describe(covariates[probe.column], probe, effect + shift)
+            if level is not None:
+                draws = np.stack([probe(replicate) for replicate in replicates]) + shift
+                line |= _evidence(covariates[probe.column], effect + shift, draws, level, len(covariates))
+    lines.sort(key=lambda line: -line["importance"])
     table = pd.DataFrame(lines, columns=[*_COLUMNS, *_PERIOD_COLUMNS, *_TEST_COLUMNS * (level is not None)])
     if level is None:
         return table
@@ -97,9 +102,9 @@ def _compared(covariate: Covariate, effect: Floats) -> int:
     return int(np.abs(means[1:] - means[0]).argmax()) + 1 if len(means) > 1 else 0
 
 
-def _background(x: Floats) -> Floats:
-    """A few rows that stand for all, whatever their order; fewer when there are very many covariates."""
-    count = min(len(x), int(np.clip(2000 // max(x.shape[1], 1), 1, _BACKGROUND_ROWS)))
+def _spread_rows(x: Floats, most: int) -> Floats:
+    """Some rows that stand for all, whatever their order."""
+    count = min(len(x), most)
     order = np.lexsort(x.T[:8]) if x.shape[1] else np.arange(len(x))
     return np.asarray(x[order[((np.arange(count) + 0.5) * len(x) / count).astype(np.int64)]])
 

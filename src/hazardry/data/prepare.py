@@ -226,7 +226,7 @@ def _outcome_notes(audit: Audit, facts: Facts) -> list[str]:
     elif recording.grouped and recording.step > (facts.end - facts.origin) / 5000:
         notes.append(f"Times are recorded in steps of {figure(recording.step)}.")
     if audit.origin > 0:
-        notes.append(f"Time starts at {figure(audit.origin)}: survival is conditional on reaching it.")
+        notes.append(f"Time starts at {figure(audit.origin)}: results are conditional on reaching it.")
     if audit.thin_before > audit.origin:
         notes.append(f"Few subjects are at risk before time {figure(audit.thin_before)}.")
     if audit.thin_after < audit.end:

@@ -16,10 +16,11 @@ from ..fit import Fit
 from ..folds import shared_fold_fits
 from ..grid import time_edges
 from ..scoring import score_rows
+from ..spline import SplineHazard
 from .members import Member, attempt
 
 _MOST_STACKED = 8
-_HANDICAP = 0.5  # per effective parameter: between equal predictors, the simpler one errs less
+_HANDICAP = 0.6  # per effective parameter: between equal predictors, the simpler one errs less
 _TEMPERATURE = 3.0  # of exponential weights, in mean hazards at the events
 _log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def stack(members: Sequence[Member], sample: Source) -> None:
         likelihoods = mixture_likelihoods(
             rate[:, block.event], block.weight[block.event], expected @ block.weight
         )
-        _assign(members, stacking_weights(likelihoods, _HANDICAP * _parameters(members)))
+        _assign(members, stacking_weights(likelihoods, _handicaps(members)))
 
 
 def stack_on_all(members: Sequence[Member], source: Source) -> None:
@@ -63,7 +64,7 @@ def stack_on_all(members: Sequence[Member], source: Source) -> None:
     if len(members) > 1:
         fits = [member.fit for member in members if member.fit is not None]
         (likelihoods,) = source.total(partial(_mixture_sums, fits, time_edges(source), source.facts))
-        weights = stacking_weights(likelihoods, (1 + _HANDICAP) * _parameters(members))
+        weights = stacking_weights(likelihoods, _parameters(members) + _handicaps(members))
     _assign(members, weights)
 
 
@@ -93,6 +94,13 @@ def weigh_exponentially(members: Sequence[Member], training: Source, held: Block
 
 def _parameters(members: Sequence[Member]) -> Floats:
     return np.array([member.fit.effective_parameters() for member in members if member.fit is not None])
+
+
+def _handicaps(members: Sequence[Member]) -> Floats:
+    """Members gain by being simpler than a spline. Trees, which are averaged, do not lose by being richer."""
+    parameters = _parameters(members)
+    splines = [k for k, member in enumerate(members) if isinstance(member.estimator, SplineHazard)]
+    return np.asarray(_HANDICAP * np.minimum(parameters, parameters[splines].min(initial=np.inf)))
 
 
 def _assign(members: Sequence[Member], weights: Floats) -> None:
