@@ -39,7 +39,8 @@ class Recording:
             before: Floats = np.append(0.0, self.visits)
             return before[np.asarray(np.searchsorted(self.visits, times * (1 - 1e-9)), dtype=np.int64)]
         if self.anchor is not None:
-            return self.anchor + self.step * (np.ceil((times - self.anchor) / self.step - _TOLERANCE) - 1)
+            steps: Floats = np.ceil((times - self.anchor) / self.step - _TOLERANCE) - 1
+            return self.anchor + self.step * steps
         return times
 
     def edges(self, wanted: Floats) -> Floats:

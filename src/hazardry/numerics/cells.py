@@ -103,5 +103,6 @@ def events_and_exposure(edges: Floats, start: Floats, stop: Floats, event: Float
 
 def time_at_risk(edges: Floats, start: Floats, stop: Floats) -> Floats:
     """Each row's time in each cell. This table is for a bounded number of rows, never a whole cohort."""
-    overlap = np.minimum(stop[:, None], edges[1:]) - np.maximum(start[:, None], edges[:-1])
-    return np.maximum(overlap, 0.0, out=overlap)
+    overlap: Floats = np.minimum(stop[:, None], edges[1:]) - np.maximum(start[:, None], edges[:-1])
+    np.maximum(overlap, 0.0, out=overlap)
+    return overlap
