@@ -75,3 +75,9 @@ def check_rules(name, options, frame, time_unit, x_unit):
 )
 def test_result_rules(name, options, rows, troubles, seed, time_unit, x_unit):
     check_rules(name, options, awkward_cohort(rows, troubles, seed), time_unit, x_unit)
+
+
+def test_a_newton_step_that_overshoots_before_a_screen():
+    check_rules(
+        "SingleIndexHazard", {}, awkward_cohort(71, ["weights", "rare level", "skew"], 119), 365.25, 2.54
+    )

@@ -15,6 +15,7 @@ from ..data.chunks import Chunk, as_partitions
 from ..data.encoding import Encoding
 from ..data.outcome import Fields
 from ..data.prepare import BlockReader
+from ..data.sample import stratum_rates
 from ..data.table import Table
 from ..data.tidy import incomplete_rows
 from ..errors import InputError
@@ -39,16 +40,15 @@ class Excerpt:
         """From anything that `fit` takes, in two passes. An excerpt is given back as it is."""
         if isinstance(X, Excerpt):
             return X
-        if not hasattr(estimator, "_model"):
-            raise InputError(f"This needs a fitted hazardry estimator, not a {type(estimator).__name__}.")
-        model = estimator._model
+        if not hasattr(estimator, "model_"):
+            raise InputError(
+                f"This needs a fitted hazardry estimator, which this {type(estimator).__name__} is not."
+            )
+        model = estimator.model_
         partitions = as_partitions(X, y, model.encoding.required)
         rows = min(rows, max(_CELLS // max(len(model.encoding.covariates), 1), _FEWEST_ROWS))
-        without, with_events = counts = partitions.reduce(_rows_by_stratum, add)
-        # Events carry the information, so their subjects get at least half the room.
-        room = min(with_events, max(rows / 2, rows - without, rows * with_events / max(counts.sum(), 1)))
-        chances = np.minimum(np.array([rows - room, room]) / np.maximum(counts, 1), 1.0)
-        chances[counts == 0] = 1.0
+        counts = partitions.reduce(_rows_by_stratum, add)
+        chances = np.array(stratum_rates(rows, counts))
         parts = list(partitions.map(partial(_thinned, encoding=model.encoding, chances=chances)))
         x = np.concatenate([x for x, _ in parts])
         if not len(x):

@@ -51,7 +51,7 @@ def _plural(unit: str) -> str:
 def _may_stream(estimator: Any, args: Namespace) -> bool | None:
     """Whether to stream, or None to go by the size of the data."""
     if estimator.streams:
-        return args.stream  # type: ignore[no-any-return]
+        return None if args.stream is None else bool(args.stream)
     problem = f"The model {args.model}, as set, needs all rows in memory, so it cannot stream"
     if args.stream or args.scheduler:
         raise InputError(
@@ -65,12 +65,11 @@ def _may_stream(estimator: Any, args: Namespace) -> bool | None:
 
 def check(args: Namespace) -> None:
     with cohort(args, args.stream) as data:
-        audit = prepare(data, args.missing).audit
+        audit = prepare(data, args.missing, states=bool(args.to_state)).audit
         if not args.to_state:
             return print(audit)
         moves = [f"'{a}' to '{b}'" for a, b in take_census(data, args.missing).transitions]
-    notes = [note for note in audit.notes if "events are recurrent" not in note]  # transitions are not
-    print(replace(audit, notes=(*notes, f"The transitions seen are {', '.join(moves)}.")))
+    print(replace(audit, notes=(*audit.notes, f"The transitions seen are {', '.join(moves)}.")))
 
 
 def demo(args: Namespace) -> None:

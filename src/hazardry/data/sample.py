@@ -73,14 +73,12 @@ class Sampler:
         return buckets, strata, len(block.first)
 
     def thinning(self, rows: int, buckets: Floats, strata: Floats, subjects: int) -> "Sampler":
-        """A sampler for about this many rows. Events carry the information, so they get at least half."""
-        with_events = min(strata[1], max(rows / 2, rows - strata[0], rows * strata[1] / strata.sum()))
-        rates = ((rows - with_events) / max(strata[0], 1.0), with_events / strata[1])
+        """A sampler for about this many rows, from the sum of every block's `census`."""
         # Identical subjects share a key and are kept or lost together, so a large group must be kept.
         buckets = buckets * (subjects / buckets.sum())
         usual = np.median(buckets)
         crowding = np.maximum(buckets - usual - 4 * np.sqrt(usual) - 4, 1.0)
-        return replace(self, rates=(min(rates[0], 1.0), min(rates[1], 1.0)), crowding=crowding)
+        return replace(self, rates=stratum_rates(rows, strata), crowding=crowding)
 
     def draw(self, block: Block) -> tuple[Block, Floats]:
         """The block's sampled subjects, identical ones merged, and how many subjects each stands for."""
@@ -94,13 +92,25 @@ class Sampler:
         return _merge_identical(block, copies, self.facts.fractional_weights)
 
 
+def stratum_rates(rows: int, strata: Floats) -> tuple[float, float]:
+    """The chances of keeping subjects without and with events, given each kind's rows.
+
+    Events carry the information, so their subjects get at least half the room.
+    """
+    without, with_events = strata.tolist()
+    if rows >= without + with_events:
+        return 1.0, 1.0
+    room = min(with_events, max(rows / 2, rows - without, rows * with_events / (without + with_events)))
+    return (rows - room) / without if without else 1.0, room / with_events if with_events else 1.0
+
+
 def arrange(parts: list[tuple[Block, Floats]], sampler: Sampler) -> Sample:
     """Join what each block gave, put the subjects in key order, and deal them into folds."""
     block, copies = Block.join([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
     if len(parts) > 1:
         block, copies = _merge_identical(block, copies, sampler.facts.fractional_weights)
     keys = sampler.keys(block)
-    order = np.lexsort((block.stop[block.first], keys, _has_event(block)))
+    order = np.lexsort((block.weight[block.first], block.stop[block.first], keys, _has_event(block)))
     block, copies, keys = block.take(block.subject_rows(order)), copies[order], keys[order]
     scale = sampler.rates[1]
     if block.cluster is not None:

@@ -58,7 +58,7 @@ def grow(
             count = mass = 0.0
             for b in range(observed.shape[1] - 1):
                 count, mass = count + observed[f, b], mass + predicted[f, b]
-                if predicted[f, b] == 0 or min(mass, whole - mass) < _RIDGE:
+                if predicted[f, b] < 1e-9 or min(mass, whole - mass) < _RIDGE:
                     continue
                 gain = (count - mass) ** 2 / (mass + _RIDGE) - (total - whole) ** 2 / (whole + _RIDGE)
                 gain += (total - count - whole + mass) ** 2 / (whole - mass + _RIDGE)

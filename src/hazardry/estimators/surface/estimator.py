@@ -89,7 +89,7 @@ class SurfaceEstimator(Estimator[SurfaceFit]):
         balance = fit.coefficients / fit.findings.variances
         around = Quadratic.around(fit.coefficients, balance, sums.dense * growth, sums.diagonal * growth)
         noise = _score_noise(sample, point, around, growth, count, rng)
-        prior, size = _prior(fit, source), max(_DRAW_BATCH // around.dense.size, 1)
+        prior, size = _open_minded(_prior(fit, source), fit), max(_DRAW_BATCH // around.dense.size, 1)
         draws = []
         for first in range(0, count, size):
             linear = around.linear + noise[first : first + size]
@@ -113,6 +113,16 @@ def _score_noise(
     root = (vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T
     dense = rng.standard_normal((count, len(root))) @ root
     return np.hstack([dense, rng.standard_normal((count, len(around.diagonal))) * np.sqrt(around.diagonal)])
+
+
+def _open_minded(prior: Prior, fit: SurfaceFit) -> Prior:
+    """Even odds at least for each covariate's plain effect, unless the covariates are very many.
+
+    Otherwise an effect too small for the data to show would get an interval that rules it out.
+    """
+    plain = np.array([KINDS[term.kind].lasting and bool(term.factors) for term in fit.structure.terms])
+    floor = min(np.log(10 / max(plain.sum(), 1)), 0.0)
+    return replace(prior, log_odds=np.where(plain, np.maximum(prior.log_odds, floor), prior.log_odds))
 
 
 def _prior(fit: SurfaceFit, source: Source) -> Prior:

@@ -20,7 +20,7 @@ class Passes:
     """With `keep`, the source is a sample in memory, and its evaluated factors are kept between passes."""
 
     def __init__(self, source: Source, keep: bool) -> None:
-        self.source, self._pieces = source, None
+        self.source, self.keeps, self._pieces = source, keep, None
         if keep:
             pieces = source.sample().block.pieces
             self._pieces = source.remember("pieces", lambda: [(p, Rows(p.x)) for p in pieces(_PIECE_ROWS)])

@@ -45,7 +45,7 @@ KINDS = {
     "curved trend": Kind(0.03, 0.2, _CHANGING),
     "surface": Kind(0.06, 0.3, _CHANGING),
     "fine surface": Kind(0.02, 0.3, _CHANGING),
-    "switch": Kind(0.03, 0.4, _CHANGING),
+    "switch": Kind(0.006, 0.4, _CHANGING),
     "window": Kind(0.04, 1.0, "a threshold in {} that matters for a time only"),
     # Two covariates.
     "product": Kind(0.1, 0.25, _INTERACTION),

@@ -1,8 +1,9 @@
 """The search for a surface: Newton steps under the sparse prior, with screens for new terms between them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -26,7 +27,8 @@ _SCREENED = 48  # the likeliest covariates are screened for curves and interacti
 _STEP_SCREENED = 12  # and for steps
 _NEW_COEFFICIENTS = 130  # at most, from one screen
 _HEADROOM = 2.0  # how far the hazard may rise above its highest value at any event
-_BOLD_STEP = 10.0  # a Newton step that promises more log-likelihood than this may have overshot
+_RETREATS = 8
+_SOFTENING = 50.0  # the most log-likelihood that moving a step may cost
 _NEGLIGIBLE = 0.01  # the posterior chance below which a term is set aside
 
 
@@ -51,6 +53,7 @@ class Search:
 
     def fit(self) -> SurfaceFit:
         assert self._findings is not None
+        self._check()
         point = self.point
         ceiling = _HEADROOM * highest_event_rate(point, self.sample)
         return SurfaceFit(point.family, point.structure, point.coefficients, ceiling, self._findings)
@@ -66,6 +69,7 @@ class Search:
         self, added: Iterable[Term], removed: Iterable[Term] = (), start: Floats | None = None
     ) -> None:
         """Add terms, at zero or at `start` (in their order), and remove others."""
+        self._check()
         old, gone = self.point.structure, set(removed)
         state = {
             term: (self.point.coefficients[span], self._variances[span])
@@ -115,31 +119,39 @@ class Search:
         steps = StepScreen(
             clock, tuple(ordered[:_STEP_SCREENED]), tuple(t for t in boxes if len(t.factors) < 3)
         )
-        totals = self._passes.total(self.point, lambda r: (*screen.sums(r), *steps.sums(r)))
+        _, totals = self._checked_pass(lambda r: (*screen.sums(r), *steps.sums(r)))
         proposals = [*steps.proposals(StepScores(*totals[2:]), self._beliefs, self.point)]
         if self.axes:
             proposals += screen.proposals(Scores(*totals[:2]), self.dictionary, self._beliefs)
-        added, room = [], _NEW_COEFFICIENTS
+        added, room = [], min(_NEW_COEFFICIENTS, 10 + round(self.sample.facts.events))
         for _, term in sorted(proposals, key=lambda proposal: -round(proposal[0], 6)):
             if term not in self.present and len(term.roughness) <= room:
                 added.append(term)
                 room -= len(term.roughness)
-        idle = [
-            term
-            for term, chance in self.present.items()
-            if chance < (0.1 if term.kind in STEPPED else _NEGLIGIBLE) and not KINDS[term.kind].lasting
-        ]
-        self.change(added, idle)
+        self.change(added, self._idle())
         return added
+
+    def _idle(self) -> Iterator[Term]:
+        """Terms that are unlikely, and already so small that the fit will not notice their going."""
+        for (term, chance), span in zip(self.present.items(), self.point.structure.spans, strict=True):
+            unlikely = chance < (0.1 if term.kind in STEPPED else _NEGLIGIBLE)
+            if (
+                unlikely
+                and not KINDS[term.kind].lasting
+                and np.abs(self.point.coefficients[span]).sum() < 0.1
+            ):
+                yield term
 
     def settle(self, most: int, tolerance: float = 0.25) -> None:
         """Take Newton steps until one promises less than `tolerance` in log-likelihood."""
         for _ in range(most):
-            promise = self._step()
-            if promise < tolerance:
-                return
-        if promise > _BOLD_STEP:
-            self._measure()
+            if self._step() < tolerance:
+                break
+
+    def _check(self) -> None:
+        """Make sure that the last step did not overshoot. Steps past the sample are short, and are spared."""
+        if self._accepted is not None and self._accepted[0] is not self.point and self._passes.keeps:
+            self._checked_pass(lambda _: ())
 
     def hold_direction(self) -> None:
         """Fit the surface with the index's direction fixed: at a flat surface, the direction has no score."""
@@ -175,27 +187,33 @@ class Search:
         return float(move[:size] @ quadratic.dense @ move[:size] + quadratic.diagonal @ move[size:] ** 2) / 2
 
     def _measure(self) -> Sums:
-        """Sums at the current point, which is first moved back if the last step overshot."""
-        for retreat in range(12):
-            totals = self._passes.total(self.point, _sums_and_profiles)
-            sums = Sums(*totals[:4])
+        likelihood, totals = self._checked_pass(lambda r: (*r.sums()[1:], *step_profiles(r)))
+        self._profiles = totals[3:]
+        return Sums(likelihood, *totals[:3])
+
+    def _checked_pass(
+        self, function: Callable[[Residuals], tuple[Any, ...]]
+    ) -> tuple[float, tuple[Any, ...]]:
+        """The log-likelihood and totals at the current point, which first retreats if its step overshot."""
+        for retreat in range(_RETREATS + 1):
+            likelihood, *totals = self._passes.total(self.point, lambda r: (r.log_likelihood, *function(r)))
             if self._accepted is None:
                 break
-            before, likelihood = self._accepted
+            before, floor = self._accepted
             penalties = [0.5 * (p.coefficients**2 / self._variances).sum() for p in (before, self.point)]
-            if sums.log_likelihood - penalties[1] > likelihood - penalties[0] - 1.0:
+            if likelihood - penalties[1] > floor - penalties[0] - 1.0:
                 break
-            move = (self.point.coefficients - before.coefficients) * (0.3 if retreat < 10 else 0.0)
+            move = 0.3 * (self.point.coefficients - before.coefficients)
             self.point = replace(self.point, coefficients=before.coefficients + move)
-        self._accepted, self._profiles = (self.point, sums.log_likelihood), totals[4:]
-        return sums
+            if retreat == _RETREATS - 1:  # all the way back, and any steps back to where they lay
+                self.point = before
+                self.present = dict(zip(before.structure.terms, self.present.values(), strict=True))
+        self._accepted = self.point, likelihood
+        return likelihood, tuple(totals)
 
     def _move_steps(self, measured: Point, profiles: tuple[Floats, ...]) -> None:
         terms = moved_steps(measured, profiles)
         self.present = dict(zip(terms, self.present.values(), strict=True))
         self.point = replace(self.point, structure=Structure(terms, measured.structure.anchor))
-        self._accepted = None
-
-
-def _sums_and_profiles(residuals: Residuals) -> tuple[object, ...]:
-    return *residuals.sums(), *step_profiles(residuals)
+        if self._accepted is not None:
+            self._accepted = self._accepted[0], self._accepted[1] - _SOFTENING
