@@ -8,6 +8,7 @@ from support import ROOT
 import hazardry as hz
 from hazardry import limits
 
+BASES = (ROOT, ROOT / "src/hazardry", ROOT / "tests")
 PAGES = {str(path.relative_to(ROOT)): path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 TEXTS = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -27,9 +28,7 @@ def test_links_and_source_paths_exist(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", EXAMPLE.sub("", TEXTS[page]))
     assert [link for link in links if not (PAGES[page].parent / link).exists()] == []
     paths = re.findall(r"`(\w+/[\w/]+\.py)`", TEXTS[page])
-    assert [
-        path for path in paths if not any((base / path).exists() for base in (ROOT, ROOT / "src/hazardry"))
-    ] == []
+    assert [path for path in paths if not any((base / path).exists() for base in BASES)] == []
 
 
 def test_the_api_page_has_every_public_name():
