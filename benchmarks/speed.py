@@ -1,5 +1,7 @@
 """The default's speed beside the peers', in the same run. The peers need R: see docs/benchmarks.md."""
 
+from functools import partial
+
 import numpy as np
 
 import hazardry as hz
@@ -8,28 +10,35 @@ from .common import heading, in_fresh_process, show, timed
 from .peers import PEERS
 from .scenarios import SCENARIOS
 
-# Scenario, subjects, and how many times faster than mgcv the default should be.
-RACES = (("fading_effect_5", 1000, 2), ("fading_effect_5", 10_000, 10), ("additive_20", 10_000, 10))
-LARGE_RACES = (("fading_effect_5", 100_000, 10),)
+# Scenario, subjects, data sets, and how many times faster than mgcv the default should be.
+RACES = (
+    ("fading_effect_5", 1000, 3, 2),
+    ("fading_effect_5", 10_000, 1, 10),
+    ("additive_20", 10_000, 1, 10),
+    ("fading_effect_5", 100_000, 3, 10),
+)
 
 
-def race(name, n, wanted):
-    scenario = SCENARIOS[name]
-    X, stop, event = scenario.sample(n, 7)
-    model, ours = timed(lambda: hz.Hazard().fit(X, hz.events(stop, event)), repeats=3)
+def race(name, n, seeds, wanted):
+    """Mean seconds and errors over some data sets. Returns our last model."""
+    scenario, runs = SCENARIOS[name], []
+    for seed in range(7, 7 + seeds):
+        X, stop, event = scenario.sample(n, seed)
+        model, seconds = timed(partial(hz.Hazard().fit, X, hz.events(stop, event)), repeats=3)
+        peers = [PEERS[peer](X, stop, event, *scenario.test_grid()) for peer in ("mgcv", "lightgbm")]
+        runs.append([(seconds, scenario.error_of(model)), *((s, scenario.error(h)) for h, s in peers)])
+    ours, mgcv, _ = means = np.mean(runs, axis=0)
     label = f"{n:,} by {scenario.dim}"
-    show(f"{label}: our seconds, and error", f"{ours:.2f}, {scenario.error_of(model):.2g}")
-    for peer in ("mgcv", "lightgbm"):
-        runs = [PEERS[peer](X, stop, event, *scenario.test_grid()) for _ in range(3 if n <= 1000 else 1)]
-        seconds, error = np.median([run[1] for run in runs]), scenario.error(runs[0][0])
-        show(f"{label}: {peer}'s seconds, and error", f"{seconds:.2f}, {error:.2g}")
-        if peer == "mgcv":
-            show(
-                f"{label}: times faster than mgcv",
-                seconds / ours,
-                f"{wanted} or more",
-                seconds / ours >= wanted,
-            )
+    for who, (seconds, error) in zip(("hazardry", "mgcv", "LightGBM"), means, strict=True):
+        show(f"{label}: {who}, seconds and error", f"{seconds:.2f}, {error:.2g}")
+    show(
+        f"{label}: times faster than mgcv",
+        mgcv[0] / ours[0],
+        f"{wanted} or more",
+        mgcv[0] >= wanted * ours[0],
+    )
+    if n >= 100_000:
+        show(f"{label}: our error over mgcv's", ours[1] / mgcv[1], "below 1", ours[1] < mgcv[1])
     return model
 
 
@@ -42,8 +51,8 @@ def million():
 
 def main():
     heading("The default beside mgcv and LightGBM")
-    for name, n, wanted in (*RACES, *LARGE_RACES):
-        model = race(name, n, wanted)
+    for settings in RACES:
+        model = race(*settings)
     (seconds, error), memory = in_fresh_process(million)
     show("1,000,000 by 10: seconds", seconds, "at most 45", seconds <= 45)
     show("1,000,000 by 10: peak MB", f"{memory:.0f}", "at most 2,000", memory <= 2000)

@@ -8,7 +8,7 @@ from ..arrays import Floats
 from .shapes import smooth_shapes, standardised, warped
 from .shrinkage import Prior, Quadratic, shrink, slab_weights
 
-_SHAPES = 12
+_FEWEST_SHAPES, _MOST_SHAPES = 12, 22
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,9 @@ class TimeShapes:
         )
         if len(middles) == 1:
             return cls(np.zeros(1), np.zeros(1), np.zeros((1, 1)), mass)
+        count = int(np.clip(len(middles) // 2.6, _FEWEST_SHAPES, _MOST_SHAPES))
         position = warped(middles, mass)
-        smooth = smooth_shapes(middles if position is None else position, mass, _SHAPES)
+        smooth = smooth_shapes(middles if position is None else position, mass, count)
         return cls(standardised(np.log(middles), mass), standardised(middles, mass), smooth, mass)
 
 

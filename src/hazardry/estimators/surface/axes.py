@@ -11,9 +11,11 @@ from ...data.encoding import Covariate
 from ...numerics.shapes import locate, quantiles, smooth_shapes, standardised, usual_range, warped
 from ...storage import storable
 
-SHAPES = 8
+SHAPES = 8  # that are screened, and that interactions use
+_CURVE_SHAPES = 16  # of a main effect, given enough rows
 INDEX = -1  # the column of a factor that is a function of the single index
 MANY_LEVELS = 40
+_MANY_ROWS = 4000
 
 
 @storable("factor")
@@ -43,7 +45,7 @@ class Axis:
     column: int
     knots: Floats
     mass: Floats  # at each knot, then where missing
-    shapes: Floats  # a table of at most SHAPES functions
+    shapes: Floats  # a table of functions, from plain to rough
     roughness: Floats  # of each shape
     plain: tuple[tuple[str, Factor], ...]  # by the kind of term each makes
     ordered: bool
@@ -65,8 +67,9 @@ class Axis:
         known = (mass[:-1] + 1e-9) / (mass[:-1] + 1e-9).sum()
         tables, shapes = [], np.zeros((len(knots), 0))
         if len(knots) > 1:
+            count = SHAPES if len(values) < _MANY_ROWS else _CURVE_SHAPES
             position = warped(knots, known)
-            shapes = smooth_shapes(knots if position is None else position, known, SHAPES)
+            shapes = smooth_shapes(knots if position is None else position, known, count)
             tables.append(("linear", _with_missing(shapes[:, :1])))
             if position is not None:
                 tables.append(("linear", _with_missing(standardised(knots[:, None], known))))
@@ -126,7 +129,7 @@ def _knots(values: Floats, mass: Floats) -> Floats:
     low, high = usual_range(distinct)
     usual = (distinct >= low) & (distinct <= high)
     distinct, mass = distinct[usual], sum_by(position, mass)[0][usual]
-    count = 96 if len(values) < 4000 else 224
+    count = 96 if len(values) < _MANY_ROWS else 224
     if len(distinct) <= count:
         return distinct
     even = np.linspace(low, high, 24)

@@ -51,7 +51,7 @@ class Clock:
         shapes = TimeShapes.of(edges, events)
         constant, smooth = np.ones(len(events)), tuple(np.ascontiguousarray(shapes.smooth.T))
         baseline = [_baseline("intercept", constant)]
-        singles = [Pattern("curve", (2, 8), (0,))]
+        singles = [Pattern("curve", (2, 16), (0,))]
         if len(events) > 1:
             baseline += [_baseline("log time", shapes.log), _baseline("time", shapes.line)]
             baseline += [_baseline("smooth time", *smooth)]
@@ -70,7 +70,7 @@ class Clock:
         location, scale = AcceleratedFamily.LOCATION, AcceleratedFamily.SCALE
         baseline = _baseline("intercept", location), _baseline("intercept", scale)
         singles = (
-            Pattern("curve", (2, 8), (0,)),
+            Pattern("curve", (2, 16), (0,)),
             Pattern("trend", (1, 1), (1,)),
             Pattern("curved trend", (1, 4), (1,)),
         )

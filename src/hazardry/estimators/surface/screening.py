@@ -39,7 +39,9 @@ class Screen:
         count, rows = len(self.axes), len(residuals.block)
         shapes = np.zeros((count, SHAPES, rows))
         for k, axis in enumerate(self.axes):
-            shapes[k, : len(axis.roughness)] = residuals.rows.values(axis.part(0, SHAPES), residuals.index)
+            shapes[k, : len(axis.roughness[:SHAPES])] = residuals.rows.values(
+                axis.part(0, SHAPES), residuals.index
+            )
         times = self.clock.matrix
         score, information = residuals.score @ times, residuals.information @ times**2
         flat, low = shapes.reshape(-1, rows), shapes[:, :PAIR_SHAPES].reshape(-1, rows)
@@ -57,7 +59,7 @@ class Screen:
         count, columns = len(self.axes), np.array([axis.column for axis in self.axes])
         roughness = np.full((count, SHAPES), np.inf)
         for k, axis in enumerate(self.axes):
-            roughness[k, : len(axis.roughness)] = axis.roughness
+            roughness[k, : len(axis.roughness[:SHAPES])] = axis.roughness[:SHAPES]
         for pattern in self.clock.singles:
             shapes = shape_roughness(pattern, roughness, 1)
             both = shapes[:, :, None] * (1.0 + np.arange(len(pattern.times)))

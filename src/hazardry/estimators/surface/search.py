@@ -63,6 +63,9 @@ class Search:
         search = copy(self)
         search._passes, search._accepted = Passes(source, keep=False), None
         search._exhausted = False
+        # Rivals compete afresh, or the term that won on few rows would keep the other from being needed.
+        opening = np.concatenate([_opening_variances(term) for term in self.present])
+        search._variances = np.maximum(self._variances, opening)
         return search
 
     def change(
@@ -80,7 +83,7 @@ class Search:
         for term in added:
             size = len(term.roughness)
             values, used = np.zeros(size) if start is None else start[used : used + size], used + size
-            state.setdefault(term, (values, KINDS[term.kind].amplitude ** 2 * term.roughness**-3.0))
+            state.setdefault(term, (values, _opening_variances(term)))
         terms = tuple(sorted(state, key=lambda term: term.group))
         coefficients, self._variances = (np.concatenate([state[term][k] for term in terms]) for k in (0, 1))
         self.point = Point(self.point.family, Structure(terms, old.anchor), coefficients)
@@ -217,3 +220,8 @@ class Search:
         self.point = replace(self.point, structure=Structure(terms, measured.structure.anchor))
         if self._accepted is not None:
             self._accepted = self._accepted[0], self._accepted[1] - _SOFTENING
+
+
+def _opening_variances(term: Term) -> Floats:
+    """A ridge prior under which the term is on, at its kind's typical size."""
+    return KINDS[term.kind].amplitude ** 2 * term.roughness**-3.0
