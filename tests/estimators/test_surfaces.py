@@ -125,3 +125,14 @@ def test_frailty_widens_draws_and_invents_no_effects():
     ]
     assert np.std(np.log(counts)) > 1.5 / np.sqrt(frame.event.sum())
     assert model.fit.relevance(7)[0] > 0.9 and model.fit.relevance(7)[1:].max() < 0.8
+
+
+def test_a_flag_and_a_level_that_the_sample_missed(monkeypatch):
+    monkeypatch.setattr("hazardry.estimators.surface.estimator.SAMPLE_ROWS", 60)
+    rng, row = np.random.default_rng(0), np.arange(6000)
+    X = pd.DataFrame({"flag": row < 25, "kind": np.where(row >= 5975, "rare", np.where(row % 2, "a", "b"))})
+    y = hz.events(rng.exponential(np.where(X.flag | (X.kind == "rare"), 0.2, 1.0)), np.ones(6000))
+    x = prepare(as_partitions(X, y), "indicator").sample(60).block.x
+    assert x[:, 0].max() == 0 or x[:, 1].max() == 1
+    hazard = hz.SplineHazard().fit(X, y).predict_hazard(X.iloc[[0, 100, -1]], [0.1])[:, 0]
+    np.testing.assert_allclose(hazard, [5, 1, 5], rtol=0.45)

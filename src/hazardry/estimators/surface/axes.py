@@ -15,6 +15,7 @@ SHAPES = 8  # that are screened, and that interactions use
 _CURVE_SHAPES = 16  # of a main effect, given enough rows
 INDEX = -1  # the column of a factor that is a function of the single index
 MANY_LEVELS = 40
+_FLAG_JUMP = 4.0  # twice that of a flag that half the rows have
 _MANY_ROWS = 4000
 
 
@@ -53,27 +54,29 @@ class Axis:
     @classmethod
     def of(cls, column: int, covariate: Covariate | None, values: Floats, mass: Floats) -> "Axis":
         """`covariate` is None for the single index."""
-        if covariate is not None and covariate.levels is not None:
-            return cls._categorical(column, len(covariate.levels), values, mass)
-        return cls._numeric(column, values, mass)
+        present = ~np.isnan(values)
+        if covariate is not None and covariate.level_rows is not None:
+            return cls._categorical(column, covariate.level_rows, values, mass)
+        knots = _knots(values[present], mass[present])
+        if covariate is None:  # the index moves as its direction is fitted, so it gets room
+            knots = knots[0] + np.linspace(-0.05, 1.05, 111) * max(np.ptp(knots), 1.0)
+        elif len(knots) == 1:  # a rare flag can be absent from a sample, and still matter in the whole data
+            knots = np.unique([covariate.low, covariate.high])
+        return cls._numeric(column, knots, values, mass)
 
     @classmethod
-    def _numeric(cls, column: int, values: Floats, row_masses: Floats) -> "Axis":
-        present = ~np.isnan(values)
-        knots = _knots(values[present], row_masses[present])
-        if column == INDEX:  # it moves as its direction is fitted, so it gets room
-            knots = knots[0] + np.linspace(-0.05, 1.05, 111) * max(np.ptp(knots), 1.0)
+    def _numeric(cls, column: int, knots: Floats, values: Floats, row_masses: Floats) -> "Axis":
         mass = _knot_mass(knots, values, row_masses)
         known = (mass[:-1] + 1e-9) / (mass[:-1] + 1e-9).sum()
         tables, shapes = [], np.zeros((len(knots), 0))
         if len(knots) > 1:
             count = SHAPES if len(values) < _MANY_ROWS else _CURVE_SHAPES
             position = warped(knots, known)
-            shapes = smooth_shapes(knots if position is None else position, known, count)
+            shapes = _tempered(smooth_shapes(knots if position is None else position, known, count))
             tables.append(("linear", _with_missing(shapes[:, :1])))
             if position is not None:
                 tables.append(("linear", _with_missing(standardised(knots[:, None], known))))
-        if not present.all():
+        if np.isnan(values).any():
             tables.append(("missing", 2 * ((np.arange(len(mass)) == len(knots)) - mass[-1])[:, None]))
         plain = tuple((kind, Factor(column, knots, table)) for kind, table in tables)
         return cls(
@@ -87,9 +90,12 @@ class Axis:
         )
 
     @classmethod
-    def _categorical(cls, column: int, levels: int, values: Floats, row_masses: Floats) -> "Axis":
+    def _categorical(cls, column: int, level_rows: Floats, values: Floats, row_masses: Floats) -> "Axis":
+        levels = len(level_rows) - 1
         knots = np.arange(levels, dtype=np.float64)
         mass = _knot_mass(knots, values, row_masses)
+        mass = np.where(mass > 0, mass, level_rows / level_rows.sum())  # for levels that the sample missed
+        mass /= mass.sum()
         seen = np.argsort(-mass.round(9), kind="stable")[: np.count_nonzero(mass)]
         # Centred indicators: a level that was never seen gets the average of the others.
         indicators = (np.arange(levels + 1)[:, None] == seen[:MANY_LEVELS]) - mass[seen[:MANY_LEVELS]]
@@ -97,7 +103,7 @@ class Axis:
         # Turned into uncorrelated contrasts, which leaves their prior as it is and lets each be judged alone.
         contrasts = indicators @ np.linalg.eigh((indicators.T * mass) @ indicators)[1][:, :0:-1]
         contrasts *= np.where(contrasts[seen[0]] < 0, -1.0, 1.0)
-        indicators = standardised(contrasts, mass) if len(seen) == 2 else contrasts
+        indicators = _tempered(standardised(contrasts, mass), flag=True) if len(seen) == 2 else contrasts
         plain = [("linear" if len(seen) == 2 else "levels", Factor(column, knots, indicators))] * (
             len(seen) > 1
         )
@@ -116,6 +122,11 @@ class Axis:
             table = np.ascontiguousarray(self.shapes[:, first:last])
             self._parts[first, last] = Factor(self.column, self.knots, table)
         return self._parts[first, last]
+
+
+def _tempered(table: Floats, flag: bool = False) -> Floats:
+    """Standardising a rare flag would make its prior allow huge effects, so a flag's jump is bounded."""
+    return table * min(1.0, _FLAG_JUMP / np.ptp(table)) if flag or len(table) == 2 else table
 
 
 def _with_missing(table: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Passes over the data that add up functions of a surface's residuals."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,20 @@ class Passes:
             return over(self._pieces)
         return self.source.total(lambda block: over((p, Rows(p.x)) for p in block.pieces(_PIECE_ROWS)))
 
+    def highest_event_rate(self, point: Point) -> float:
+        """The largest fitted hazard at any event."""
+        return max(self.source.map(partial(_highest_event_rate, point)))
 
-def highest_event_rate(point: Point, source: Source) -> float:
-    """The largest fitted hazard at any event of a sample."""
-    block = source.sample().block
-    rates = point.family.rates(point.structure.predictor(point.coefficients, Rows(block.x[block.event])))
-    return float(rates[np.arange(len(rates)), cell_of(point.family.edges, block.stop[block.event])].max())
+
+def _highest_event_rate(point: Point, block: Block) -> float:
+    highest, events = 0.0, np.flatnonzero(block.event)
+    for first in range(0, len(events), _PIECE_ROWS):
+        rows = events[first : first + _PIECE_ROWS]
+        rates = point.family.rates(point.structure.predictor(point.coefficients, Rows(block.x[rows])))
+        highest = max(
+            highest, rates[np.arange(len(rows)), cell_of(point.family.edges, block.stop[rows])].max()
+        )
+    return float(highest)
 
 
 def unit_scores(point: Point, sample: Sample) -> Floats:

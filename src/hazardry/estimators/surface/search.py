@@ -15,7 +15,7 @@ from .axes import INDEX, Axis
 from .dictionary import Dictionary
 from .families import Family
 from .fit import Findings, SurfaceFit
-from .passes import Passes, highest_event_rate, overstatement
+from .passes import Passes, overstatement
 from .places import STEPPED, moved_steps, step_profiles
 from .priors import KINDS, Beliefs
 from .screening import Scores, Screen
@@ -55,7 +55,7 @@ class Search:
         assert self._findings is not None
         self._check()
         point = self.point
-        ceiling = _HEADROOM * highest_event_rate(point, self.sample)
+        ceiling = _HEADROOM * self._passes.highest_event_rate(point)
         return SurfaceFit(point.family, point.structure, point.coefficients, ceiling, self._findings)
 
     def moved_to(self, source: Source) -> "Search":
