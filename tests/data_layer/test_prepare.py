@@ -170,3 +170,12 @@ def test_folds_keep_clusters_whole_and_share_identical_subjects():
     assert len(set(zip(sample.block.cluster, sample.fold, strict=True))) == 23
     coarse = prepared(None, hz.events(np.repeat([1, 2, 3], 300), np.ones(900))).sample()
     assert len(coarse.block) == 15 and coarse.block.weight.sum() == pytest.approx(900)
+
+
+@pytest.mark.parametrize("chunk", [3000, 100_000])
+def test_the_step_of_very_many_times_ignores_partitioning(chunk, monkeypatch):
+    monkeypatch.setattr(chunks, "_CHUNK_ROWS", chunk)
+    stop = np.random.default_rng(0).integers(1, 30_000, 150_000) / 4
+    source = prepared(None, hz.events(stop, np.ones(len(stop))))
+    assert source.distinct_times is None and source.facts.recording.step == pytest.approx(0.25)
+    assert source.facts.supported_end == np.sort(stop)[-10]

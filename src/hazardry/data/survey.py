@@ -14,15 +14,19 @@ from .levels import check_level_count
 from .table import Table
 from .tidy import tidy
 
-DISTINCT_TIMES = 8192  # how many of the earliest distinct times are kept
+DISTINCT_TIMES = 8192  # how many distinct stop times are tallied in full
 _EXTREME_TIMES = 64
+_FEW_TIMES = 512
 _IDENTIFIER_ROWS = 2000
 _GLANCE_ROWS = 100
 
 
 @dataclass(frozen=True)
 class Tally:
-    """The smallest distinct values seen, with the weight (row 0) and event weight (row 1) at each."""
+    """The smallest distinct values seen, with the weight (row 0) and event weight (row 1) at each.
+
+    It holds them all while they number at most `most`. After that a few of the smallest are enough.
+    """
 
     values: Floats
     totals: Floats
@@ -33,10 +37,10 @@ class Tally:
     def of(cls, values: Floats, weight: Floats, event: Bools, most: int) -> "Tally":
         complete = True
         if len(values) > 8 * most:
-            # Values past the most-th distinct one of any part cannot be among the smallest of the whole.
-            part = np.unique(values[: 128 * most])
+            # Values past the smallest few of any part cannot be among the smallest few of the whole.
+            part = np.unique(values[: 2 * max(most, 4096)])
             if len(part) > most:
-                rows = np.flatnonzero(values <= part[most])
+                rows = np.flatnonzero(values <= part[min(most, _FEW_TIMES)])
                 values, weight, event, complete = values[rows], weight[rows], event[rows], False
         return cls._gather(values, np.stack([weight, weight * event]), most, complete)
 
@@ -51,14 +55,15 @@ class Tally:
 
     @property
     def _full(self) -> bool:
-        return len(self.values) == self.most
+        return not self.complete or len(self.values) == self.most
 
     @classmethod
     def _gather(cls, values: Floats, totals: Floats, most: int, complete: bool) -> "Tally":
         position, distinct = pd.factorize(values)  # with many ties, far quicker than sorting
-        smallest = np.argsort(distinct)[:most]
+        complete = complete and len(distinct) <= most
+        smallest = np.argsort(distinct)[: most if complete else min(most, _FEW_TIMES)]
         sums = sum_by(position, *totals)[:, smallest]
-        return cls(distinct[smallest], sums, most, complete and len(distinct) <= most)
+        return cls(distinct[smallest], sums, most, complete)
 
     def reached(self, weight: float) -> float:
         """The first value by which this much weight has been seen."""

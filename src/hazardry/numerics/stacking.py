@@ -48,5 +48,5 @@ def exponential_weights(risks: Floats, temperature: float) -> Floats:
 
 def _trimmed(weights: Floats) -> Floats:
     """Without the members whose share would cost more in time than it could change in the result."""
-    kept = np.maximum(weights - _NEGLIGIBLE, 0.0)
+    kept = (weights - _NEGLIGIBLE) * (weights > _NEGLIGIBLE + 0.005)
     return np.asarray(kept / kept.sum())
