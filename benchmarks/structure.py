@@ -3,6 +3,9 @@
 import numpy as np
 
 import hazardry as hz
+from hazardry.data.chunks import as_partitions
+from hazardry.data.prepare import prepare
+from hazardry.estimators.aggregation.weighting import held_out
 
 from .common import heading, show, timed
 from .scenarios import SCENARIOS
@@ -17,7 +20,14 @@ def lone_members():
     return [*lifetimes, *indexes, *splines, hz.CoxHazard(), hz.AdditiveHazard()]
 
 
-def adaptation(n=2000, seeds=7):
+def training_subjects(X, y):
+    """The four folds on which exponential weighting fits its members."""
+    sample = prepare(as_partitions(X, y), "indicator").sample()
+    block = sample.block.take(~held_out(sample))
+    return block.x, hz.events(block.stop, block.event)
+
+
+def adaptation(n=2000, seeds=9):
     heading(f"Adaptation: the aggregate's median error over that of the best single estimator, n = {n:,}")
     for truth, name in TRUTHS.items():
         scenario, errors = SCENARIOS[name], []
@@ -25,13 +35,13 @@ def adaptation(n=2000, seeds=7):
             X, stop, event = scenario.sample(n, 100 + seed)
             y = hz.events(stop, event)
             exponential = hz.Hazard(weighting="exponential").fit(X, y)
-            fewer = slice(int(0.8 * n))  # exponential weighting fits its members on four subjects in five
+            fewer = training_subjects(X, y)
             errors.append(
                 [
                     [scenario.error_of(hz.Hazard().fit(X, y))]
                     + [scenario.error_of(member.fit(X, y)) for member in lone_members()],
                     [scenario.error_of(exponential)]
-                    + [scenario.error_of(member.fit(X[fewer], y[fewer])) for member in lone_members()],
+                    + [scenario.error_of(member.fit(*fewer)) for member in lone_members()],
                 ]
             )
         for weighting, medians in zip(("stacking", "exponential"), np.median(errors, axis=0), strict=True):

@@ -14,7 +14,7 @@ from .aggregation.defaults import credit_idle_trees, fit_defaults, in_reach, wor
 from .aggregation.fit import AggregateFit, RegroupedFit, Share
 from .aggregation.members import Member, fit_members, fitted, given_members, refit_members
 from .aggregation.treatment import covariate_bounds, regrouped, tamed, ungrouped
-from .aggregation.weighting import stack, stack_on_all, weigh_exponentially
+from .aggregation.weighting import held_out, stack, stack_on_all, weigh_exponentially
 from .base import Estimator
 from .fit import Fit
 from .grid import SAMPLE_ROWS
@@ -137,7 +137,7 @@ class Hazard(Estimator[AggregateFit]):
 
     def _split(self, source: Source) -> tuple[list[Member], Source]:
         sample = source.sample(_SPLIT_ROWS)
-        held = sample.fold == sample.fold[np.flatnonzero(sample.block.event)[-1]]
+        held = held_out(sample)
         if not sample.block.event[~held].any():
             raise InputError("Exponential weighting needs events in two subjects or clusters. Use stacking.")
         training = source.holding(sample.standalone.take(~held))

@@ -9,8 +9,8 @@ from scipy.special import gammaln, softmax
 from ..arrays import Floats
 
 _PARTS = 4
-_CONCENTRATION = 0.1  # of the Dirichlet prior: small, so that a member needs evidence to get any weight
-_TEMPERATURE = 2.0  # held-out likelihoods are noisier than a true likelihood
+_CONCENTRATION = 0.05  # of the Dirichlet prior: small, so that a member needs evidence to get any weight
+_TEMPERATURE = 1.5  # held-out likelihoods are noisier than a true likelihood
 _NEGLIGIBLE = 0.015
 
 

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Bools, Floats
 from ...data.block import Block
 from ...data.facts import Facts
-from ...data.sample import FOLDS
+from ...data.sample import FOLDS, Sample
 from ...data.source import Source
 from ...numerics.stacking import exponential_weights, mixture_likelihoods, stacking_weights
 from ..fit import Fit
@@ -20,7 +20,7 @@ from ..spline import SplineHazard
 from .members import Member, attempt
 
 _MOST_STACKED = 8
-_HANDICAP = 0.6  # per effective parameter: between equal predictors, the simpler one errs less
+_HANDICAP = 0.7  # per effective parameter: between equal predictors, the simpler one errs less
 _TEMPERATURE = 3.0  # of exponential weights, in mean hazards at the events
 _log = logging.getLogger(__name__)
 
@@ -75,6 +75,11 @@ def _mixture_sums(fits: list[Fit], edges: Floats, facts: Facts, block: Block) ->
     return (mixture_likelihoods(rates, block.weight[block.event], expected),)
 
 
+def held_out(sample: Sample) -> Bools:
+    """The rows that exponential weighting keeps from the members: one fold, with an event in it."""
+    return np.asarray(sample.fold == sample.fold[np.flatnonzero(sample.block.event)[-1]])
+
+
 def weigh_exponentially(members: Sequence[Member], training: Source, held: Block) -> None:
     """Weights proportional to exp(-l R / T), for the contrast R on l held-out subjects."""
     edges, risks, levels = time_edges(training), {}, {}
@@ -97,10 +102,10 @@ def _parameters(members: Sequence[Member]) -> Floats:
 
 
 def _handicaps(members: Sequence[Member]) -> Floats:
-    """Members gain by being simpler than a spline. Trees, which are averaged, do not lose by being richer."""
+    """By parameters, counted up to a few more than a spline has: trees have many, but average them."""
     parameters = _parameters(members)
     splines = [k for k, member in enumerate(members) if isinstance(member.estimator, SplineHazard)]
-    return np.asarray(_HANDICAP * np.minimum(parameters, parameters[splines].min(initial=np.inf)))
+    return np.asarray(_HANDICAP * np.minimum(parameters, parameters[splines].min(initial=np.inf) + 4))
 
 
 def _assign(members: Sequence[Member], weights: Floats) -> None:
