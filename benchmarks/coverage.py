@@ -86,8 +86,8 @@ def show_share(name, values, low=None, high=None):
 
 
 def main(repetitions=50, draws=200, subjects=500, jobs=1):
-    def repeat(function, *first):
-        tasks = (delayed(function)(*first, seed, subjects, draws) for seed in range(repetitions))
+    def repeat(function, *first, times=repetitions):
+        tasks = (delayed(function)(*first, seed, subjects, draws) for seed in range(times))
         return pd.DataFrame(Parallel(jobs)(tasks))
 
     heading(f"Coverage of 95% intervals: {subjects} subjects, {draws} draws, {repetitions} cohorts a hazard")
@@ -100,7 +100,7 @@ def main(repetitions=50, draws=200, subjects=500, jobs=1):
     for kind in ("survival", "restricted mean", "hazard ratio"):
         show_share(f"All smooth hazards: {kind}", smooth[kind], 0.92, 0.98)
     show_share("All smooth hazards: simultaneous band for survival", smooth["survival band"])
-    recurrent = repeat(recurrences)
+    recurrent = repeat(recurrences, times=4 * repetitions)  # one model, so it needs more cohorts
     for kind in ("expected count", "intensity ratio"):
         show_share(
             f"Recurrent events, frailty variance {FRAILTY_VARIANCE:g}: {kind}", recurrent[kind], 0.92, 0.98
