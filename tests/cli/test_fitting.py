@@ -156,7 +156,7 @@ def test_a_folder_is_streamed_to_the_same_model(parts):
 def test_a_scheduler_gives_the_same_model(parts):
     from distributed import LocalCluster
 
-    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, processes=False, **options) as cluster:
         remote = parts(Path("parts").absolute(), "--scheduler", cluster.scheduler_address)
         assert cluster.scheduler.n_tasks > 0

@@ -103,12 +103,19 @@ def test_coarse_times_with_a_strong_effect():
     np.testing.assert_allclose(survival, np.exp(-np.outer([0.1, 2.3], [1, 2])), atol=0.015)
 
 
-def test_one_wild_value_spoils_nothing():
-    wild = X.assign(x=X.x.mask(DATA.id == 0, 1e9))
-    for members in (None, [hz.ProjectionHazard()]):
-        clean, spoilt = (hz.Hazard(members).fit(data, Y) for data in (X, wild))
-        assert np.abs(clean.predict_survival(X, [0.7]) - spoilt.predict_survival(X, [0.7])).mean() < 0.025
-        assert "'x' far from all others" in spoilt.summary()
+@pytest.mark.parametrize("members", [None, [hz.ProjectionHazard()]], ids=["default", "own"])
+def test_one_wild_value_spoils_nothing(members):
+    """Over several cohorts, since changing any value deals the folds afresh and moves the weights."""
+    errors = []
+    for frame in (cohort(600, seed) for seed in range(4)):
+        clean = frame[["x", "g"]]
+        wild = clean.assign(x=clean.x.mask(frame.id == 0, 1e9))
+        truth = np.exp(-np.exp(0.7 * frame.x + 0.5 * (frame.g == "b")) * 0.7**1.5)
+        models = [hz.Hazard(members).fit(data, outcome(frame)) for data in (clean, wild)]
+        errors.append([np.abs(model.predict_survival(clean, [0.7])[:, 0] - truth).mean() for model in models])
+        assert "'x' far from all others" in models[1].summary()
+    without, with_wild = np.mean(errors, axis=0)
+    assert with_wild < without + 0.01
 
 
 def test_few_real_covariates_among_many():

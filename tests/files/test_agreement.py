@@ -20,7 +20,7 @@ COVARIATES = ["x", "g"]
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    settings = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings) as cluster,
         Client(cluster, set_as_default=False) as client,
