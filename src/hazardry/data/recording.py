@@ -43,6 +43,10 @@ class Recording:
             return self.anchor + self.step * steps
         return times
 
+    def lengths(self, start: Floats, stop: Floats) -> Floats:
+        """How long before its stop each row's event can have happened: its last step, within the row."""
+        return stop - np.maximum(self.previous(stop), start)
+
     def edges(self, wanted: Floats) -> Floats:
         """Increasing cell edges near those wanted, with the same ends, that split no recording step."""
         slack = 1e-9 * (wanted[-1] - wanted[0])

@@ -55,14 +55,14 @@ class Source:
         """Add up, over blocks, the tuple of numbers or arrays that `function` returns."""
         if isinstance(self.data, Block):
             sums: Iterator[tuple[Any, ...]] = self.map(function)
-            return cast(_Sums, reduce(_added, sums))
+            return cast(_Sums, reduce(add_totals, sums))
         reader = self.reader
 
         def run(chunk: Chunk) -> tuple[Any, ...]:
             block = reader(chunk)
             return function(block) if len(block) else ()
 
-        return cast(_Sums, self.data.reduce(run, _added))
+        return cast(_Sums, self.data.reduce(run, add_totals))
 
     def rows(self) -> Block:
         """All rows at once, for exact risk-set methods."""
@@ -124,6 +124,6 @@ class Source:
         return replace(self, reader=lambda chunk: change(reader(chunk)), own_sample=None, memo={})
 
 
-def _added(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+def add_totals(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
     """The sum of two tuples of sums. A chunk with no usable rows gives an empty one."""
     return tuple(a + b for a, b in zip(first, second, strict=True)) if first and second else first or second

@@ -58,7 +58,7 @@ def log_likelihood(fit: Fit, block: Block, facts: Facts) -> Floats:
     value = scores.log_likelihood(block)
     if facts.recording.grouped and not facts.recurrent:
         # An event is only known to lie in its recording step, so it has the chance 1 - exp(-mass).
-        step = block.stop - np.maximum(facts.recording.previous(block.stop), block.start)
+        step = facts.recording.lengths(block.start, block.stop)
         mass = np.maximum(scores.rate * step, 1e-12)
         value += block.event * (mass + np.log(-np.expm1(-mass) / mass))
     return value

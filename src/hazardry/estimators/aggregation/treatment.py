@@ -67,7 +67,7 @@ def ungrouped(source: Source) -> Source:
     block, edges = sample.sample().block, time_edges(sample)
     leaving = _leaving(block).astype(np.float64)
     events, exposure = events_and_exposure(edges, block.start, block.stop, leaving, block.weight)
-    cells, lengths = cell_of(edges, block.stop), _step_lengths(recording, block)
+    cells, lengths = cell_of(edges, block.stop), recording.lengths(block.start, block.stop)
     steps = sum_by(cells, block.weight * leaving * lengths, groups=len(events))[0] / np.maximum(events, 1e-12)
     chances = np.minimum(events * steps / np.maximum(exposure, 1e-300), 0.99)  # of leaving within one step
     pilot: CellFit = BaselineFit(edges, -np.log1p(-chances) / np.where(steps > 0, steps, 1.0))
@@ -106,13 +106,12 @@ def _leaving(block: Block) -> Bools:
     return block.event if block.competing is None else block.event | block.competing
 
 
-def _step_lengths(recording: Recording, block: Block) -> Floats:
-    return block.stop - np.maximum(recording.previous(block.stop), block.start)
-
-
 def _moved(recording: Recording, pilot: CellFit, block: Block) -> Block:
     rows = np.flatnonzero(_leaving(block))
-    lengths, cells = _step_lengths(recording, block)[rows], cell_of(pilot.edges, block.stop[rows])
+    lengths, cells = (
+        recording.lengths(block.start[rows], block.stop[rows]),
+        cell_of(pilot.edges, block.stop[rows]),
+    )
     if isinstance(pilot, BaselineFit):
         rates = pilot.levels[cells]
     else:

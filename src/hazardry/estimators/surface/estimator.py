@@ -4,12 +4,13 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Floats
 from ...data.sample import FOLDS
-from ...data.source import Source
+from ...data.source import Source, add_totals
 from ...errors import listing
 from ...numerics.shrinkage import Prior, Quadratic, draw_variances, shrink
 from ..base import Estimator
@@ -20,7 +21,7 @@ from .fit import SurfaceFit
 from .passes import overstatement, unit_scores
 from .priors import KINDS
 from .search import Search
-from .sums import Point, Residuals, add_sums
+from .sums import Point, Residuals, Sums
 from .terms import Rows
 
 _STAGE_ROWS = 200_000
@@ -74,8 +75,9 @@ class SurfaceEstimator(Estimator[SurfaceFit]):
         parts = {k: Residuals(point, fold, Rows(fold.x)).sums() for k, fold in enumerate(folds) if len(fold)}
         if len(parts) < 2:
             return iter([fit] * FOLDS)
-        others = (reduce(add_sums, (sums for k, sums in parts.items() if k != fold)) for fold in range(FOLDS))
-        together = Quadratic.stack([sums.quadratic(fit.structure, fit.coefficients) for sums in others])
+        others: list[list[tuple[Any, ...]]] = [[s for k, s in parts.items() if k != f] for f in range(FOLDS)]
+        totals = (Sums(*reduce(add_totals, rest)) for rest in others)
+        together = Quadratic.stack([sums.quadratic(fit.structure, fit.coefficients) for sums in totals])
         variances = np.tile(fit.findings.variances, (FOLDS, 1))
         posterior = shrink(together, _prior(fit, source), variances, rounds=5)
         return (replace(fit, coefficients=mean) for mean in posterior.mean)

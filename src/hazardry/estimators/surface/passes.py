@@ -1,7 +1,7 @@
 """Passes over the data that add up functions of a surface's residuals."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ...arrays import Floats
 from ...data.block import Block
 from ...data.sample import Sample
-from ...data.source import Source
+from ...data.source import Source, add_totals
 from ...numerics.cells import cell_of
 from .sums import Point, Residuals
 from .terms import Rows, Structure
@@ -21,16 +21,19 @@ class Passes:
     """With `keep`, the source is a sample in memory, and its evaluated factors are kept between passes."""
 
     def __init__(self, source: Source, keep: bool) -> None:
-        self.source, self.keeps, self._pieces = source, keep, None
+        self.source, self._pieces = source, None
         if keep:
             pieces = source.sample().block.pieces
             self._pieces = source.remember("pieces", lambda: [(p, Rows(p.x)) for p in pieces(_PIECE_ROWS)])
 
+    @property
+    def keeps(self) -> bool:
+        return self._pieces is not None
+
     def total(self, point: Point, function: Callable[[Residuals], tuple[Any, ...]]) -> tuple[Any, ...]:
         def over(pieces: Iterable[tuple[Block, Rows]]) -> tuple[Any, ...]:
             with np.errstate(over="ignore", invalid="ignore"):  # a step too far shows as a bad likelihood
-                parts = [function(Residuals(point, piece, rows)) for piece, rows in pieces]
-            return tuple(sum(values[1:], values[0]) for values in zip(*parts, strict=True))
+                return reduce(add_totals, (function(Residuals(point, piece, rows)) for piece, rows in pieces))
 
         if self._pieces is not None:
             return over(self._pieces)

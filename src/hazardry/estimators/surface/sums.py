@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -28,10 +27,6 @@ class Sums(NamedTuple):
             information = self.diagonal[span.start - size : span.stop - size]
             gradient[span] -= information * gradient[span].sum() / information.sum()
         return Quadratic.around(point, gradient, self.dense, self.diagonal)
-
-
-def add_sums(first: Sums, second: Sums) -> Sums:
-    return Sums(*map(add, first, second))
 
 
 @dataclass(frozen=True)
