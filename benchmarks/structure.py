@@ -5,7 +5,7 @@ import numpy as np
 import hazardry as hz
 from hazardry.data.chunks import as_partitions
 from hazardry.data.prepare import prepare
-from hazardry.estimators.aggregation.weighting import held_out
+from hazardry.methods.aggregate.weighting import held_out
 
 from .common import heading, show, timed
 from .scenarios import SCENARIOS

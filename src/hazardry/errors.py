@@ -2,8 +2,10 @@
 
 import importlib
 import inspect
+import re
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
 from pathlib import Path
@@ -12,20 +14,60 @@ from types import ModuleType
 _PACKAGE = str(Path(__file__).parent)
 
 
-class InputError(ValueError):
+@dataclass(frozen=True)
+class Option:
+    """An argument that a message points to. Python and the command line each spell it their own way."""
+
+    name: str
+    value: object = None  # None to name it without a value
+
+    @property
+    def flag(self) -> str:
+        """As it is typed on the command line: ``--date-order dmy``."""
+        flag = f"--{self.name.replace('_', '-')}"
+        if self.value is None or self.value is True:
+            return flag
+        typed = ",".join(map(str, self.value)) if isinstance(self.value, list) else str(self.value)
+        return f"{flag} {typed}" if re.fullmatch(r"[\w.,-]{2,}|\w", typed) else f'{flag} "{typed}"'
+
+    def __str__(self) -> str:
+        return f"{self.name}={'' if self.value is None else repr(self.value)} ({self.flag})"
+
+
+Part = str | Option  # of a message
+
+
+class _Message(Exception):
+    """Made of text and the options that it points to."""
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(*parts)
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.args
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.parts))
+
+    def for_command_line(self) -> str:
+        return "".join(part.flag if isinstance(part, Option) else part for part in self.parts)
+
+
+class InputError(_Message, ValueError):
     """The data, a file or a setting cannot be used. The message says where, and what to do."""
 
 
-class HazardryWarning(UserWarning):
+class HazardryWarning(_Message, UserWarning):
     """The result stands, but deserves care: few events, no convergence, a member that failed."""
 
 
-def warn(message: str) -> None:
+def warn(*parts: Part) -> None:
     """Raise a HazardryWarning at the caller's first frame outside this package."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, HazardryWarning, stacklevel=level)
+    warnings.warn(HazardryWarning(*parts), stacklevel=level)
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

@@ -4,17 +4,17 @@ import os
 from typing import Any
 
 from . import storage
-from .answers.multistate import MultiState
 from .errors import InputError
-from .estimators.accelerated import AcceleratedHazard
-from .estimators.additive import AdditiveHazard
-from .estimators.aggregate import Hazard
-from .estimators.boosted import BoostedHazard
-from .estimators.cox import CoxHazard
-from .estimators.cox_dirichlet import CoxDirichlet
-from .estimators.projection import ProjectionHazard
-from .estimators.single_index import SingleIndexHazard
-from .estimators.spline import SplineHazard
+from .methods.aggregate.estimator import Hazard
+from .methods.cox_dirichlet.estimator import CoxDirichlet
+from .methods.linear.additive import AdditiveHazard
+from .methods.linear.cox import CoxHazard
+from .methods.multistate.estimator import MultiState
+from .methods.projection.estimator import ProjectionHazard
+from .methods.terms.accelerated import AcceleratedHazard
+from .methods.terms.single_index import SingleIndexHazard
+from .methods.terms.spline import SplineHazard
+from .methods.trees.estimator import BoostedHazard
 
 # Importing these registers the classes that they are built from. A file can name those and nothing else.
 _KINDS = (

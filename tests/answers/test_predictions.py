@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from support import cohort, outcome, recurrent_cohort, reference_cases, reference_data
 
 import hazardry as hz
-from hazardry.answers import intervals
-from hazardry.answers.intervals import interval
+from hazardry.model import intervals
+from hazardry.model.intervals import interval
 
 DATA = cohort(400)
 X = DATA[["x", "g", "b"]]

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from hazardry.numerics import trees
+from hazardry.methods.terms.likelihoods import relative_rates
+from hazardry.methods.trees import kernels as trees
 from hazardry.numerics.cells import curve_through_cells
-from hazardry.numerics.likelihoods import relative_rates
 
 
 @pytest.mark.parametrize("seed", range(5))

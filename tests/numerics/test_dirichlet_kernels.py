@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from hazardry.numerics.dirichlet import gamma
-from hazardry.numerics.dirichlet.blocks import add_jump_hazards, block_terms, gamma_rate
+from hazardry.methods.cox_dirichlet.kernels import gamma
+from hazardry.methods.cox_dirichlet.kernels.blocks import add_jump_hazards, block_terms, gamma_rate
 
 
 def log_uniform(rng, low, high, size=None):

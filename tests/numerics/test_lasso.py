@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.linear_model import Lasso as Peer
 
-from hazardry.numerics.linear.lasso import Lasso
+from hazardry.methods.linear.lasso import Lasso
 
 
 def test_solution_is_the_weighted_lassos_from_few_lines():

@@ -10,11 +10,11 @@ from numpy.polynomial import Polynomial as Power
 from scipy.special import eval_laguerre
 from support import reference_cases, reference_data
 
-from hazardry.numerics.tensor import bases
-from hazardry.numerics.tensor.clipped import positive_integral
-from hazardry.numerics.tensor.contrast import nested_models
-from hazardry.numerics.tensor.moments import Grid, contract
-from hazardry.numerics.tensor.piecewise import Piecewise
+from hazardry.methods.projection import bases
+from hazardry.methods.projection.clipped import positive_integral
+from hazardry.methods.projection.contrast import nested_models
+from hazardry.methods.projection.moments import MomentGrid, contract
+from hazardry.methods.projection.piecewise import Piecewise
 
 U = (np.arange(500) + 0.37) / 500
 
@@ -70,7 +70,7 @@ def test_exposure_and_events_match_r(case):
     start, stop, event, group = (np.array(c, float) for c in RATE_CASES[name](reference_data(name)))
     edges = np.array(values["time_breaks"], float), np.arange(len(values["groups"]) + 1) - 0.5
     cells = [Piecewise(axis, np.eye(len(axis) - 1)[:, None, :]) for axis in edges]
-    grid = Grid.refining([[space] for space in cells])
+    grid = MomentGrid.refining([[space] for space in cells])
     net, events = grid.moments(start, np.array([stop, group]), event == 1, np.ones(len(stop)))
     indicators = [space(nodes) for space, nodes in zip(cells, grid.nodes, strict=True)]
     np.testing.assert_allclose(contract(grid.exposure_weights(net), indicators), values["exposure"], 1e-10)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from hazardry.numerics.baseline import smooth_rates
+from hazardry.fitting.baseline import smooth_rates
+from hazardry.methods.aggregate.stacking import mixture_likelihoods, mixtures, stacking_weights
 from hazardry.numerics.shapes import locate, smooth_shapes, usual_range, warped
-from hazardry.numerics.shrinkage import Prior, Quadratic, draw_variances, shrink, slab_weights
-from hazardry.numerics.stacking import mixture_likelihoods, mixtures, stacking_weights
+from hazardry.numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink, slab_weights
 
 
 def exact_posterior(quadratic, prior):
@@ -35,7 +35,7 @@ def exact_posterior(quadratic, prior):
 def test_shrinkage_matches_enumeration(correlation, tolerance):
     dense = 100 * np.array([[1, correlation], [correlation, 1]])
     quadratic = Quadratic(dense @ [0.45, 0.17], dense, np.empty(0))
-    prior = Prior(np.array([1, 1]), np.ones(2), np.array([0.0, -1.0]), np.array([slab_weights(0.3)] * 2))
+    prior = SlabPrior(np.array([1, 1]), np.ones(2), np.array([0.0, -1.0]), np.array([slab_weights(0.3)] * 2))
     mean, variance = exact_posterior(quadratic, prior)
     posterior = shrink(quadratic, prior, np.ones(2), rounds=30)
     np.testing.assert_allclose(posterior.mean, mean, atol=tolerance)

@@ -10,10 +10,10 @@ from ..arrays import Floats, sum_by
 from ..data.block import Block
 from ..data.outcome import outcome_fields
 from ..errors import InputError
+from ..methods.multistate.states import check_chain, in_order, state_number, state_pairs
+from ..model.product_integral import running_products
 from .empirical import curve_table, curve_times
-from .product_integral import running_products
 from .risk_sets import RiskSets, after, by_group, count_at_risk
-from .states import check_chain, in_order, state_number, state_pairs
 
 _DEFAULT_TIMES = 200  # each time's standard error takes a pass over the rows
 

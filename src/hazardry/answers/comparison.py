@@ -16,10 +16,10 @@ from ..data.prepare import prepare
 from ..data.sample import Sample
 from ..data.source import Source
 from ..errors import InputError, check_level
-from ..estimators.aggregate import Hazard
-from ..estimators.base import FEW_EVENTS, Estimator
-from ..estimators.cox import CoxHazard
-from ..estimators.scoring import log_likelihood
+from ..fitting.estimator import FEW_EVENTS, Estimator
+from ..fitting.scoring import log_likelihood
+from ..methods.aggregate.estimator import Hazard
+from ..methods.linear.cox import CoxHazard
 from ..parallel import single_threaded_blas
 from .scores import brier, concordance, row_contrasts
 

@@ -11,11 +11,11 @@ from scipy.special import ndtr, stdtr
 from ..arrays import Floats
 from ..data.encoding import Covariate
 from ..errors import InputError, check_level
-from ..estimators.fit import Model
+from ..model.intervals import interval, replicates_of
+from ..model.single import Model
+from ..model.time_grid import nodes
 from ..parallel import single_threaded_blas
-from .intervals import interval, replicates_of
 from .quantities import model_of
-from .time_grid import nodes
 
 _BACKGROUND_ROWS = 32  # on which every draw is evaluated
 _AVERAGED_ROWS = 8192  # on which the fit is, since an interaction makes the average depend on the rows

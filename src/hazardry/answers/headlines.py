@@ -4,9 +4,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..data.block import Block
-from ..estimators.fit import Model
+from ..model.intervals import estimates
+from ..model.single import Model
 from .empirical import survival_table
-from .intervals import estimates
 
 
 def observed_median(block: Block, level: float) -> dict[str, float]:

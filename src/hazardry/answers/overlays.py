@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..data.block import Block
-from ..estimators.fit import Model
+from ..model.intervals import estimates, tidy_table
+from ..model.single import Model
 from .excerpt import Excerpt, stand_ins
-from .intervals import estimates, tidy_table
 from .risk_sets import count_at_risk
 
 _ROWS = 1500  # that stand for all in the estimate

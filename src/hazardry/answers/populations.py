@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..data.columns import Column
 from ..data.encoding import Encoding
 from ..errors import InputError, check_choice, listing
-from ..estimators.fit import Model
-from .intervals import estimates, tidy_table
+from ..model.arguments import row_shares
+from ..model.intervals import estimates, tidy_table
+from ..model.single import Model
+from ..model.time_grid import batches
 from .quantities import Question, model_of
-from .time_grid import batches
 
 
 def standardise(
@@ -93,16 +93,6 @@ def _curve(
     shape = (1, len(question.times))
     values = estimates(lambda each, _: evaluate(each)[None, :], model, shape, bounds, level, simultaneous)
     return tidy_table(values, time=question.times)
-
-
-def row_shares(rows: int, weight: Any) -> Floats:
-    """Each row's share of a population."""
-    if not rows:
-        raise InputError("X has no rows, so there is no population to average over.")
-    weights = np.ones(rows) if weight is None else Column.of(weight, "weight").numbers()
-    if len(weights) != rows or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
-        raise InputError(f"weight must give a number of 0 or more for each of {rows:,} rows, not all 0.")
-    return np.asarray(weights / weights.sum())
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 from ..arrays import Floats
 from ..data.columns import Column
 from ..errors import InputError
-from ..estimators.base import as_times
-from ..estimators.fit import Model
-from .intervals import estimates, tidy_table
-from .quantities import Question, check_single_event, for_rows, given_times, model_of, quantile_times
+from ..model.arguments import as_times, for_rows, given_times
+from ..model.intervals import estimates, tidy_table
+from ..model.single import Model
+from .quantities import Question, check_single_event, model_of, quantile_times
 
 
 def predict(

@@ -8,9 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import Floats
 from ..errors import InputError, check_choice
-from ..estimators.base import Estimator, as_times
-from ..estimators.fit import Model, check_given
-from .time_grid import batches, nodes, with_left_limits
+from ..fitting.estimator import Estimator
+from ..model.arguments import as_times, for_rows, given_times
+from ..model.single import Model
+from ..model.time_grid import batches, nodes, with_left_limits
 
 QUANTITIES = ("survival", "risk", "hazard", "cumulative_hazard", "expected_count", "restricted_mean")
 _GAUSS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)  # within a cell, so never on a jump
@@ -33,17 +34,6 @@ def check_single_event(model: Model, what: str) -> None:
             f"These events recur, so there is no {what}. Ask for the expected number of events "
             "(what='expected_count') or their intensity (what='hazard')."
         )
-
-
-def given_times(given: Any, rows: int, origin: float) -> Floats:
-    """`given` as one time, or one for each row. It defaults to the origin."""
-    times = as_times(origin if given is None else given, "given")
-    check_given(times, rows, origin)
-    return times
-
-
-def for_rows(given: Floats, rows: Any) -> Floats:
-    return given if len(given) == 1 else np.asarray(given[rows])
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from ..data.prepare import prepare
 from ..data.table import Table
 from ..data.tidy import ROUNDING, tidy
 from ..errors import InputError
-from ..estimators.base import as_times
+from ..model.arguments import as_times
 from ..numerics.spans import Spans
 
 

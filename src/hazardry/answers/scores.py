@@ -10,9 +10,9 @@ from ..arrays import Bools, Floats, Ints, kernel
 from ..data.block import Block
 from ..data.chunks import as_partitions
 from ..errors import InputError
-from ..estimators.base import as_times
-from ..estimators.fit import Model
-from ..estimators.scoring import score_rows, within_range
+from ..fitting.scoring import score_rows, within_range
+from ..model.arguments import as_times
+from ..model.single import Model
 from .quantities import check_single_event, model_of
 from .risk_sets import RiskSets
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ..answers import calibration_table, comparison, empirical, scores
 from ..answers.aalen_johansen import aalen_johansen
-from ..answers.transition_data import of_transition, take_census
 from ..data.prepare import prepare
 from ..errors import InputError
 from ..files.cohort import Loaded, open_cohort
+from ..methods.multistate.transition_data import of_transition, take_census
 from .inputs import cohort, held_out, is_multi_state, joined, reading_of, roles_of, saved_model
 from .models import estimators
 from .outputs import print_tables

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from .. import datasets, limits
-from ..answers.multistate import MultiState
-from ..answers.transition_data import take_census
 from ..data.prepare import prepare
 from ..errors import InputError, warn
 from ..files.paths import find_files
+from ..methods.multistate.estimator import MultiState
+from ..methods.multistate.transition_data import take_census
 from ..report.page import render
 from .inputs import cohort
 from .models import estimators

@@ -91,7 +91,7 @@ class ArrayPartitions(Partitions):
             except RowsError as error:
                 found = error.rows + span.start
                 found = found if self._order is None else np.sort(self._order[found])
-                raise RowsError(error.problem, found, error.remedy) from None
+                raise RowsError(error.problem, found, *error.remedy) from None
 
         return thread_map(run, self._spans)
 

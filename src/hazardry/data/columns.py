@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
-from ..errors import InputError, listing
+from ..errors import InputError, Part, listing
 
 _NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DAY = np.timedelta64(1, "D")
@@ -18,18 +18,19 @@ _DAY = np.timedelta64(1, "D")
 class RowsError(InputError):
     """An error about certain rows, whose positions a caller that read part of a file can restate."""
 
-    def __init__(self, problem: str, rows: Ints, remedy: str) -> None:
-        super().__init__(problem, rows, remedy)
+    def __init__(self, problem: str, rows: Ints, *remedy: Part) -> None:
+        self.args = problem, rows, *remedy  # so that it can be pickled
         self.problem, self.rows, self.remedy = problem, rows, remedy
 
-    def __str__(self) -> str:
+    @property
+    def parts(self) -> tuple[Part, ...]:
         count = f"{len(self.rows):,} rows: " if len(self.rows) > 1 else "row "
-        return f"{self.problem} in {count}{listing(self.rows + 1)} (counting from 1). {self.remedy}"
+        return f"{self.problem} in {count}{listing(self.rows + 1)} (counting from 1). ", *self.remedy
 
 
-def refuse_rows(bad: Bools, problem: str, remedy: str) -> None:
+def refuse_rows(bad: Bools, problem: str, *remedy: Part) -> None:
     if bad.any():
-        raise RowsError(problem, np.flatnonzero(bad), remedy)
+        raise RowsError(problem, np.flatnonzero(bad), *remedy)
 
 
 def label(value: object) -> str:

@@ -22,7 +22,7 @@ _GLANCE_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Tally:
+class TimeTally:
     """The smallest distinct values seen, with the weight (row 0) and event weight (row 1) at each.
 
     It holds them all while they number at most `most`. After that a few of the smallest are enough.
@@ -34,7 +34,7 @@ class Tally:
     complete: bool = True
 
     @classmethod
-    def of(cls, values: Floats, weight: Floats, event: Bools, most: int) -> "Tally":
+    def of(cls, values: Floats, weight: Floats, event: Bools, most: int) -> "TimeTally":
         complete = True
         if len(values) > 8 * most:
             # Values past the smallest few of any part cannot be among the smallest few of the whole.
@@ -44,7 +44,7 @@ class Tally:
                 values, weight, event, complete = values[rows], weight[rows], event[rows], False
         return cls._gather(values, np.stack([weight, weight * event]), most, complete)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "TimeTally") -> "TimeTally":
         # Once full, a tally takes only a few values from each further chunk.
         count = np.searchsorted(other.values, self.values[-1], "right") if self._full else len(other.values)
         complete = self.complete and other.complete and count == len(other.values)
@@ -58,7 +58,7 @@ class Tally:
         return not self.complete or len(self.values) == self.most
 
     @classmethod
-    def _gather(cls, values: Floats, totals: Floats, most: int, complete: bool) -> "Tally":
+    def _gather(cls, values: Floats, totals: Floats, most: int, complete: bool) -> "TimeTally":
         position, distinct = pd.factorize(values)  # with many ties, far quicker than sorting
         complete = complete and len(distinct) <= most
         smallest = np.argsort(distinct)[: most if complete else min(most, _FEW_TIMES)]
@@ -105,9 +105,9 @@ class Survey:
     fields: frozenset[str]  # of the outcome
     counts: Counter[str]
     totals: dict[str, float]
-    stops: Tally
-    entries: Tally  # of subjects
-    exits: Tally  # of subjects, negated so that the latest are kept
+    stops: TimeTally
+    entries: TimeTally  # of subjects
+    exits: TimeTally  # of subjects, negated so that the latest are kept
     last_instant: float  # the latest event of zero length
     columns: ColumnSurvey
 
@@ -147,16 +147,16 @@ def survey(chunk: Chunk, missing: str) -> Survey:
         "same_day": weight @ (block.stop == block.start) if counts["same_day"] else 0.0,
     }
     if "start" in chunk.outcome:
-        entries = Tally.of(block.start[first], weight[first], event[first], _EXTREME_TIMES)
+        entries = TimeTally.of(block.start[first], weight[first], event[first], _EXTREME_TIMES)
     else:
-        entries = Tally(np.zeros(1), np.array([[totals["subjects"]], [0.0]]), _EXTREME_TIMES)
+        entries = TimeTally(np.zeros(1), np.array([[totals["subjects"]], [0.0]]), _EXTREME_TIMES)
     return Survey(
         frozenset(chunk.outcome),
         counts,
         {name: float(total) for name, total in totals.items()},
-        Tally.of(block.stop, weight, event, DISTINCT_TIMES),
+        TimeTally.of(block.stop, weight, event, DISTINCT_TIMES),
         entries,
-        Tally.of(-block.stop[last], weight[last], event[last], _EXTREME_TIMES),
+        TimeTally.of(-block.stop[last], weight[last], event[last], _EXTREME_TIMES),
         float(block.stop[block.stop == block.start].max()) if counts["same_day"] else -np.inf,
         _survey_columns(chunk.table, block, events),
     )

@@ -71,7 +71,7 @@ def durations(
 
 
 @dataclass(frozen=True)
-class Spans:
+class DateSpans:
     """Each row's follow-up, in the chosen unit since its start date."""
 
     end: Column
@@ -132,7 +132,7 @@ class Calendar:
             raise InputError(f"{as_of!r} is not a date. Write it like {option('as_of', '2023-12-31')}.")
         return cls(last, np.timedelta64(SECONDS_IN[plural], "s"), date_order)
 
-    def spans(self, columns: Mapping[str, Column]) -> Spans:
+    def spans(self, columns: Mapping[str, Column]) -> DateSpans:
         """From the columns "start", "end" and, optionally, "entry"."""
         order = common_order({c.name: text_tally(c) for c in columns.values()}, self.date_order)
         dates = {role: _dates(column, order) for role, column in columns.items()}
@@ -158,7 +158,7 @@ class Calendar:
         timed = entry != entry.astype("datetime64[D]")
         stop = np.where(ended, end, np.where(timed & whole_day, limit, self.as_of))
         entered = (entry - start) / self.unit if "entry" in dates else None
-        return Spans(columns["end"], (stop - start) / self.unit, entered, np.isnat(end), ended)
+        return DateSpans(columns["end"], (stop - start) / self.unit, entered, np.isnat(end), ended)
 
 
 def text_tally(column: Column) -> Tally:

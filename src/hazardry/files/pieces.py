@@ -40,7 +40,7 @@ class Batch:
         try:
             yield
         except RowsError as error:
-            raise RowsError(error.problem, np.sort(self.places[error.rows]), error.remedy) from None
+            raise RowsError(error.problem, np.sort(self.places[error.rows]), *error.remedy) from None
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Origins:
                 if len(own := rows[sources == source])
             ]
             where = " and ".join(parts)
-            raise InputError(f"{error.problem} in {where} ({self.numbering}). {error.remedy}") from None
+            raise InputError(f"{error.problem} in {where} ({self.numbering}). ", *error.remedy) from None
 
 
 class Piece(Protocol):

@@ -1,1 +1,1 @@
-"""Bases, exposure sums and solvers: plain arrays in and out."""
+"""What two or more methods compute with: plain arrays in and out."""

@@ -91,7 +91,7 @@ def _positive(matrix: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Prior:
+class SlabPrior:
     sizes: Ints  # coefficients in each term
     roughness: Floats  # of each coefficient
     log_odds: Floats  # that each term is on
@@ -104,7 +104,7 @@ class Prior:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class Shrunk:
     mean: Floats
     variances: Floats  # the equivalent ridge prior
     freedom: Floats  # each coefficient's share of a degree of freedom
@@ -112,7 +112,9 @@ class Posterior:
     states: Floats  # (terms, STATES): the chances of the slab states, given that the term is on
 
 
-def _judge(quadratic: Quadratic, prior: Prior, variances: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def _judge(
+    quadratic: Quadratic, prior: SlabPrior, variances: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
     """What the data say about each term, given the ridge variances of the others.
 
     Returns each coefficient's information, and each term's log Bayes factor, chance of being on, and
@@ -127,7 +129,7 @@ def _judge(quadratic: Quadratic, prior: Prior, variances: Floats) -> tuple[Float
     return information, log_factor, expit(log_factor + prior.log_odds), states
 
 
-def shrink(quadratic: Quadratic, prior: Prior, variances: Floats, rounds: int) -> Posterior:
+def shrink(quadratic: Quadratic, prior: SlabPrior, variances: Floats, rounds: int) -> Shrunk:
     """Improve the equivalent ridge `variances` for a fixed number of rounds, and solve with them."""
     for _ in range(rounds):
         information, log_factor, on, states = _judge(quadratic, prior, variances)
@@ -138,11 +140,11 @@ def shrink(quadratic: Quadratic, prior: Prior, variances: Floats, rounds: int) -
         kept = np.minimum(_STEP * wanted + (1 - _STEP) * current / (1 + current), 1 - 1e-12)
         variances = np.maximum(kept / ((1 - kept) * information * prior.overstatement), _SMALLEST_VARIANCE)
     mean, spread = quadratic.solve(variances)
-    return Posterior(mean, variances, 1 - spread / variances, log_factor, states)
+    return Shrunk(mean, variances, 1 - spread / variances, log_factor, states)
 
 
 def draw_variances(
-    quadratic: Quadratic, prior: Prior, variances: Floats, count: int, rng: np.random.Generator
+    quadratic: Quadratic, prior: SlabPrior, variances: Floats, count: int, rng: np.random.Generator
 ) -> Floats:
     """Ridge variances, with shape (count, coefficients), for terms' states drawn from their posterior.
 

@@ -10,7 +10,7 @@ from ..answers.overlays import exposure_map
 from ..answers.predictions import predict
 from ..answers.quantities import model_of
 from ..arrays import Floats
-from ..estimators.base import as_times
+from ..model.arguments import as_times
 from .choices import (
     FEW_VALUES,
     distinct_values,

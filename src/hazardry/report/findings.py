@@ -14,7 +14,7 @@ from ..data.audit import counted
 from ..errors import listing
 from ..plots.choices import landmarks, shown_level, time_span
 from ..plots.words import number, rate_name, setting, time_number
-from .parts import Finding, Voice, percent, ratio
+from .parts import Finding, Wording, percent, ratio
 
 _MOST_TOLD = 5
 _MOST_IN_ABSOLUTE_TERMS = 3
@@ -22,58 +22,59 @@ _STANDARDISED_ROWS = (200, 3000)  # more in large cohorts, whose intervals are n
 _NOTABLE_TREND = 1.1  # the draws can agree closely on a change that is shrunk away
 
 
-def outcome_findings(data: Excerpt, voice: Voice) -> list[Finding]:
+def outcome_findings(data: Excerpt, wording: Wording) -> list[Finding]:
     """What was observed, with no model."""
     first, times = time_span(data)[0], landmarks(data)[-2:]
     block = after(data.block, first)
     if data.model.facts.recurrent:
-        since = f" from {voice.at(first)}" * (first > 0)
+        since = f" from {wording.at(first)}" * (first > 0)
         counts = [
-            f"{voice.estimate(row, number)} events{since} {'to' if since else 'by'} {voice.at(row['time'])}"
-            for _, row in count_table(block, times, voice.level).iterrows()
+            f"{wording.estimate(row, number)} events{since} {'to' if since else 'by'} "
+            f"{wording.at(row['time'])}"
+            for _, row in count_table(block, times, wording.level).iterrows()
         ]
         return [
             Finding(
                 f"Subjects had on average {counts[-1]}.", "".join(f"Earlier on, {c}." for c in counts[:-1])
             )
         ]
-    table = survival_table(block, times, voice.level)
+    table = survival_table(block, times, wording.level)
     risks = table.assign(estimate=1 - table["estimate"], lower=1 - table["upper"], upper=1 - table["lower"])
-    shares = [f"{voice.estimate(row, percent)} by {voice.at(row['time'])}" for _, row in risks.iterrows()]
-    whom = f" of those who reached {voice.at(first)}" if first > 0 else " of the subjects"
-    median = observed_median(block, voice.level)
+    shares = [f"{wording.estimate(row, percent)} by {wording.at(row['time'])}" for _, row in risks.iterrows()]
+    whom = f" of those who reached {wording.at(first)}" if first > 0 else " of the subjects"
+    median = observed_median(block, wording.level)
     if np.isinf(median["estimate"]):
-        headline = f"The risk of the event{f' for those who reached {voice.at(first)}' * (first > 0)} was"
+        headline = f"The risk of the event{f' for those who reached {wording.at(first)}' * (first > 0)} was"
         earlier = "".join(f"It was {share}. " for share in shares[:-1])
         return [Finding(f"{headline} {shares[-1]}.", f"{earlier}The median time was not reached.")]
-    limits = voice.interval(
+    limits = wording.interval(
         median, lambda time: time_number(time) if np.isfinite(time) else "beyond follow-up"
     )
     return [
         Finding(
-            f"Half{whom} had the event by {voice.at(median['estimate'])}{limits}.",
+            f"Half{whom} had the event by {wording.at(median['estimate'])}{limits}.",
             f"Allowing for those still event-free when last seen, the risk was {', and '.join(shares)}.",
         )
     ]
 
 
-def state_findings(data: Excerpt, voice: Voice) -> list[Finding]:
+def state_findings(data: Excerpt, wording: Wording) -> list[Finding]:
     findings = []
-    for time, table in aalen_johansen(data.y, landmarks(data)[-2:], level=voice.level).groupby("time"):
+    for time, table in aalen_johansen(data.y, landmarks(data)[-2:], level=wording.level).groupby("time"):
         (share, state), *others = (
-            (voice.estimate(row, percent, "probability"), row["state"])
+            (wording.estimate(row, percent, "probability"), row["state"])
             for _, row in table.sort_values("probability", ascending=False).iterrows()
         )
         rest = listing((f"{share} in '{state}'" for share, state in others), 8)
         findings.append(
-            Finding(f"At {voice.at(time)}, {share} were in the state '{state}'.", f"The others: {rest}.")
+            Finding(f"At {wording.at(time)}, {share} were in the state '{state}'.", f"The others: {rest}.")
         )
     return findings
 
 
-def trend_findings(data: Excerpt, voice: Voice) -> list[Finding]:
+def trend_findings(data: Excerpt, wording: Wording) -> list[Finding]:
     """Whether the hazard rises or falls, if the interval shows that it does."""
-    model, level = data.model, shown_level(data, voice.level)
+    model, level = data.model, shown_level(data, wording.level)
     edges = np.r_[time_span(data)[0], landmarks(data)]
     if level is None or len(edges) < 3:
         return []
@@ -83,9 +84,9 @@ def trend_findings(data: Excerpt, voice: Voice) -> list[Finding]:
     return [
         Finding(
             f"The {rate_name(model.facts.recurrent)} is {_direction(trend['estimate'])} later than at first.",
-            f"For {'a typical' if model.encoding.names else 'a'} subject, from {voice.at(edges[-2])} to "
-            f"{voice.at(edges[-1])} it is {voice.estimate(trend, ratio)} times what it is up to "
-            f"{voice.at(edges[1])}.",
+            f"For {'a typical' if model.encoding.names else 'a'} subject, from {wording.at(edges[-2])} to "
+            f"{wording.at(edges[-1])} it is {wording.estimate(trend, ratio)} times what it is up to "
+            f"{wording.at(edges[1])}.",
         )
     ]
 
@@ -100,7 +101,7 @@ def verdict(row: Any) -> str:
 
 
 def effect_findings(
-    estimator: Any, data: Excerpt, table: Any, voice: Voice, transition: str | None = None
+    estimator: Any, data: Excerpt, table: Any, wording: Wording, transition: str | None = None
 ) -> list[Finding]:
     """From a table of `effects`. `transition` is like "moving from 'a' to 'b'"."""
     rate = f"rate of {transition}" if transition else rate_name(data.model.facts.recurrent)
@@ -112,7 +113,7 @@ def effect_findings(
         return [
             Finding(
                 f"In the model, the {rate} varies most with {top['covariate']}.",
-                f"{_comparison(top, voice)} The model has no intervals, so this could be chance.",
+                f"{_comparison(top, wording)} The model has no intervals, so this could be chance.",
             )
         ]
     clear = [row for row in rows if row["matters"]]
@@ -121,9 +122,9 @@ def effect_findings(
     for rank, row in enumerate(clear[:_MOST_TOLD]):
         absolute = transition is None and rank < _MOST_IN_ABSOLUTE_TERMS and has_direction(row)
         details = [
-            _comparison(row, voice),
-            _change(row, voice),
-            _in_absolute_terms(estimator, data, row, voice) if absolute else "",
+            _comparison(row, wording),
+            _change(row, wording),
+            _in_absolute_terms(estimator, data, row, wording) if absolute else "",
         ]
         findings.append(Finding(_headline(row, rate), " ".join(filter(None, details))))
     if more := [row["covariate"] for row in clear[_MOST_TOLD:]]:
@@ -131,8 +132,8 @@ def effect_findings(
     findings += [
         Finding(
             f"The {rate} may differ with {row['covariate']}.",
-            f"{_comparison(row, voice)} A stricter test, which allows for all the comparisons made, does not "
-            "rule out chance.",
+            f"{_comparison(row, wording)} A stricter test, which allows for all the comparisons made, "
+            "does not rule out chance.",
         )
         for row in hinted[: max(_MOST_TOLD - len(clear), 0)]
     ]
@@ -169,26 +170,26 @@ def _headline(row: Any, rate: str) -> str:
     return f"The {rate} is {direction}{average} where {name} is {value} than where it is {reference}."
 
 
-def _comparison(row: Any, voice: Voice) -> str:
+def _comparison(row: Any, wording: Wording) -> str:
     return (
         f"The ratio for {setting(row['value'])} against {setting(row['reference'])} is "
-        f"{voice.estimate(row, ratio, 'hazard_ratio')}."
+        f"{wording.estimate(row, ratio, 'hazard_ratio')}."
     )
 
 
-def _change(row: Any, voice: Voice) -> str:
+def _change(row: Any, wording: Wording) -> str:
     if not has_direction(row):
         return "Other values may differ more, or the association may depend on other covariates."
     if not row["changes"]:
         return ""
     return (
         f"The association changes with time: the ratio is about {ratio(row['early_ratio'])} up to "
-        f"{voice.at(row['early_until'])}, and about {ratio(row['late_ratio'])} "
-        f"after {voice.at(row['late_from'])}."
+        f"{wording.at(row['early_until'])}, and about {ratio(row['late_ratio'])} "
+        f"after {wording.at(row['late_from'])}."
     )
 
 
-def _in_absolute_terms(estimator: Any, data: Excerpt, row: Any, voice: Voice) -> str:
+def _in_absolute_terms(estimator: Any, data: Excerpt, row: Any, wording: Wording) -> str:
     """Both values' risks over the same subjects. A covariate that changes in follow-up has no such risk."""
     block, encoding, recurrent = data.block, data.model.encoding, data.model.facts.recurrent
     name, values = row["covariate"], (row["value"], row["reference"])
@@ -207,13 +208,13 @@ def _in_absolute_terms(estimator: Any, data: Excerpt, row: Any, voice: Voice) ->
             "expected_count" if recurrent else "risk",
             setting={name: value},
             weight=shares,
-            level=voice.level,
+            level=wording.level,
             given=first,
         )
         sides.append(
-            f"{voice.estimate(found.iloc[0], number if recurrent else percent)} with {setting(value)}"
+            f"{wording.estimate(found.iloc[0], number if recurrent else percent)} with {setting(value)}"
         )
-    span = f"from {voice.at(first)} to" if first > 0 else "by"
+    span = f"from {wording.at(first)} to" if first > 0 else "by"
     quantity = "expected number of events" if recurrent else "risk"
     both = ", and ".join(sides)
-    return f"For otherwise like subjects, the model puts the {quantity} {span} {voice.at(time)} at {both}."
+    return f"For otherwise like subjects, the model puts the {quantity} {span} {wording.at(time)} at {both}."

@@ -12,12 +12,12 @@ from ..answers.effects import effects
 from ..answers.excerpt import Excerpt
 from ..data.audit import counted
 from ..errors import InputError, check_level
-from ..estimators.base import FEW_EVENTS
+from ..fitting.estimator import FEW_EVENTS
 from ..parallel import single_threaded_blas
 from ..plots.choices import has_draws, shown_level
 from ..storage import replacing
 from . import findings, sections
-from .parts import Finding, Section, Voice, percent
+from .parts import Finding, Section, Wording, percent
 
 _SIGNATURE = b'<meta name="generator" content="hazardry'
 _MOST_TRANSITIONS = 8
@@ -68,13 +68,13 @@ def render(
     import jinja2
 
     _log.info("Drawing the report")
-    voice = Voice(unit, check_level(level))
+    wording = Wording(unit, check_level(level))
     with single_threaded_blas():
         data = Excerpt.of(estimator, X, y)
         build = _multi_state if hasattr(estimator, "estimators_") else _one_hazard
-        found, parts = build(estimator, data, voice)
+        found, parts = build(estimator, data, wording)
     audit = estimator.audit_
-    parts.append(sections.audit_section(audit, data, list(notes), voice))
+    parts.append(sections.audit_section(audit, data, list(notes), wording))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
     kind = "transition" if hasattr(estimator, "estimators_") else "event"
@@ -82,7 +82,7 @@ def render(
         title=title,
         version=version("hazardry"),
         lead=f"{counted(audit.subjects, 'subject')} and {counted(audit.events, kind)}, "
-        f"with follow-up to {voice.at(audit.end)}.",
+        f"with follow-up to {wording.at(audit.end)}.",
         cautions=_cautions(estimator, data),
         findings=found,
         level=percent(level),
@@ -106,35 +106,37 @@ def _cautions(estimator: Any, data: Excerpt) -> list[str]:
     return list(dict.fromkeys(cautions))
 
 
-def _effects(estimator: Any, data: Excerpt, voice: Voice) -> Any:
-    return effects(estimator, data.representative, level=shown_level(data, voice.level))
+def _effects(estimator: Any, data: Excerpt, wording: Wording) -> Any:
+    return effects(estimator, data.representative, level=shown_level(data, wording.level))
 
 
-def _one_hazard(estimator: Any, data: Excerpt, voice: Voice) -> tuple[list[Finding], list[Section]]:
-    table = _effects(estimator, data, voice)
+def _one_hazard(estimator: Any, data: Excerpt, wording: Wording) -> tuple[list[Finding], list[Section]]:
+    table = _effects(estimator, data, wording)
     found = [
-        *findings.outcome_findings(data, voice),
-        *findings.trend_findings(data, voice),
-        *findings.effect_findings(estimator, data, table, voice),
+        *findings.outcome_findings(data, wording),
+        *findings.trend_findings(data, wording),
+        *findings.effect_findings(estimator, data, table, wording),
     ]
-    parts = [sections.outcome_section(estimator, data, table, voice)]
+    parts = [sections.outcome_section(estimator, data, table, wording)]
     if len(table):
-        parts.append(sections.effects_section(estimator, data, table, voice))
-    parts += [sections.hazard_section(estimator, data, table, voice), sections.model_section(estimator)]
-    checks = sections.checks_section(estimator, data, voice)
+        parts.append(sections.effects_section(estimator, data, table, wording))
+    parts += [sections.hazard_section(estimator, data, table, wording), sections.model_section(estimator)]
+    checks = sections.checks_section(estimator, data, wording)
     return found, [*parts, checks] if checks.pictures else parts
 
 
-def _multi_state(estimator: Any, data: Excerpt, voice: Voice) -> tuple[list[Finding], list[Section]]:
-    found, parts = findings.state_findings(data, voice), [sections.states_section(estimator, data, voice)]
+def _multi_state(estimator: Any, data: Excerpt, wording: Wording) -> tuple[list[Finding], list[Section]]:
+    found, parts = findings.state_findings(data, wording), [sections.states_section(estimator, data, wording)]
     commonest = sorted(estimator.estimators_.items(), key=lambda item: -item[1].audit_.events)
     for (origin, target), each in commonest[:_MOST_TRANSITIONS]:
         stays = data.of_transition((origin, target), each)
         if not stays.outcome["event"].any():  # too rare to be in a sample
             continue
-        table = _effects(each, stays, voice)
-        found += findings.effect_findings(each, stays, table, voice, f"moving from '{origin}' to '{target}'")
-        parts.append(sections.transition_section(f"{origin} → {target}", each, stays, table, voice))
+        table = _effects(each, stays, wording)
+        found += findings.effect_findings(
+            each, stays, table, wording, f"moving from '{origin}' to '{target}'"
+        )
+        parts.append(sections.transition_section(f"{origin} → {target}", each, stays, table, wording))
     if len(commonest) > _MOST_TRANSITIONS:
         found.append(
             Finding(f"Only the {_MOST_TRANSITIONS} commonest of {len(commonest)} transitions are shown.")

@@ -28,7 +28,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -46,7 +46,7 @@ class Section:
     text: Sequence[str] = ()
     points: Sequence[str] = ()
     pictures: Sequence[Picture] = ()
-    grids: Sequence[Grid] = ()
+    grids: Sequence[TextTable] = ()
     weights: Mapping[str, float] = field(default_factory=dict)
 
 
@@ -82,7 +82,7 @@ def ratio(value: float) -> str:
 
 
 @dataclass(frozen=True)
-class Voice:
+class Wording:
     """How one report speaks."""
 
     unit: str | None

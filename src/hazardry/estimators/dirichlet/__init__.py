@@ -1,1 +1,0 @@
-"""The fits of CoxDirichlet, and the search for its coefficients."""

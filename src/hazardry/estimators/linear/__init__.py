@@ -1,1 +1,0 @@
-"""What CoxHazard, AdditiveHazard and CoxDirichlet are built from: one coefficient a column."""

@@ -1,0 +1,1 @@
+"""What every method fits with: the estimator base, the workspace, the likelihood and robust variances."""

@@ -1,1 +1,0 @@
-"""Exact joint laws of lifetimes that can tie."""

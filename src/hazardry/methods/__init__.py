@@ -1,0 +1,1 @@
+"""One folder a method, each with its estimator, its fit and its kernels."""

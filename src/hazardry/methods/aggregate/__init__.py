@@ -1,0 +1,1 @@
+"""`Hazard`: a dictionary of members, and their weights."""

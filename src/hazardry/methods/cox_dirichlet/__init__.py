@@ -1,0 +1,1 @@
+"""The Cox-Dirichlet model: its exact law, and the estimator built on it."""

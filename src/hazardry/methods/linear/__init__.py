@@ -1,0 +1,1 @@
+"""`CoxHazard` and `AdditiveHazard`: one coefficient a column."""

@@ -1,0 +1,138 @@
+"""Cox's partial likelihood and its derivatives, for weighted (start, stop] rows.
+
+At an event time, S is the risk summed over the rows at risk, and E the same over the d rows with an event.
+Efron's rule gives these d events the denominators S - f E for f = 0, 1/d, ..., (d - 1)/d, and each the mean
+of their weights. Breslow's rule has f = 0 throughout.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Bools, Floats, sum_by
+from ...numerics.spans import Spans, distinct, reached
+from .design_matrix import DesignMatrix
+
+LOG_RISK_LIMIT = 250.0  # the square of a risk within it is still a finite number
+
+
+class RiskSets:
+    """Who is at risk at each distinct event time. The rows must be in order of `stop`."""
+
+    def __init__(
+        self, start: Floats, stop: Floats, event: Bools, weight: Floats, origin: float, efron: bool
+    ) -> None:
+        self.weight, self.observed = weight, weight * event
+        self.events = np.flatnonzero(event)
+        opens = distinct(stop, origin)
+        instant = np.cumsum(opens) - 1  # each row's place among the distinct stop times
+        eventful = np.zeros(instant[-1] + 1, dtype=bool)
+        eventful[instant[self.events]] = True
+        self.times = stop[opens][eventful]
+        first, last = np.zeros(len(stop), dtype=np.int64), np.cumsum(eventful)[instant]
+        late = np.flatnonzero(start > origin)
+        first[late] = np.minimum(reached(self.times, start[late], origin), last[late] - event[late])
+        self.late_entry = bool(first.any())
+        self.spans = Spans(first, last, len(self.times))
+        self.position = last[self.events] - 1  # of each event among the times
+        self.deaths = self.by_time(weight[None, self.events])[0]
+        self.ties = _Ties(self, efron)
+
+    def by_time(self, values: Floats) -> Floats:
+        """From shape (lines, events) to (lines, times), by summing."""
+        return sum_by(self.position, *values).reshape(len(values), len(self.times))
+
+
+class _Ties:
+    """The events that share a time, under Efron's rule. Breslow's treats none as tied."""
+
+    def __init__(self, sets: RiskSets, efron: bool) -> None:
+        sizes = np.bincount(sets.position)
+        shared = (sizes > 1) & efron
+        self.rows = sets.events[shared[sets.position]]
+        self.times, sizes = np.flatnonzero(shared), sizes[shared]  # as positions among all event times
+        self.group = np.repeat(np.arange(len(sizes)), sizes)  # of each row
+        self._heads = np.cumsum(sizes) - sizes
+        self.shares = (np.arange(len(self.rows)) - self._heads[self.group]) / sizes[self.group]
+        self.mean_weight = (sets.deaths[self.times] / sizes)[self.group]
+
+    def total(self, values: Floats) -> Floats:
+        """Sum the last axis, which runs over `rows`, at each tied time."""
+        return np.add.reduceat(values, self._heads, axis=-1)
+
+
+class PartialLikelihood:
+    """The likelihood at one linear predictor. Columns `z` of covariates have shape (columns, rows)."""
+
+    def __init__(self, sets: RiskSets, x: DesignMatrix, predictor: Floats) -> None:
+        self.sets, self.x, ties = sets, x, sets.ties
+        self.risk = sets.weight * np.exp(predictor)
+        self._at_risk = sets.spans.at_risk(self.risk[None])[0]
+        if sets.late_entry:  # far out on a line search, even compensated sums can cancel to nothing
+            self._at_risk = np.maximum(self._at_risk, sets.by_time(self.risk[None, sets.events])[0])
+        whole = self._at_risk[ties.times][ties.group]
+        self._tied_at_risk = whole - ties.shares * ties.total(self.risk[ties.rows])[ties.group]
+        breslow = sets.observed @ predictor - sets.deaths @ np.log(self._at_risk)
+        self.value = float(breslow - ties.mean_weight @ np.log(self._tied_at_risk / whole))
+        #: The baseline cumulative hazard's jump at each event time.
+        self.jumps, (self._spared,) = self._moments(1)
+        #: Each row's expected events, times its weight.
+        self.expected = self._spread(self.jumps[None], self._spared[None])[0]
+
+    def gradient(self) -> Floats:
+        return np.asarray(self.x.products((self.sets.observed - self.expected)[None])[0])
+
+    def information(self) -> Floats:
+        """Minus the second derivative, with shape (columns, columns)."""
+        return self.x.in_batches(lambda z: self.x.products(self._curvature(z)))
+
+    def score_residuals(self, z: Floats) -> Floats:
+        """Each row's share of the gradient for these columns: the derivative by the log of its weight."""
+        sets, ties = self.sets, self.sets.ties
+        means = self.jumps * sets.spans.at_risk(self.risk * z)
+        means[:, ties.times] -= self._spared * ties.total(self.risk[ties.rows] * z[:, ties.rows])
+        result = sets.observed * z - self._curvature(z)
+        result[:, sets.events] -= sets.weight[sets.events] * (means / sets.deaths)[:, sets.position]
+        return result
+
+    def score_change(self, factors: Floats) -> Floats:
+        """From shape (lines, rows) to (lines, columns): the score residuals summed with these factors.
+
+        It is the transpose of `score_residuals`, and so needs no table of rows by columns.
+        """
+        sets = self.sets
+        observed = sets.observed * factors
+        growth = sets.by_time(observed[:, sets.events]) / sets.deaths
+        expected = self._spread(self.jumps * growth, self._spared * growth[:, sets.ties.times])
+        return self.x.products(observed - expected - self._curvature(factors))
+
+    def _moments(self, power: int) -> tuple[Floats, list[Floats]]:
+        """Events' sums of weight f^m / denominator^power: m = 0 at all times, and 1 to `power` at ties."""
+        ties = self.sets.ties
+        plain = self.sets.deaths / self._at_risk**power
+        terms = ties.mean_weight / self._tied_at_risk**power
+        plain[ties.times] = ties.total(terms)
+        return plain, [ties.total(terms * ties.shares**m) for m in range(1, power + 1)]
+
+    @cached_property
+    def _second_moments(self) -> tuple[Floats, list[Floats]]:
+        return self._moments(2)
+
+    def _curvature(self, z: Floats) -> Floats:
+        """Each row's expected events, each times the row's `z` less the risk-weighted mean at its time."""
+        ties, (plain, (once, twice)) = self.sets.ties, self._second_moments
+        weighted = self.risk * z
+        sums = self.sets.spans.at_risk(weighted)
+        at_ties, tied = sums[:, ties.times], ties.total(weighted[:, ties.rows])
+        sums *= plain
+        sums[:, ties.times] -= once * tied
+        means = self._spread(sums, once * at_ties - twice * tied)
+        np.multiply(self.expected, z, out=weighted)
+        return np.asarray(np.subtract(weighted, means, out=means))
+
+    def _spread(self, amounts: Floats, spared: Floats) -> Floats:
+        """Each row's risk, times the amounts at its times less what a tied event is `spared` at its own."""
+        result = self.sets.spans.along(amounts)
+        result[:, self.sets.ties.rows] -= spared[:, self.sets.ties.group]
+        result *= self.risk
+        return result

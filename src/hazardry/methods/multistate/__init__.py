@@ -1,0 +1,1 @@
+"""`MultiState`: one hazard for each transition."""

@@ -1,0 +1,52 @@
+"""Penalised splines, with the terms and their smoothness chosen from the data."""
+
+import numpy as np
+
+from ...arrays import Floats
+from ...data.source import Source
+from ...errors import check_choice
+from ...storage import storable
+from .estimator import SurfaceEstimator
+from .places import edges_around_steps
+from .search import Search
+from .start import cell_search, open_covariates
+
+
+@storable("SplineHazard")
+class SplineHazard(SurfaceEstimator):
+    """The log hazard as a sum of smooth, time-varying, pairwise and stepwise effects.
+
+    Each effect has its own smoothness and its own chance of being present, both judged from the data.
+
+    Parameters
+    ----------
+    link : "log", where effects multiply the hazard, or "identity", where they add to it.
+    missing : "indicator", "drop" or "error": what to do with rows that lack a covariate.
+    draws : how many replicates of the fit to keep, for intervals.
+    """
+
+    def __init__(self, link: str = "log", missing: str = "indicator", draws: int = 0) -> None:
+        self.link = link
+        self.missing = missing
+        self.draws = draws
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        return f"smooth effects that {'add to' if self.link == 'identity' else 'multiply'} the hazard"
+
+    def _begin(self, sample: Source, edges: Floats | None = None) -> Search:
+        check_choice("link", self.link, ("log", "identity"))
+        search = cell_search(sample, self.link == "identity", edges)
+        open_covariates(search)
+        search.grow()
+        return search
+
+    def _finish(self, search: Search) -> Search:
+        """If the hazard jumps in time, search again with finer cells around the jump."""
+        search.run(screens=3)
+        edges, extra = search.point.family.edges, edges_around_steps(search.point, search.present)
+        finer = search.sample.facts.recording.edges(np.sort(np.r_[edges, extra]))
+        if len(finer) > len(edges):
+            search = self._begin(search.sample, finer)
+            search.run(screens=3)
+        return search

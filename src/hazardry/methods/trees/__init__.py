@@ -1,0 +1,1 @@
+"""`BoostedHazard`: Poisson trees in time and the covariates."""

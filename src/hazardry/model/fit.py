@@ -1,0 +1,56 @@
+"""A fit's state, kept apart from its estimator so that a model can carry and save replicates of it."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from ..arrays import Floats
+from ..numerics.cells import curve_through_cells
+
+
+class Fit(ABC):
+    """One estimate of the hazard. Subclasses are frozen, storable dataclasses.
+
+    `x` is coded as in a block, with shape (rows, covariates). `times` is one-dimensional, increasing, and
+    within the fitted range. Results have shape (rows, times), and each depends on its own row and time alone.
+    """
+
+    #: Whether the fit has its own meaning past the last follow-up, and so takes later times.
+    open_ended = False
+
+    @abstractmethod
+    def hazard(self, x: Floats, times: Floats) -> Floats:
+        """Finite and never negative."""
+
+    @abstractmethod
+    def cumulative(self, x: Floats, times: Floats) -> Floats:
+        """The integral of the hazard, or the sum of its jumps, from the origin."""
+
+    def mean_hazard(self, x: Floats, edges: Floats) -> Floats:
+        """The increments of the cumulative hazard over the widths of the cells, with shape (rows, cells)."""
+        return np.maximum(np.diff(self.cumulative(x, edges), axis=1), 0.0) / np.diff(edges)
+
+    def jump_times(self) -> Floats:
+        """The increasing times at which the cumulative hazard jumps."""
+        return np.empty(0)
+
+    def effective_parameters(self) -> float:
+        """By about how much its log-likelihood on the training data overstates that on new data."""
+        return 0.0
+
+
+class CellFit(Fit):
+    edges: Floats
+
+    @abstractmethod
+    def rates(self, x: Floats) -> Floats:
+        """Shape (rows, cells)."""
+
+    def mean_hazard(self, x: Floats, edges: Floats) -> Floats:
+        return self.rates(x) if np.array_equal(edges, self.edges) else super().mean_hazard(x, edges)
+
+    def hazard(self, x: Floats, times: Floats) -> Floats:
+        return curve_through_cells(self.rates(x), self.edges, times, cumulative=False)
+
+    def cumulative(self, x: Floats, times: Floats) -> Floats:
+        return curve_through_cells(self.rates(x), self.edges, times, cumulative=True)

@@ -1,1 +1,0 @@
-"""The Cox-Dirichlet law on a time grid: its likelihood, predictions and draws."""

@@ -1,1 +1,0 @@
-"""Design matrices, the partial likelihood and the Lasso."""

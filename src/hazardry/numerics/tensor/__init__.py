@@ -1,1 +1,0 @@
-"""Piecewise polynomial bases, and least squares over their tensor products."""
