@@ -20,6 +20,7 @@ class Option:
 
     name: str
     value: object = None  # None to name it without a value
+    python: str | None = None  # what Python has in its place, if that is not an argument of this name
 
     @property
     def flag(self) -> str:
@@ -31,7 +32,8 @@ class Option:
         return f"{flag} {typed}" if re.fullmatch(r"[\w.,-]{2,}|\w", typed) else f'{flag} "{typed}"'
 
     def __str__(self) -> str:
-        return f"{self.name}={'' if self.value is None else repr(self.value)} ({self.flag})"
+        argument = f"{self.name}={'' if self.value is None else repr(self.value)}"
+        return f"{self.python or argument} ({self.flag})"
 
 
 Part = str | Option  # of a message

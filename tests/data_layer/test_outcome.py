@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -96,3 +98,10 @@ def test_transitions():
     y = hz.transitions(STOP, ["ill", "lost", "dead"], "lost", from_state=["well", "ill", "ill"])
     assert y["event"].tolist() == [True, False, True]
     assert y["to_state"].tolist() == ["ill", "ill", "dead"]
+
+
+def test_an_error_keeps_its_options_when_pickled():
+    with pytest.raises(hz.InputError, match=r"hz\.MultiState \(--to-state\)") as caught:
+        hz.events([1, 2, 3], [0, 1, 2])
+    message = pickle.loads(pickle.dumps(caught.value)).for_command_line()
+    assert message.endswith("every censoring value with --censored, or fit competing risks with --to-state.")

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from .. import limits
-from ..errors import InputError, listing
+from ..errors import InputError, Option, listing
 from .columns import level_numbers
 
 _MANY_NUMBERS = 10  # more distinct numbers than this make a measurement, not a category
@@ -23,10 +23,11 @@ class MeasurementAsText(InputError):
         super().__init__(name)
         self.name = name
 
-    def __str__(self) -> str:
+    @property
+    def parts(self) -> tuple[str]:
         return (
             f"Covariate '{self.name}' holds many numbers stored as text. Convert it to numbers, or give it "
-            "a categorical type if they are codes."
+            "a categorical type if they are codes.",
         )
 
 
@@ -60,5 +61,7 @@ def check_number_not_identifier(name: str, low: float, high: float, subjects: in
 def _refuse_identifier(name: str, examples: str) -> None:
     raise InputError(
         f"Covariate '{name}' looks like an identifier: nearly every subject has its own value ({examples}). "
-        "Leave it out of the covariates; to group rows into subjects, pass it as id= (or --id)."
+        f"Leave it out of the covariates; to group rows into subjects, pass it as ",
+        Option("id"),
+        ".",
     )

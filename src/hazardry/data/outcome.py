@@ -8,13 +8,21 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
-from ..errors import InputError, listing
+from ..errors import InputError, Option, listing
 from .columns import Column, label, refuse_rows
 
 Fields = Mapping[str, NDArray[Any]]
 
 INITIAL_STATE = "event-free"
 _FLAG_SPELLINGS = (("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
+_NAME_EVENT = ("the event's value with ", Option("event_value"))
+_NAME_ALL = (
+    *_NAME_EVENT,
+    " and every censoring value with ",
+    Option("censored"),
+    ", or fit competing risks with ",
+    Option("to_state", python="hz.MultiState"),
+)
 _FIELDS = ("event", "time", "start", "id", "weight", "cluster", "from_state", "to_state")
 
 
@@ -83,8 +91,9 @@ def transitions(
     codes, states = _complete_codes(given["to_state"])
     if censored is None:
         raise InputError(
-            f"Say which value of '{given['to_state'].name}' marks censoring (censored=, or --censored). "
-            f"Its values are {listing(states, 12)}."
+            f"Say which value of '{given['to_state'].name}' marks censoring, with ",
+            Option("censored"),
+            f". Its values are {listing(states, 12)}.",
         )
     is_censored = _among(states, censored)[codes]
     target = np.array(states, dtype=object)[codes]
@@ -198,13 +207,10 @@ def _conventional_events(name: str, values: Any, *_: object) -> Bools:
     for no, yes in _FLAG_SPELLINGS:
         if _among(values, [no, yes]).all():
             return _among(values, yes)
-    remedy = "Name the event's value (event_value=, or --event-value)"
-    if len(set(map(_folded, values))) > 2:
-        remedy += (
-            " and every censoring value (censored=, or --censored), "
-            "or fit competing risks (hz.MultiState, or --to-state)"
-        )
-    raise InputError(f"{_describe(name, values)}, so it is unclear which marks the event. {remedy}.")
+    remedy = _NAME_ALL if len(set(map(_folded, values))) > 2 else _NAME_EVENT
+    raise InputError(
+        f"{_describe(name, values)}, so it is unclear which marks the event. Name ", *remedy, "."
+    )
 
 
 def _named_events(name: str, values: Any, event_value: Any, censored: Any) -> Bools:
@@ -222,11 +228,11 @@ def _named_events(name: str, values: Any, event_value: Any, censored: Any) -> Bo
         return unnamed
     absent = event_value is not None and not is_event.any()
     raise InputError(
-        f"{_describe(name, values)}"
-        + (f", and none is the event's value {event_value!r}. " if absent else ". ")
-        + f"Say what {listing(values[unnamed], 12)} means: name the event's value (event_value=, or "
-        "--event-value) and every censoring value (censored=, or --censored), or fit competing risks "
-        "(hz.MultiState, or --to-state)."
+        _describe(name, values),
+        f", and none is the event's value {event_value!r}. " if absent else ". ",
+        f"Say what {listing(values[unnamed], 12)} means: name ",
+        *_NAME_ALL,
+        ".",
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, require
+from ..errors import InputError, Option, require
 from .names import find_columns, tidy
 from .pieces import PLACE, Origins, places
 
@@ -22,7 +22,7 @@ def connect(address: str) -> Any:
         return distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address!r} (scheduler=, or --scheduler): {error}"
+            f"No Dask scheduler answers at {address!r}, given as ", Option("scheduler"), f": {error}"
         ) from None
 
 

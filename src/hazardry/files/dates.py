@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from ..arrays import Bools, Floats
 from ..data.columns import Column, label, refuse_rows
 from ..data.outcome import aligned_columns, events
-from ..errors import InputError, check_choice, listing
+from ..errors import InputError, Option, check_choice, listing
 from . import spelling
 from .kinds import Tally, settle_date_order, tally
-from .options import Reading, option
+from .options import Reading
 
 _DAY = np.timedelta64(86_400, "s")
 SECONDS_IN = {
@@ -116,10 +116,12 @@ class Calendar:
         if as_of is None:
             raise InputError(
                 "Dates need the last day observed, which says how long the rows with no end date have "
-                f"lasted: for example {option('as_of', '2023-12-31')}."
+                "lasted: for example ",
+                Option("as_of", "2023-12-31"),
+                ".",
             )
         if unit is None:
-            raise InputError(f"Dates need a unit for the durations: for example {option('unit', 'days')}.")
+            raise InputError("Dates need a unit for the durations: for example ", Option("unit", "days"), ".")
         plural = str(unit).lower().removesuffix("s") + "s"
         check_choice("unit", plural, SECONDS_IN)
         column = Column("as_of", np.array([as_of], dtype=object))
@@ -129,7 +131,7 @@ class Calendar:
         except InputError:
             last = np.datetime64("NaT", "us")
         if np.isnat(last):
-            raise InputError(f"{as_of!r} is not a date. Write it like {option('as_of', '2023-12-31')}.")
+            raise InputError(f"{as_of!r} is not a date. Write it like ", Option("as_of", "2023-12-31"), ".")
         return cls(last, np.timedelta64(SECONDS_IN[plural], "s"), date_order)
 
     def spans(self, columns: Mapping[str, Column]) -> DateSpans:
@@ -147,7 +149,9 @@ class Calendar:
             refuse_rows(
                 dates[role] >= limit,
                 f"Column {names[role]} is later than the as-of date ({self.as_of.astype('datetime64[D]')})",
-                "Check the last day observed (as_of=, or --as-of), or remove rows that began after it.",
+                "Check the last day observed, ",
+                Option("as_of"),
+                ", or remove rows that began after it.",
             )
             refuse_rows(
                 end < dates[role],

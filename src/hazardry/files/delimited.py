@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..errors import InputError
+from ..errors import InputError, Option
 from .layout import HEAD_ROWS, Cells, Grid, data_rows, find_header, is_value
 from .names import names_held, tidy
-from .options import Reading, option
+from .options import Reading
 from .spelling import SPACES, matches
 
 _BATCH_BYTES = 1 << 22
@@ -66,7 +66,9 @@ def _encoding(path: Path) -> str:
 def _not_text(path: Path) -> InputError:
     return InputError(
         f"{path} is not a workbook, a Parquet file, or text in one encoding throughout (UTF-8, UTF-16 or "
-        f"Windows-1252). Save it as UTF-8, or name its encoding, such as {option('encoding', 'cp1251')}."
+        f"Windows-1252). Save it as UTF-8, or name its encoding, such as ",
+        Option("encoding", "cp1251"),
+        ".",
     )
 
 
@@ -156,10 +158,13 @@ def _parse(path: Path, reading: Reading, header: int, width: int, padded: bool) 
             row = ragged[0]
             raise InputError(
                 f"Row {row.number} of {path} has {row.actual_columns} cells where the header (row "
-                f"{header + 1}) has {width}: {row.text[:80]!r}. Mend it, or leave it out with "
-                f"{option('skip_rows', [row.number])}. If the header or the separator "
-                f"({reading.separator!r}) is the wrong one, pass {option('header_row', row.number)} or, "
-                f"say, {option('separator', ';')}."
+                f"{header + 1}) has {width}: {row.text[:80]!r}. Mend it, or leave it out with ",
+                Option("skip_rows", [row.number]),
+                f". If the header or the separator ({reading.separator!r}) is the wrong one, pass ",
+                Option("header_row", row.number),
+                " or, say, ",
+                Option("separator", ";"),
+                ".",
             ) from None
         if "UTF8" in str(error):
             raise _not_text(path) from None

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 
 from .. import limits
 from ..arrays import Ints
-from ..errors import InputError, listing, warn
+from ..errors import InputError, Option, listing, warn
 from . import spelling
-from .options import Reading, option
+from .options import Reading
 from .spelling import DATE_SHAPES, NUMBER_SHAPES, OTHER_SHAPES, matches
 
 #: Columns to keep as they are written, such as ids, each with any levels that a model knows it by.
@@ -202,8 +202,11 @@ def _decimal_mark(name: str, column: Tally, reading: Reading, elsewhere: Callabl
         return "."
     raise InputError(
         f"Column {name!r} holds numbers such as {column.examples[min(unsure)]}, where the mark may stand "
-        "before decimals or between thousands, and no other cell settles it. Name the decimal mark: "
-        f"{option('decimal', '.')} or {option('decimal', ',')}."
+        "before decimals or between thousands, and no other cell settles it. Name the decimal mark: ",
+        Option("decimal", "."),
+        " or ",
+        Option("decimal", ","),
+        ".",
     )
 
 
@@ -217,8 +220,9 @@ def settle_date_order(name: str, column: Tally, given: str | None, elsewhere: Ca
         )
     if given and proven - {given}:
         raise InputError(
-            f"Column {name!r} holds the date {column.examples[proven.pop()]}, "
-            f"which does not fit {option('date_order', given)}."
+            f"Column {name!r} holds the date {column.examples[proven.pop()]}, which does not fit ",
+            Option("date_order", given),
+            ".",
         )
     if given or "either order" not in column.shapes:
         return given or min(proven, default="dmy")
@@ -226,8 +230,11 @@ def settle_date_order(name: str, column: Tally, given: str | None, elsewhere: Ca
         return proven.pop()
     raise InputError(
         f"Column {name!r} holds dates such as {column.examples['either order']}, and no date settles whether "
-        f"the day or the month comes first. Pass {option('date_order', 'dmy')} "
-        f"or {option('date_order', 'mdy')}."
+        f"the day or the month comes first. Pass ",
+        Option("date_order", "dmy"),
+        " or ",
+        Option("date_order", "mdy"),
+        ".",
     )
 
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Ints
-from ..errors import InputError, listing, warn
+from ..errors import InputError, Option, listing, warn
 from .names import names_held, tidy
-from .options import Reading, option
+from .options import Reading
 from .spelling import ERROR_CELL, MISSING, SPACES
 
 HEAD_ROWS = 200  # The column names are looked for among this many rows.
@@ -58,7 +58,9 @@ def find_header(
         raise InputError(f"{where} is empty.")
     if reading.header_row:
         if reading.header_row - 1 not in rows:
-            raise InputError(f"{where} has no column names at {option('header_row', reading.header_row)}.")
+            raise InputError(
+                f"{where} has no column names at ", Option("header_row", reading.header_row), "."
+            )
         return reading.header_row - 1
     named = (index for index, row in rows.items() if wanted and names_held(row, wanted) == len(wanted))
     header = next(named, None) if wanted and len(wanted) > 1 else None  # One name may be a title's word.
@@ -78,7 +80,9 @@ def _likeliest_header(rows: dict[int, list[str]], where: str) -> int:
     if start is None or any(len(filled[index]) >= usual > 2 for index in wide[:start]):
         raise InputError(
             f"{where} seems to have no column names: row {wide[0] + 1} holds {listing(filled[wide[0]])}. "
-            f"Add a row of names, or say which row has them: {option('header_row', wide[0] + 1)}."
+            f"Add a row of names, or say which row has them: ",
+            Option("header_row", wide[0] + 1),
+            ".",
         )
     candidates = [wide[start]]
     for index in wide[start + 1 :]:
@@ -107,7 +111,9 @@ def _refuse_units_row(body: dict[int, list[str]], where: str) -> None:
     if words and not any(map(is_value, first)) and len(above_numbers) > 1:
         raise InputError(
             f"Row {index + 1} of {where} holds words ({listing(words)}) above columns of numbers, as a row "
-            f"of units does. Delete it, or leave it out with {option('skip_rows', [index + 1])}."
+            f"of units does. Delete it, or leave it out with ",
+            Option("skip_rows", [index + 1]),
+            ".",
         )
 
 

@@ -1,10 +1,10 @@
-"""The options that settle what a file leaves open, and how messages spell them."""
+"""The options that settle what a file leaves open."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
-from ..errors import InputError, check_choice
+from ..errors import InputError, Option, check_choice
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -37,20 +37,12 @@ class Reading:
         if self.separator in ("tab", "\\t"):  # A real tab is hard to type in a shell.
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and not (len(self.separator) == 1 and self.separator.isascii()):
-            raise InputError(f"The separator is one character, or 'tab': {option('separator', ';')}.")
+            raise InputError("The separator is one character, or 'tab': ", Option("separator", ";"), ".")
         if self.header_row is not None and self.header_row < 1:
-            raise InputError(f"Rows count from 1, as in a spreadsheet: {option('header_row', 1)}.")
+            raise InputError("Rows count from 1, as in a spreadsheet: ", Option("header_row", 1), ".")
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise InputError(
-                f"{self.encoding!r} is not a known encoding. An example: {option('encoding', 'cp1252')}."
+                f"{self.encoding!r} is not a known encoding. An example: ", Option("encoding", "cp1252"), "."
             ) from None
-
-
-def option(name: str, value: str | int | list[int]) -> str:
-    """An option in both spellings: ``date_order='dmy' (--date-order dmy)``."""
-    typed = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    if not isinstance(value, list) and not typed.replace("-", "").isalnum():
-        typed = f'"{typed}"'
-    return f"{name}={value!r} (--{name.replace('_', '-')} {typed})"

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from ..data.columns import Column
 from ..data.outcome import events, transitions
-from ..errors import InputError
+from ..errors import InputError, Option
 from .dates import Calendar, common_order, text_tally
 from .kinds import Labels, Tally
 from .names import as_names, folded
-from .options import option
 
 _DATES = ("start_date", "end_date", "entry_date")
 _OUTCOME = ("time", "event", "start", "id", "weight", "cluster", "from_state", "to_state", *_DATES)
@@ -61,21 +60,37 @@ class Roles:
         if self._dated:
             if not (self.start_date and self.end_date) or self.time or self.start:
                 raise InputError(
-                    f"Dates need {_named('start_date')} and {_named('end_date')}, in place of "
-                    f"{_named('time')} and {_named('start')}. Late entry is {_named('entry_date')}."
+                    "Dates need ",
+                    Option("start_date"),
+                    " and ",
+                    Option("end_date"),
+                    ", in place of ",
+                    Option("time"),
+                    " and ",
+                    Option("start"),
+                    ". Late entry is ",
+                    Option("entry_date"),
+                    ".",
                 )
             _ = self._calendar
         elif not self.time or not (self.event or self.to_state):
             raise InputError(
-                f"Name the outcome's columns: {_named('time')} and {_named('event')}, or for dates "
-                f"{_named('start_date')} and {_named('end_date')}."
+                "Name the outcome's columns: ",
+                Option("time"),
+                " and ",
+                Option("event"),
+                ", or for dates ",
+                Option("start_date"),
+                " and ",
+                Option("end_date"),
+                ".",
             )
         if self.to_state and (self.event or self.event_value is not None):
-            raise InputError(f"{_named('to_state')} takes the place of {_named('event')} and its value.")
+            raise InputError(Option("to_state"), " takes the place of ", Option("event"), " and its value.")
         if self.from_state and not self.to_state:
-            raise InputError(f"{_named('from_state')} needs {_named('to_state')} too.")
+            raise InputError(Option("from_state"), " needs ", Option("to_state"), " too.")
         if not (self.event or self.to_state) and (self.event_value, self.censored) != (None, None):
-            raise InputError(f"Event and censoring values need their column: {_named('event')}.")
+            raise InputError("Event and censoring values need their column: ", Option("event"), ".")
         for role in ("time", "event", "to_state", "end_date"):
             if (name := getattr(self, role)) and folded(name) in map(folded, self.covariates):
                 raise InputError(f"Column '{name}' is part of the outcome, so it cannot be a covariate too.")
@@ -107,9 +122,15 @@ class Roles:
             return self._calendar.spans(dates).outcome(build, role, ending)
         if given["time"].dtype.kind == "M":
             raise InputError(
-                f"Column '{self.time}' holds dates, not durations. Name the dates instead: "
-                f"{_named('start_date')} and {option('end_date', str(self.time))}, with the last day "
-                f"observed, {_named('as_of')}, and {_named('unit')}."
+                f"Column '{self.time}' holds dates, not durations. Name the dates instead: ",
+                Option("start_date"),
+                " and ",
+                Option("end_date", str(self.time)),
+                ", with the last day observed, ",
+                Option("as_of"),
+                ", and ",
+                Option("unit"),
+                ".",
             )
         return build(stop=given["time"], start=given.get("start"), **{role: given[role]})
 
@@ -145,7 +166,3 @@ class Roles:
     @cached_property
     def _calendar(self) -> Calendar:
         return Calendar.of(self.as_of, self.unit, self.date_order)
-
-
-def _named(role: str) -> str:
-    return f"{role}= (--{role.replace('_', '-')})"

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
-from ..errors import InputError, listing
+from ..errors import InputError, Option, listing
 from .layout import HEAD_ROWS, Cells, Grid, data_rows, find_header, is_value
 from .names import folded, names_held, tidy
-from .options import Reading, option
+from .options import Reading
 from .spelling import ERROR_CELL
 
 
@@ -72,8 +72,9 @@ def _choose_sheet(heads: dict[str, list[list[str]]], columns: Sequence[str] | No
     suitable = [title for title, head in heads.items() if suits(head)]
     if len(suitable) > 1:
         raise InputError(
-            f"{path} has tables on several sheets: {listing(map(repr, suitable), 20)}. "
-            f"Name one, such as {option('sheet', suitable[0])}."
+            f"{path} has tables on several sheets: {listing(map(repr, suitable), 20)}. Name one, such as ",
+            Option("sheet", suitable[0]),
+            ".",
         )
     # With none suitable, the longest sheet gives the most useful message about what it lacks.
     return suitable[0] if suitable else max(heads, key=lambda title: len(heads[title]))
