@@ -4,11 +4,12 @@ import importlib
 import inspect
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
 from pathlib import Path
+from string import Formatter
 from types import ModuleType
 
 _PACKAGE = str(Path(__file__).parent)
@@ -37,6 +38,14 @@ class Option:
 
 
 Part = str | Option  # of a message
+
+
+def with_options(template: str, **values: object) -> Iterator[Part]:
+    """The parts of a fixed text in which ``{unit}`` stands for that option, with any value given for it."""
+    for text, name, _, _ in Formatter().parse(template):
+        yield text
+        if name:
+            yield Option(name, values.get(name))
 
 
 class _Message(Exception):

@@ -1,5 +1,7 @@
 import gc
+import inspect
 import tempfile
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -137,6 +139,12 @@ def test_text_is_parsed_once_and_temporary_files_are_removed(tmp_path, scratch):
 def test_incomplete_roles_are_refused_before_any_file_is_opened(roles, message):
     with pytest.raises(hz.InputError, match=message):
         hz.scan("absent.csv", **roles)
+
+
+@pytest.mark.parametrize("call", [hz.events, hz.transitions, hz.scan])
+def test_every_argument_of_an_outcome_has_a_role(call):
+    arguments = set(inspect.signature(call).parameters) - {"stop", "source", "scheduler", "options"}
+    assert arguments <= {role.name for role in fields(Roles)}
 
 
 def test_a_small_file_is_loaded_and_a_folder_is_scanned(tmp_path):

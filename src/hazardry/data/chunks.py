@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -54,7 +54,7 @@ class DeferredOutcome(ABC):
     """An outcome whose columns are not in memory, as those of a Dask frame are not."""
 
     @abstractmethod
-    def partitions(self, X: Any, only: tuple[str, ...] | None) -> Partitions:
+    def partitions(self, X: object, only: tuple[str, ...] | None) -> Partitions:
         """This outcome together with its covariates."""
 
 
@@ -117,7 +117,7 @@ class MappedPartitions(Partitions):
         return self.inner.reduce(lambda chunk: function(change(chunk)), combine)
 
 
-def as_partitions(X: Any, y: Any, only: tuple[str, ...] | None = None) -> Partitions:
+def as_partitions(X: object, y: object, only: tuple[str, ...] | None = None) -> Partitions:
     """What `fit` and `score` were given, as partitions. `only` picks columns from a frame."""
     if isinstance(X, Partitions):
         if y is not None:
@@ -126,14 +126,14 @@ def as_partitions(X: Any, y: Any, only: tuple[str, ...] | None = None) -> Partit
     if isinstance(y, DeferredOutcome):
         return y.partitions(X, only)
     outcome = outcome_fields(y)
-    table = as_table(X, len(y), only)
-    if len(table.values) != len(y):
-        raise InputError(f"X has {len(table.values):,} rows and y has {len(y):,}. Take both from one table.")
+    table = as_table(X, rows := len(outcome["time"]), only)
+    if len(table.values) != rows:
+        raise InputError(f"X has {len(table.values):,} rows and y has {rows:,}. Take both from one table.")
     check_aligned(X.index if isinstance(X, pd.DataFrame | pd.Series) else None, y)
     return ArrayPartitions(table, outcome)
 
 
-def check_aligned(index: Any, y: Any) -> None:
+def check_aligned(index: pd.Index | None, y: object) -> None:
     """Refuse a pandas index that differs from the one that the outcome was built with, if it had one."""
     theirs = getattr(y, "index", None)
     if index is None or theirs is None or index.equals(theirs):

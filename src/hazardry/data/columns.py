@@ -1,15 +1,18 @@
 """One column as users hold it (a list, an array, a pandas or polars series), and errors about its cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError, Part, listing
+
+ColumnLike = ArrayLike | Sequence[object]  # a list may hold None or dates
 
 _NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DAY = np.timedelta64(1, "D")
@@ -43,11 +46,11 @@ def label(value: object) -> str:
 @dataclass(frozen=True)
 class Column:
     name: str
-    values: Any  # a one-dimensional NumPy array, or a pandas Categorical
-    index: Any = None  # the pandas index, if there was one
+    values: NDArray[Any] | pd.Categorical  # one-dimensional
+    index: pd.Index | None = None
 
     @classmethod
-    def of(cls, data: Any, name: str) -> "Column":
+    def of(cls, data: object, name: str) -> "Column":
         """Wrap `data`, under its own name if it has one."""
         own = getattr(data, "name", None)
         name = own if isinstance(own, str) and own else name
@@ -55,10 +58,8 @@ class Column:
             data = _from_polars(nw.from_native(data, series_only=True))
         index = data.index if isinstance(data, pd.Series) else None
         if isinstance(getattr(data, "dtype", None), pd.CategoricalDtype):
-            return cls(name, pd.Categorical(data), index)
-        if isinstance(data, np.ma.MaskedArray):
-            data = np.where(np.ma.getmaskarray(data), np.array(None), data.data)
-        values = np.asarray(data)
+            return cls(name, pd.Categorical(cast(pd.Series, data)), index)
+        values = np.asarray(data := unmasked(data))
         if values.dtype.kind in "US":
             values = np.asarray(data, dtype=object)  # keeps a NaN among text from becoming "nan"
         if values.ndim == 2 and values.shape[1] == 1:
@@ -70,15 +71,10 @@ class Column:
     def __len__(self) -> int:
         return len(self.values)
 
-    @property
-    def declares_levels(self) -> bool:
-        return isinstance(self.values, pd.Categorical)
-
     def as_numbers(self) -> Floats | None:
         """The values with NaN for missing and durations in days, or None if the column holds text."""
-        if self.declares_levels:
+        if isinstance(values := self.values, pd.Categorical):
             return None
-        values: NDArray[Any] = self.values
         if values.dtype.kind in "biuf":
             return values.astype(np.float64, copy=False)
         kind = pd.api.types.infer_dtype(values, skipna=True)
@@ -96,17 +92,14 @@ class Column:
     def numbers(self) -> Floats:
         """As `as_numbers`, reading numbers that are stored as text and refusing any other text."""
         numbers = self.as_numbers()
-        if numbers is not None:
-            return numbers
-        codes, levels = self.coded()
-        return parse_levels(self.name, codes, levels)
+        return parse_levels(self.name, *self.coded()) if numbers is None else numbers
 
     def coded(self) -> tuple[Ints, tuple[str, ...]]:
         """Each cell's position among the labels, or -1 where it is missing or blank."""
-        if self.declares_levels:
-            codes, distinct = self.values.codes, self.values.categories
-        else:
-            codes, distinct = pd.factorize(self.values)
+        values = self.values
+        codes, distinct = (
+            (values.codes, values.categories) if isinstance(values, pd.Categorical) else pd.factorize(values)
+        )
         merged, labels = pd.factorize(np.array([label(value) or None for value in distinct], dtype=object))
         return np.append(merged, -1)[codes], tuple(labels)
 
@@ -115,13 +108,12 @@ def parse_levels(name: str, codes: Ints, levels: tuple[str, ...]) -> Floats:
     """Read coded text as numbers, naming the cells that are not."""
     parsed = level_numbers(levels)
     stray = np.append(np.isnan(parsed), False)[codes]
-    if stray.any():
-        examples = listing(repr(levels[code]) for code in pd.unique(codes[stray]))
-        refuse_rows(
-            stray,
-            f"Column '{name}' should hold numbers, but has the text {examples}",
-            "Correct those cells, or leave them empty if the value is unknown.",
-        )
+    examples = listing(repr(levels[code]) for code in pd.unique(codes[stray]))
+    refuse_rows(
+        stray,
+        f"Column '{name}' should hold numbers, but has the text {examples}",
+        "Correct those cells, or leave them empty if the value is unknown.",
+    )
     return np.append(parsed, np.nan)[codes]
 
 
@@ -130,7 +122,14 @@ def level_numbers(levels: tuple[str, ...]) -> Floats:
     return np.asarray(pd.to_numeric(np.array(levels, dtype=object), errors="coerce"), dtype=np.float64)
 
 
-def _from_polars(series: Any) -> Any:
+def unmasked(data: object) -> object:
+    """A masked array with None in its masked cells, which `np.asarray` would expose."""
+    if not isinstance(data, np.ma.MaskedArray):
+        return data
+    return np.where(np.ma.getmaskarray(data), np.array(None), data.data)
+
+
+def _from_polars(series: nw.Series[Any]) -> object:
     if isinstance(series.dtype, nw.Enum):
         return pd.Categorical(series.to_numpy(), categories=list(series.dtype.categories))
     if series.dtype == nw.Categorical:

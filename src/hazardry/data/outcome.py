@@ -1,6 +1,7 @@
 """The outcome: when each row was at risk, and how it ended."""
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
-from ..errors import InputError, Option, listing
-from .columns import Column, label, refuse_rows
+from ..errors import InputError, Option, listing, with_options
+from .columns import Column, ColumnLike, label, refuse_rows
 
 Fields = Mapping[str, NDArray[Any]]
 
@@ -17,30 +18,29 @@ INITIAL_STATE = "event-free"
 _FLAG_SPELLINGS = (("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
 _NAME_EVENT = ("the event's value with ", Option("event_value"))
 _NAME_ALL = (
-    *_NAME_EVENT,
-    " and every censoring value with ",
-    Option("censored"),
+    *with_options("the event's value with {event_value} and every censoring value with {censored}"),
     ", or fit competing risks with ",
     Option("to_state", python="hz.MultiState"),
 )
-_FIELDS = ("event", "time", "start", "id", "weight", "cluster", "from_state", "to_state")
+_OPTIONAL = ("id", "weight", "cluster")  # columns that any kind of outcome may have
+_FIELDS = ("event", "time", "start", *_OPTIONAL, "from_state", "to_state")
 
 
 class IndexedOutcome(np.ndarray[Any, np.dtype[np.void]]):
     """An outcome built from pandas columns. It remembers their index until it is sliced or reordered."""
 
-    index: Any = None
+    index: pd.Index | None = None
 
 
 def events(
-    stop: Any,
-    event: Any,
-    start: Any = None,
-    id: Any = None,
-    weight: Any = None,
-    cluster: Any = None,
-    event_value: Any = None,
-    censored: Any = None,
+    stop: ColumnLike,
+    event: ColumnLike,
+    start: ColumnLike | None = None,
+    id: ColumnLike | None = None,
+    weight: ColumnLike | None = None,
+    cluster: ColumnLike | None = None,
+    event_value: object = None,
+    censored: object = None,
 ) -> NDArray[np.void]:
     """Build the outcome `y`: each row is at risk on (start, stop], with or without an event at stop.
 
@@ -59,19 +59,21 @@ def events(
     A structured array with the fields ``event`` and ``time``, then those of ``start``, ``id``,
     ``weight`` and ``cluster`` that were given.
     """
-    given = aligned_columns(stop=stop, event=event, start=start, id=id, weight=weight, cluster=cluster)
+    given = aligned_columns(
+        {"stop": stop, "event": event}, start=start, id=id, weight=weight, cluster=cluster
+    )
     return _assemble(given, event=_event_flags(given["event"], event_value, censored))
 
 
 def transitions(
-    stop: Any,
-    to_state: Any,
-    censored: Any,
-    from_state: Any = None,
-    start: Any = None,
-    id: Any = None,
-    weight: Any = None,
-    cluster: Any = None,
+    stop: ColumnLike,
+    to_state: ColumnLike,
+    censored: object,
+    from_state: ColumnLike | None = None,
+    start: ColumnLike | None = None,
+    id: ColumnLike | None = None,
+    weight: ColumnLike | None = None,
+    cluster: ColumnLike | None = None,
 ) -> NDArray[np.void]:
     """Build the outcome for `MultiState`: each row is a stay in `from_state` that ends in `to_state`.
 
@@ -80,8 +82,7 @@ def transitions(
     everyone then starts in the state "event-free". The other arguments are those of `events`.
     """
     given = aligned_columns(
-        stop=stop,
-        to_state=to_state,
+        {"stop": stop, "to_state": to_state},
         from_state=from_state,
         start=start,
         id=id,
@@ -96,42 +97,44 @@ def transitions(
             f". Its values are {listing(states, 12)}.",
         )
     is_censored = _among(states, censored)[codes]
-    target = np.array(states, dtype=object)[codes]
-    if from_state is None:
-        origin = np.full(len(codes), INITIAL_STATE, dtype=object)
-    else:
-        origin_codes, origins = _complete_codes(given["from_state"])
-        origin = np.array(origins, dtype=object)[origin_codes]
+    target = states[codes]
+    origin = (
+        np.full(len(codes), INITIAL_STATE, dtype=object)
+        if from_state is None
+        else _as_text(given["from_state"])
+    )
     moved = ~is_censored & (origin != target)
     return _assemble(given, event=moved, from_state=origin, to_state=np.where(moved, target, origin))
 
 
-def outcome_fields(y: Any) -> Fields:
+def outcome_fields(y: object) -> Fields:
     """The checked columns of an outcome from `events`, `transitions` or scikit-survival."""
-    names = getattr(getattr(y, "dtype", None), "names", None)
-    if names and len(names) == 2 and y.dtype[0].kind == "b" and y.ndim == 1:
-        fields = {"event": y[names[0]], "time": y[names[1]]}
-    elif names and {"event", "time"} <= set(names) <= set(_FIELDS) and y.dtype["event"].kind == "b":
-        fields = {name: y[name] for name in names}
+    names = getattr(getattr(y, "dtype", None), "names", None) or ()
+    rows = np.asarray(y if names else [])
+    if len(names) == 2 and rows.dtype[0].kind == "b" and rows.ndim == 1:
+        fields = {"event": rows[names[0]], "time": rows[names[1]]}
+    elif {"event", "time"} <= set(names) <= set(_FIELDS) and rows.dtype["event"].kind == "b":
+        fields = {name: rows[name] for name in names}
     else:
         raise InputError("y must be the outcome that hz.events(stop, event, ...) builds.")
-    fields = {name: np.asarray(values) for name, values in fields.items()}
-    return fields | _checked_times(aligned_columns(stop=fields["time"], start=fields.get("start")))
+    return fields | _checked_times(aligned_columns({"stop": fields["time"]}, start=fields.get("start")))
 
 
-def aligned_columns(**given: Any) -> dict[str, Column]:
+def aligned_columns(required: dict[str, object], **optional: object) -> dict[str, Column]:
     """The columns that were given, by role, once they are known to describe the same rows."""
-    columns = {role: Column.of(data, role) for role, data in given.items() if data is not None}
-    if any(given.get(role, ...) is None for role in ("stop", "event", "to_state")):
+    columns = {
+        role: Column.of(data, role) for role, data in (required | optional).items() if data is not None
+    }
+    if required.keys() - columns.keys():
         raise InputError("The outcome needs a column of stop times, and one that says how each row ended.")
     if len({len(column) for column in columns.values()}) > 1:
         lengths = listing((f"'{column.name}' has {len(column):,}" for column in columns.values()), 8)
         raise InputError(f"The outcome's columns differ in length: {lengths}. Take them from one table.")
-    indexed = [column for column in columns.values() if column.index is not None]
-    for column in indexed[1:]:
-        if not column.index.equals(indexed[0].index):
+    indexed = [(column.name, column.index) for column in columns.values() if column.index is not None]
+    for (name, index), (other_name, other) in pairwise(indexed):
+        if not index.equals(other):
             raise InputError(
-                f"'{indexed[0].name}' and '{column.name}' have different pandas indexes, so their rows may "
+                f"'{name}' and '{other_name}' have different pandas indexes, so their rows may "
                 "not match. Take them from one frame, or align them first."
             )
     return columns
@@ -139,9 +142,10 @@ def aligned_columns(**given: Any) -> dict[str, Column]:
 
 def _assemble(given: dict[str, Column], **coded: NDArray[Any]) -> NDArray[np.void]:
     fields = coded | _checked_times(given)
-    if "weight" in given:
-        fields["weight"] = _checked_amounts(given["weight"], "weight")
-    fields |= {role: _checked_labels(given[role]) for role in ("id", "cluster") if role in given}
+    for role in filter(given.__contains__, _OPTIONAL):
+        fields[role] = (
+            _checked_amounts(given[role], role) if role == "weight" else _checked_labels(given[role])
+        )
     y = np.empty(len(given["stop"]), [(name, fields[name].dtype) for name in _FIELDS if name in fields])
     for name, values in fields.items():
         y[name] = values
@@ -179,31 +183,35 @@ def _checked_labels(column: Column) -> NDArray[Any]:
     values = np.asarray(column.values)
     if values.dtype.kind in "biu" or (values.dtype.kind == "f" and not np.isnan(values).any()):
         return values
+    return _as_text(column)
+
+
+def _as_text(column: Column) -> NDArray[np.object_]:
     codes, labels = _complete_codes(column)
-    return np.array(labels, dtype=object)[codes]
+    return labels[codes]
 
 
-def _complete_codes(column: Column) -> tuple[Ints, tuple[str, ...]]:
+def _complete_codes(column: Column) -> tuple[Ints, NDArray[np.object_]]:
     codes, labels = column.coded()
     refuse_rows(codes < 0, f"Column '{column.name}' is missing", "Fill in or remove those rows.")
-    return codes, labels
+    return codes, np.array(labels, dtype=object)
 
 
-def _event_flags(column: Column, event_value: Any, censored: Any) -> Bools:
+def _event_flags(column: Column, event_value: object, censored: object) -> Bools:
     named = event_value is not None or censored is not None
-    if not named and column.values.dtype.kind in "biuf":
-        flags: Bools = column.values == 1
-        if np.count_nonzero(flags) == np.count_nonzero(column.values):
+    if not named and isinstance(values := column.values, np.ndarray) and values.dtype.kind in "biuf":
+        flags: Bools = values == 1
+        if np.count_nonzero(flags) == np.count_nonzero(values):
             return flags
     codes, labels = _complete_codes(column)
     present = np.bincount(codes, minlength=len(labels)) > 0
     meaning = _named_events if named else _conventional_events
     is_event = np.zeros(len(labels), dtype=bool)
-    is_event[present] = meaning(column.name, np.array(labels, dtype=object)[present], event_value, censored)
+    is_event[present] = meaning(column.name, labels[present], event_value, censored)
     return is_event[codes]
 
 
-def _conventional_events(name: str, values: Any, *_: object) -> Bools:
+def _conventional_events(name: str, values: NDArray[np.object_], *_: object) -> Bools:
     for no, yes in _FLAG_SPELLINGS:
         if _among(values, [no, yes]).all():
             return _among(values, yes)
@@ -213,7 +221,7 @@ def _conventional_events(name: str, values: Any, *_: object) -> Bools:
     )
 
 
-def _named_events(name: str, values: Any, event_value: Any, censored: Any) -> Bools:
+def _named_events(name: str, values: NDArray[np.object_], event_value: object, censored: object) -> Bools:
     is_event, is_censored = _among(values, event_value), _among(values, censored)
     if (is_event & is_censored).any():
         raise InputError(
@@ -240,9 +248,9 @@ def _describe(name: str, values: Iterable[str]) -> str:
     return f"Column '{name}' has the values {listing(sorted(values), 12)}"
 
 
-def _among(values: Iterable[str], named: Any) -> Bools:
-    items = [] if named is None else named if pd.api.types.is_list_like(named) else [named]
-    wanted = {_folded(item) for item in items}
+def _among(values: Iterable[str], named: object) -> Bools:
+    items = named if isinstance(named, Iterable) and pd.api.types.is_list_like(named) else [named]
+    wanted = set() if named is None else set(map(_folded, items))
     return np.array([_folded(value) in wanted for value in values], dtype=bool)
 
 

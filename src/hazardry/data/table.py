@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..arrays import Floats
+from ..arrays import Bools, Floats, Ints
 from ..errors import InputError, listing
-from .columns import Column
+from .columns import Column, unmasked
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Table:
     levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     declared: frozenset[int] = frozenset()  # columns whose type declares their levels
 
-    def take(self, rows: Any) -> "Table":
+    def take(self, rows: slice | Ints | Bools) -> "Table":
         return replace(self, values=self.values[rows])
 
 
@@ -38,27 +38,19 @@ def as_table(X: Any, rows: int = 1, only: tuple[str, ...] | None = None) -> Tabl
         return Table(np.empty((rows, 0)))
     if hasattr(X, "__dask_graph__"):  # as an array, its columns would be taken by position
         X = X.compute()
+    if isinstance(X, pd.Series) and only and set(only) <= set(X.index):
+        X = X.to_frame().T.infer_objects()  # one row of a frame
     if isinstance(X, pd.Series) or nw.dependencies.is_polars_series(X):
-        X = _series_frame(X, only)
+        X = X.to_frame()
     if isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
         X = _mapping_frame(X)
     if getattr(getattr(X, "dtype", None), "names", None):
         X = pd.DataFrame(X)
-    if isinstance(X, pd.DataFrame):
-        return _from_frame(X, list(X.columns), only)
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        return _from_frame(frame, frame.columns, only)
-    return _from_array(X)
+    frame = X if isinstance(X, pd.DataFrame) else nw.from_native(X, eager_only=True, pass_through=True)
+    return _from_frame(frame, only) if isinstance(frame, pd.DataFrame | nw.DataFrame) else _from_array(X)
 
 
-def _series_frame(series: Any, only: tuple[str, ...] | None) -> Any:
-    if isinstance(series, pd.Series) and only and set(only) <= set(series.index):
-        return series.to_frame().T.infer_objects()  # one row of a frame
-    return series.to_frame()
-
-
-def _mapping_frame(X: Any) -> Any:
+def _mapping_frame(X: Mapping[str, object] | list[Mapping[str, object]]) -> pd.DataFrame:
     one_row = isinstance(X, Mapping) and not any(map(pd.api.types.is_list_like, X.values()))
     try:
         return pd.DataFrame([X] if one_row else X)
@@ -66,7 +58,8 @@ def _mapping_frame(X: Any) -> Any:
         raise InputError(f"The covariates do not form a table: {error}.") from error
 
 
-def _from_frame(frame: Any, headers: list[Any], only: tuple[str, ...] | None) -> Table:
+def _from_frame(frame: pd.DataFrame | nw.DataFrame[Any], only: tuple[str, ...] | None) -> Table:
+    headers = list(frame.columns)
     named = all(isinstance(header, str) for header in headers)
     names = tuple(headers) if named else _numbered(len(headers))
     wanted = only if named and only is not None else names
@@ -91,10 +84,8 @@ def _from_frame(frame: Any, headers: list[Any], only: tuple[str, ...] | None) ->
     return _from_columns(columns, len(frame), named)
 
 
-def _from_array(X: Any) -> Table:
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.array(None), X.data)
-    values = np.asarray(X) if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+def _from_array(X: object) -> Table:
+    values = np.asarray(unmasked(X)) if isinstance(X, np.ndarray) else np.array(X, dtype=object)
     if values.ndim not in (1, 2):
         raise InputError(
             "X must be a data frame, or a dense array of rows by covariates, or None; "
@@ -117,7 +108,7 @@ def _from_columns(columns: list[Column], rows: int, named: bool) -> Table:
             codes, levels[j] = column.coded()
             numbers = np.where(codes < 0, np.nan, codes)
         values[:, j] = numbers
-    declared = frozenset(j for j, column in enumerate(columns) if column.declares_levels)
+    declared = frozenset(j for j, column in enumerate(columns) if isinstance(column.values, pd.Categorical))
     return Table(values, tuple(column.name for column in columns), named, levels, declared)
 
 

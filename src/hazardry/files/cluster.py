@@ -1,8 +1,10 @@
 """Dask frames as pieces, and tasks on a Dask scheduler. Dask places, retries and recovers them."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
-from typing import Any, TypeVar
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial, reduce
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,11 +13,17 @@ from ..errors import InputError, Option, require
 from .names import find_columns, tidy
 from .pieces import PLACE, Origins, places
 
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    from dask.delayed import Delayed
+    from distributed import Client
+
+_Piece = TypeVar("_Piece")
 _Result = TypeVar("_Result")
-_FAN_IN = 8
+_FAN_IN = 8  # Results that one task folds, as in Dask's own tree reductions.
 
 
-def connect(address: str) -> Any:
+def connect(address: str) -> Client:
     """A client of the scheduler at this address, which leaves Dask's default scheduler as it was."""
     distributed = require("distributed", "dask")
     try:
@@ -26,15 +34,15 @@ def connect(address: str) -> Any:
         ) from None
 
 
-def current_scheduler() -> Any:
+def current_scheduler() -> Client | str:
     """The default client if there is one, and otherwise Dask's local scheduler."""
     scheduler = require("dask", "dask").config.get("scheduler", "threads")
     return require("distributed", "dask").default_client() if scheduler == "dask.distributed" else scheduler
 
 
 def frame_pieces(
-    frame: Any, columns: Sequence[str], id: str | None, client: Any
-) -> tuple[list[Any], Origins]:
+    frame: dd.DataFrame, columns: Sequence[str], id: str | None, client: Client | str
+) -> tuple[list[Delayed], Origins]:
     """A Dask frame's partitions as delayed pandas frames, each with all the rows of its subjects."""
     found = find_columns(columns, [tidy(str(name)) for name in frame.columns], "The Dask frame")
     stored = {name: frame.columns[place] for name, place in found.items()}
@@ -51,49 +59,45 @@ def frame_pieces(
         return (frame.persist() if on_cluster else frame).to_delayed(), origins
 
 
-def _with_places(part: pd.DataFrame, stored: dict[str, Any], partition_info: Any = None) -> pd.DataFrame:
+def _with_places(
+    part: pd.DataFrame, stored: Mapping[str, Hashable], partition_info: Mapping[str, int] | None = None
+) -> pd.DataFrame:
     source = partition_info["number"] if partition_info else 0
     columns = {name: part[own].reset_index(drop=True) for name, own in stored.items()}
     return pd.DataFrame(columns | {PLACE: places(source, np.arange(len(part)) + 1)}, copy=False)
 
 
 def run_tasks(
-    task: Callable[[Any], list[_Result]],
-    pieces: Sequence[Any],
-    client: Any,
+    task: Callable[[_Piece], list[_Result]],
+    pieces: Sequence[_Piece],
+    client: Client | str,
     combine: Callable[[_Result, _Result], _Result] | None,
 ) -> list[_Result]:
     """The results of `task` on every piece, in order. With `combine`, workers fold them into one."""
     dask = require("dask", "dask")
-    shared = dask.delayed(task, pure=False, traverse=False)  # Sent once, however many tasks use it.
-    tasks = [dask.delayed(_attempt, pure=False)(shared, _as_argument(piece, dask)) for piece in pieces]
+    opaque, attempt = partial(dask.delayed, pure=False, traverse=False), dask.delayed(_attempt, pure=False)
+    shared = opaque(task)  # Sent once, however many tasks use it.
+    tasks = [attempt(shared, opaque(piece)) for piece in pieces]
     while combine and len(tasks) > 1:
         groups = (tasks[first : first + _FAN_IN] for first in range(0, len(tasks), _FAN_IN))
-        tasks = [dask.delayed(_fold, pure=False)(combine, *group) for group in groups]
-    outcome = _fold(None, *dask.compute(*tasks, scheduler=client))
-    if isinstance(outcome, InputError):
-        raise outcome
-    return outcome
+        tasks = [attempt(_fold, combine, *group) for group in groups]
+    return _fold(None, *dask.compute(*tasks, scheduler=client))
 
 
-def _as_argument(piece: Any, dask: Any) -> Any:
-    return piece if dask.is_dask_collection(piece) else dask.delayed(piece, pure=False, traverse=False)
-
-
-def _attempt(task: Callable[[Any], list[_Result]], piece: Any) -> list[_Result] | InputError:
+def _attempt(task: Callable[..., list[_Result]], *arguments: object) -> list[_Result] | InputError:
     """Bad input is returned, so that the first piece's error is the one raised and no worker logs a crash."""
     try:
-        return task(piece)
+        return task(*arguments)
     except InputError as error:
         return error
 
 
 def _fold(
     combine: Callable[[_Result, _Result], _Result] | None, *parts: list[_Result] | InputError
-) -> list[_Result] | InputError:
+) -> list[_Result]:
     results = []
     for part in parts:
         if isinstance(part, InputError):
-            return part
+            raise part
         results += part
-    return _attempt(lambda _: [reduce(combine, results)], None) if combine and results else results
+    return [reduce(combine, results)] if combine and results else results

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..data.chunks import Chunk, Partitions
 from .dataset import Dataset, open_dataset
@@ -21,7 +21,7 @@ _COMPRESSION = 5  # About how much smaller compressed text is.
 
 @contextmanager
 def open_cohort(
-    source: Paths, roles: Roles, reading: Reading, scheduler: Any = None, stream: bool | None = None
+    source: Paths, roles: Roles, reading: Reading, scheduler: str | None = None, stream: bool | None = None
 ) -> Iterator[Partitions]:
     """Data to pass to `fit` or `prepare`. Errors name the file and row, and temporary files end with it.
 

@@ -1,7 +1,6 @@
 """Follow-up from calendar dates: a start, an end that is blank while active, and the last day observed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats
-from ..data.columns import Column, label, refuse_rows
+from ..data.columns import Column, ColumnLike, label, refuse_rows
 from ..data.outcome import aligned_columns, events
-from ..errors import InputError, Option, check_choice, listing
+from ..errors import InputError, Option, check_choice, listing, with_options
 from . import spelling
 from .kinds import Tally, settle_date_order, tally
 from .options import Reading
@@ -32,13 +31,13 @@ Dates = NDArray[np.datetime64]
 
 
 def durations(
-    start: Any,
-    end: Any,
-    as_of: Any = None,
+    start: ColumnLike,
+    end: ColumnLike,
+    as_of: object = None,
     unit: str | None = None,
     *,
-    entry: Any = None,
-    event: Any = None,
+    entry: ColumnLike | None = None,
+    event: ColumnLike | None = None,
     date_order: str | None = None,
     **outcome: Any,
 ) -> NDArray[np.void]:
@@ -63,56 +62,16 @@ def durations(
     **outcome
         `id`, `weight`, `cluster`, `event_value` and `censored`, as for `events`.
     """
-    calendar = Calendar.of(as_of, unit, date_order)
-    optional = {role: data for role, data in {"entry": entry, "event": event}.items() if data is not None}
-    given = aligned_columns(start=start, end=end, **optional)
+    calendar = Calendar(as_of, unit, date_order)
+    given = aligned_columns({"start": start, "end": end}, entry=entry, event=event)
     ending = given.pop("event", None)
-    return calendar.spans(given).outcome(partial(events, **outcome), "event", ending)
+    return calendar.outcome(partial(events, **outcome), given, "event", ending)
 
 
-@dataclass(frozen=True)
-class DateSpans:
-    """Each row's follow-up, in the chosen unit since its start date."""
-
-    end: Column
-    stop: Floats
-    entry: Floats | None
-    blank: Bools  # It has no end date,
-    ended: Bools  # or has one that was reached while observed.
-
-    def outcome(
-        self, build: Callable[..., NDArray[np.void]], role: str, ending: Column | None
-    ) -> NDArray[np.void]:
-        """Call `events` or `transitions` with these times, and with `ending` as its argument `role`."""
-        stop = self.stop if self.end.index is None else pd.Series(self.stop, self.end.index)
-        if ending is None:
-            return build(stop=stop, start=self.entry, event=self.ended)
-        # An active row may leave its ending blank too. Any value can stand in, since it is censored below.
-        values = pd.Series(np.asarray(ending.values), name=ending.name, index=self.end.index)
-        absent = ending.coded()[0] < 0
-        stand_in = values[~absent].iloc[0] if not absent.all() else 0
-        y = build(stop=stop, start=self.entry, **{role: values.mask(absent & ~self.ended, stand_in)})
-        refuse_rows(
-            y["event"] & self.blank & ~absent,
-            f"Column '{ending.name}' marks an event, but column '{self.end.name}' has no date",
-            "Fill in the date of the event, or mark the row as censored.",
-        )
-        y["event"] &= self.ended
-        if role == "to_state":
-            y["to_state"] = np.where(y["event"], y["to_state"], y["from_state"])
-        return y
-
-
-@dataclass(frozen=True)
 class Calendar:
     """The settings that turn dates into durations."""
 
-    as_of: np.datetime64
-    unit: np.timedelta64
-    date_order: str | None
-
-    @classmethod
-    def of(cls, as_of: Any, unit: str | None, date_order: str | None) -> "Calendar":
+    def __init__(self, as_of: object, unit: str | None, date_order: str | None) -> None:
         if as_of is None:
             raise InputError(
                 "Dates need the last day observed, which says how long the rows with no end date have "
@@ -132,10 +91,40 @@ class Calendar:
             last = np.datetime64("NaT", "us")
         if np.isnat(last):
             raise InputError(f"{as_of!r} is not a date. Write it like ", Option("as_of", "2023-12-31"), ".")
-        return cls(last, np.timedelta64(SECONDS_IN[plural], "s"), date_order)
+        self.as_of, self.unit, self.date_order = last, np.timedelta64(SECONDS_IN[plural], "s"), date_order
 
-    def spans(self, columns: Mapping[str, Column]) -> DateSpans:
-        """From the columns "start", "end" and, optionally, "entry"."""
+    def outcome(
+        self,
+        build: Callable[..., NDArray[np.void]],
+        dates: Mapping[str, Column],
+        role: str,
+        ending: Column | None,
+    ) -> NDArray[np.void]:
+        """Call `events` or `transitions` with `ending` as its argument `role`, and with times from dates.
+
+        `dates` has the columns "start", "end" and, optionally, "entry".
+        """
+        end, (entry, times, blank, ended) = dates["end"], self._follow_up(dates)
+        stop = times if end.index is None else pd.Series(times, end.index)
+        if ending is None:
+            return build(stop=stop, start=entry, event=ended)
+        # An active row may leave its ending blank too. Any value can stand in, since it is censored below.
+        values = pd.Series(np.asarray(ending.values), name=ending.name, index=end.index)
+        absent = ending.coded()[0] < 0
+        stand_in = values[~absent].iloc[0] if not absent.all() else 0
+        y = build(stop=stop, start=entry, **{role: values.mask(absent & ~ended, stand_in)})
+        refuse_rows(
+            y["event"] & blank & ~absent,
+            f"Column '{ending.name}' marks an event, but column '{end.name}' has no date",
+            "Fill in the date of the event, or mark the row as censored.",
+        )
+        y["event"] &= ended
+        if role == "to_state":
+            y["to_state"] = np.where(y["event"], y["to_state"], y["from_state"])
+        return y
+
+    def _follow_up(self, columns: Mapping[str, Column]) -> tuple[Floats | None, Floats, Bools, Bools]:
+        """Each row's entry and stop, whether its end date is blank, and whether it came while observed."""
         order = common_order({c.name: text_tally(c) for c in columns.values()}, self.date_order)
         dates = {role: _dates(column, order) for role, column in columns.items()}
         names = {role: f"'{column.name}'" for role, column in columns.items()}
@@ -149,9 +138,7 @@ class Calendar:
             refuse_rows(
                 dates[role] >= limit,
                 f"Column {names[role]} is later than the as-of date ({self.as_of.astype('datetime64[D]')})",
-                "Check the last day observed, ",
-                Option("as_of"),
-                ", or remove rows that began after it.",
+                *with_options("Check the last day observed, {as_of}, or remove rows that began after it."),
             )
             refuse_rows(
                 end < dates[role],
@@ -162,7 +149,7 @@ class Calendar:
         timed = entry != entry.astype("datetime64[D]")
         stop = np.where(ended, end, np.where(timed & whole_day, limit, self.as_of))
         entered = (entry - start) / self.unit if "entry" in dates else None
-        return DateSpans(columns["end"], (stop - start) / self.unit, entered, np.isnat(end), ended)
+        return entered, (stop - start) / self.unit, np.isnat(end), ended
 
 
 def text_tally(column: Column) -> Tally:

@@ -1,9 +1,9 @@
 """Which columns of a table play which part in a fit."""
 
+import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from ..data.columns import Column
 from ..data.outcome import events, transitions
-from ..errors import InputError, Option
+from ..errors import InputError, with_options
 from .dates import Calendar, common_order, text_tally
 from .kinds import Labels, Tally
 from .names import as_names, folded
 
 _DATES = ("start_date", "end_date", "entry_date")
-_OUTCOME = ("time", "event", "start", "id", "weight", "cluster", "from_state", "to_state", *_DATES)
 _MOST_CODES = 50  # More values than this in an event column are wrong in any case.
 
 
@@ -34,24 +33,37 @@ class Codes:
 
 
 @dataclass(frozen=True)
-class Roles:
-    """Column names, and the values that code the outcome. See `hazardry.scan` for each."""
+class OutcomeColumns:
+    """The name of the column in each role. A role goes to the outcome's argument of the same name."""
 
     time: str | None = None
     event: str | None = None
-    covariates: Sequence[str] = ()
     start: str | None = None
     id: str | None = None
     weight: str | None = None
     cluster: str | None = None
-    event_value: Any = None
-    censored: Any = None
     from_state: str | None = None
     to_state: str | None = None
     start_date: str | None = None
     end_date: str | None = None
     entry_date: str | None = None
-    as_of: Any = None
+
+    @property
+    def by_role(self) -> dict[str, str]:
+        return {role: name for role in COLUMN_ROLES if (name := getattr(self, role))}
+
+
+COLUMN_ROLES = tuple(role.name for role in fields(OutcomeColumns))
+
+
+@dataclass(frozen=True)
+class Roles(OutcomeColumns):
+    """The outcome's columns, the settings that go with them, and the covariates. See `hazardry.scan`."""
+
+    covariates: Sequence[str] = ()
+    event_value: object = None
+    censored: object = None
+    as_of: object = None
     unit: str | None = None
     date_order: str | None = None
 
@@ -60,46 +72,33 @@ class Roles:
         if self._dated:
             if not (self.start_date and self.end_date) or self.time or self.start:
                 raise InputError(
-                    "Dates need ",
-                    Option("start_date"),
-                    " and ",
-                    Option("end_date"),
-                    ", in place of ",
-                    Option("time"),
-                    " and ",
-                    Option("start"),
-                    ". Late entry is ",
-                    Option("entry_date"),
-                    ".",
+                    *with_options(
+                        "Dates need {start_date} and {end_date}, in place of {time} and {start}. "
+                        "Late entry is {entry_date}."
+                    )
                 )
             _ = self._calendar
         elif not self.time or not (self.event or self.to_state):
             raise InputError(
-                "Name the outcome's columns: ",
-                Option("time"),
-                " and ",
-                Option("event"),
-                ", or for dates ",
-                Option("start_date"),
-                " and ",
-                Option("end_date"),
-                ".",
+                *with_options(
+                    "Name the outcome's columns: {time} and {event}, "
+                    "or for dates {start_date} and {end_date}."
+                )
             )
         if self.to_state and (self.event or self.event_value is not None):
-            raise InputError(Option("to_state"), " takes the place of ", Option("event"), " and its value.")
+            raise InputError(*with_options("{to_state} takes the place of {event} and its value."))
         if self.from_state and not self.to_state:
-            raise InputError(Option("from_state"), " needs ", Option("to_state"), " too.")
+            raise InputError(*with_options("{from_state} needs {to_state} too."))
         if not (self.event or self.to_state) and (self.event_value, self.censored) != (None, None):
-            raise InputError("Event and censoring values need their column: ", Option("event"), ".")
-        for role in ("time", "event", "to_state", "end_date"):
-            if (name := getattr(self, role)) and folded(name) in map(folded, self.covariates):
+            raise InputError(*with_options("Event and censoring values need their column: {event}."))
+        for name in filter(None, (self.time, self.event, self.to_state, self.end_date)):
+            if folded(name) in map(folded, self.covariates):
                 raise InputError(f"Column '{name}' is part of the outcome, so it cannot be a covariate too.")
 
     @property
     def columns(self) -> list[str]:
         """Every column that has a part."""
-        named = [name for role in _OUTCOME if (name := getattr(self, role))]
-        return list(dict.fromkeys([*named, *self.covariates]))
+        return list(dict.fromkeys([*self.by_role.values(), *self.covariates]))
 
     @property
     def labels(self) -> Labels:
@@ -108,31 +107,23 @@ class Roles:
 
     def outcome(self, frame: pd.DataFrame) -> NDArray[np.void]:
         """The outcome `y` of a frame's rows."""
-        given = {role: frame[name] for role in _OUTCOME if (name := getattr(self, role))}
-        shared = {role: given.get(role) for role in ("id", "weight", "cluster")}
-        if self.to_state:
-            role = "to_state"
-            build = partial(transitions, censored=self.censored, from_state=given.get("from_state"), **shared)
-        else:
-            role = "event"
-            build = partial(events, censored=self.censored, event_value=self.event_value, **shared)
+        given = {role: frame[name] for role, name in self.by_role.items()}
+        kind, role = (transitions, "to_state") if self.to_state else (events, "event")
+        taken = inspect.signature(kind).parameters
+        build = partial(
+            kind, **{name: value for name, value in (vars(self) | given).items() if name in taken}
+        )
         if self._dated:
             dates = {key.removesuffix("_date"): Column.of(given[key], key) for key in _DATES if key in given}
             ending = Column.of(given[role], role) if role in given else None
-            return self._calendar.spans(dates).outcome(build, role, ending)
+            return self._calendar.outcome(build, dates, role, ending)
         if given["time"].dtype.kind == "M":
             raise InputError(
-                f"Column '{self.time}' holds dates, not durations. Name the dates instead: ",
-                Option("start_date"),
-                " and ",
-                Option("end_date", str(self.time)),
-                ", with the last day observed, ",
-                Option("as_of"),
-                ", and ",
-                Option("unit"),
-                ".",
+                f"Column '{self.time}' holds dates, not durations. ",
+                *with_options("Name the dates instead: {start_date} and {end_date}, ", end_date=self.time),
+                *with_options("with the last day observed, {as_of}, and {unit}."),
             )
-        return build(stop=given["time"], start=given.get("start"), **{role: given[role]})
+        return build(stop=given["time"])
 
     @property
     def unsettled(self) -> list[str]:
@@ -165,4 +156,4 @@ class Roles:
 
     @cached_property
     def _calendar(self) -> Calendar:
-        return Calendar.of(self.as_of, self.unit, self.date_order)
+        return Calendar(self.as_of, self.unit, self.date_order)

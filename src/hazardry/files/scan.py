@@ -3,11 +3,11 @@
 import logging
 import operator
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import fields, replace
 from functools import partial, reduce
-from typing import Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, NoReturn, Self, TypeVar, Unpack
 
 import narwhals as nw
 import pandas as pd
@@ -20,10 +20,14 @@ from ..parallel import thread_map
 from . import cluster
 from .dataset import open_dataset
 from .options import Reading, ReadingOptions
-from .paths import find_files
-from .pieces import PLACE, Batch, Scratch, to_batch
+from .paths import Paths, find_files
+from .pieces import PLACE, Batch, Piece, Scratch, to_batch
 from .regroup import regroup
 from .roles import Roles
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    from distributed import Client
 
 _Result = TypeVar("_Result")
 _Combine = Callable[[_Result, _Result], _Result]
@@ -31,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 def scan(
-    source: Any,
+    source: "Paths | dd.DataFrame",
     *,
     time: str | None = None,
     event: str | None = None,
@@ -40,16 +44,16 @@ def scan(
     id: str | None = None,
     weight: str | None = None,
     cluster: str | None = None,
-    event_value: Any = None,
-    censored: Any = None,
+    event_value: object = None,
+    censored: object = None,
     from_state: str | None = None,
     to_state: str | None = None,
     start_date: str | None = None,
     end_date: str | None = None,
     entry_date: str | None = None,
-    as_of: Any = None,
+    as_of: object = None,
     unit: str | None = None,
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
     **options: Unpack[ReadingOptions],
 ) -> "Scan":
     """Data too large for memory, to pass to `fit` or `score` in place of X and y.
@@ -79,40 +83,30 @@ def scan(
     **options
         How to read the files, as for `read`.
     """
+    given = locals() | {"date_order": options.get("date_order")}
     reading = Reading(**options)
-    roles = Roles(
-        time=time,
-        event=event,
-        covariates=covariates,
-        start=start,
-        id=id,
-        weight=weight,
-        cluster=cluster,
-        event_value=event_value,
-        censored=censored,
-        from_state=from_state,
-        to_state=to_state,
-        start_date=start_date,
-        end_date=end_date,
-        entry_date=entry_date,
-        as_of=as_of,
-        unit=unit,
-        date_order=reading.date_order,
-    )
+    roles = Roles(**{role.name: given[role.name] for role in fields(Roles)})
     return Scan(source, roles, reading, scheduler)
 
 
 class Scan(Partitions):
     """What `scan` returns. It can be fitted any number of times, and is a context manager."""
 
-    def __init__(self, source: Any, roles: Roles, reading: Reading, scheduler: Any = None) -> None:
+    def __init__(
+        self,
+        source: "Paths | dd.DataFrame",
+        roles: Roles,
+        reading: Reading,
+        scheduler: "str | Client | None" = None,
+    ) -> None:
         self.roles = roles
-        self._pieces: Sequence[Any]
+        self._pieces: Sequence[Piece]  # Or, from a Dask frame, delayed pandas frames.
         with ExitStack() as stack:
-            self._client = scheduler
-            if isinstance(scheduler, str):
-                self._client = cluster.connect(scheduler)
-                stack.callback(self._client.close)
+            self._client = (
+                stack.enter_context(closing(cluster.connect(scheduler)))
+                if isinstance(scheduler, str)
+                else scheduler
+            )
             if nw.dependencies.is_dask_dataframe(source):
                 self._client = self._client or cluster.current_scheduler()
                 self._pieces, self._origins = cluster.frame_pieces(
@@ -125,7 +119,7 @@ class Scan(Partitions):
                 self.roles = roles.settled(codes)
             self._release = weakref.finalize(self, stack.pop_all().close)
 
-    def _open_files(self, source: Any, reading: Reading, stack: ExitStack) -> None:
+    def _open_files(self, source: Paths, reading: Reading, stack: ExitStack) -> None:
         roles, paths = self.roles, find_files(source)
         _log.info("Opening the files")
         with ExitStack() as until_regrouped:
@@ -167,7 +161,7 @@ class Scan(Partitions):
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> NoReturn:
         raise InputError("A scan cannot be copied or sent to another process. Call hz.scan there instead.")
 
 
@@ -189,11 +183,14 @@ def _map_chunks(function: Callable[[Chunk], _Result], roles: Roles, batch: Batch
 
 
 def _run_piece(
-    columns: list[str], work: Callable[[Batch], list[_Result]], combine: _Combine[_Result] | None, piece: Any
+    columns: list[str],
+    work: Callable[[Batch], list[_Result]],
+    combine: _Combine[_Result] | None,
+    piece: Piece | pd.DataFrame,
 ) -> list[_Result]:
     def results() -> Iterator[_Result]:
         if isinstance(piece, pd.DataFrame):
-            batches: Iterator[Batch] = iter([Batch(piece, piece[PLACE].to_numpy())])
+            batches: Iterable[Batch] = [Batch(piece, piece[PLACE].to_numpy())]
         else:
             batches = (to_batch(table, arrow_text=True) for table in piece.tables(columns))
         for batch in batches:
