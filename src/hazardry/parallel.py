@@ -7,7 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import chain, islice
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -36,7 +39,7 @@ def thread_map(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterato
         head.clear()
         for item in rest:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * thread_count():
+            if len(pending) > 2 * thread_count():  # one running and one waiting for each thread
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -50,7 +53,7 @@ def single_threaded_blas() -> AbstractContextManager[object]:
 
 
 @cache
-def _controller() -> Any:
+def _controller() -> "ThreadpoolController":
     import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
     from threadpoolctl import ThreadpoolController
 

@@ -1,6 +1,7 @@
 """The outcome: when each row was at risk, and how it ended."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -112,7 +113,7 @@ def outcome_fields(y: object) -> Fields:
     names = getattr(getattr(y, "dtype", None), "names", None) or ()
     rows = np.asarray(y if names else [])
     if len(names) == 2 and rows.dtype[0].kind == "b" and rows.ndim == 1:
-        fields = {"event": rows[names[0]], "time": rows[names[1]]}
+        fields = {field: rows[name] for field, name in zip(("event", "time"), names, strict=True)}
     elif {"event", "time"} <= set(names) <= set(_FIELDS) and rows.dtype["event"].kind == "b":
         fields = {name: rows[name] for name in names}
     else:
@@ -205,13 +206,13 @@ def _event_flags(column: Column, event_value: object, censored: object) -> Bools
             return flags
     codes, labels = _complete_codes(column)
     present = np.bincount(codes, minlength=len(labels)) > 0
-    meaning = _named_events if named else _conventional_events
+    meaning = partial(_named_events, event_value, censored) if named else _conventional_events
     is_event = np.zeros(len(labels), dtype=bool)
-    is_event[present] = meaning(column.name, labels[present], event_value, censored)
+    is_event[present] = meaning(column.name, labels[present])
     return is_event[codes]
 
 
-def _conventional_events(name: str, values: NDArray[np.object_], *_: object) -> Bools:
+def _conventional_events(name: str, values: NDArray[np.object_]) -> Bools:
     for no, yes in _FLAG_SPELLINGS:
         if _among(values, [no, yes]).all():
             return _among(values, yes)
@@ -221,7 +222,7 @@ def _conventional_events(name: str, values: NDArray[np.object_], *_: object) -> 
     )
 
 
-def _named_events(name: str, values: NDArray[np.object_], event_value: object, censored: object) -> Bools:
+def _named_events(event_value: object, censored: object, name: str, values: NDArray[np.object_]) -> Bools:
     is_event, is_censored = _among(values, event_value), _among(values, censored)
     if (is_event & is_censored).any():
         raise InputError(

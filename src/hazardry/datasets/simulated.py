@@ -1,9 +1,10 @@
 """The two simulated examples of Comte, Gaïffas and Guilloux (2008), with their true hazards."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..errors import InputError
@@ -12,7 +13,7 @@ _GAMMA_SHAPE = 5
 _WEIBULL_EFFECT = 0.4
 
 
-def gamma_lifetimes(n: int = 100, seed: int = 0, censor_rate: float = 0.0) -> Any:
+def gamma_lifetimes(n: int = 100, seed: int = 0, censor_rate: float = 0.0) -> pd.DataFrame:
     """A pandas frame of Gamma(5, 1) lifetimes, with columns `time` and `event`.
 
     Censoring times are exponential with rate `censor_rate`; at 0, nobody is censored.
@@ -21,14 +22,14 @@ def gamma_lifetimes(n: int = 100, seed: int = 0, censor_rate: float = 0.0) -> An
     return _censored(rng.gamma(_GAMMA_SHAPE, size=n), censor_rate, rng)
 
 
-def gamma_hazard(times: Any) -> Floats:
+def gamma_hazard(times: ArrayLike) -> Floats:
     """The true hazard of `gamma_lifetimes`, with the shape of `times`."""
     from scipy.stats import gamma
 
     return np.asarray(np.exp(gamma.logpdf(times, _GAMMA_SHAPE) - gamma.logsf(times, _GAMMA_SHAPE)))
 
 
-def weibull_lifetimes(n: int = 1000, seed: int = 0, censor_rate: float = 0.0) -> Any:
+def weibull_lifetimes(n: int = 1000, seed: int = 0, censor_rate: float = 0.0) -> pd.DataFrame:
     """A pandas frame of lifetimes with hazard 3 t^2 exp(0.4 x), with columns `time`, `event` and `x`.
 
     `x` is uniform on [0, 1]. Censoring is as in `gamma_lifetimes`.
@@ -39,7 +40,7 @@ def weibull_lifetimes(n: int = 1000, seed: int = 0, censor_rate: float = 0.0) ->
     return _censored(life, censor_rate, rng).assign(x=x)
 
 
-def weibull_hazard(x: Any, times: Any) -> Floats:
+def weibull_hazard(x: ArrayLike, times: ArrayLike) -> Floats:
     """The true hazard of `weibull_lifetimes`, with shape (values of x, times)."""
     return np.outer(np.exp(_WEIBULL_EFFECT * np.asarray(x)), 3.0 * np.square(times))
 
@@ -52,8 +53,6 @@ def _generator(n: int, seed: int, censor_rate: float) -> np.random.Generator:
     return np.random.default_rng(seed)
 
 
-def _censored(life: Floats, rate: float, rng: np.random.Generator) -> Any:
-    import pandas as pd
-
+def _censored(life: Floats, rate: float, rng: np.random.Generator) -> pd.DataFrame:
     censor = rng.exponential(1 / rate, len(life)) if rate else np.inf
     return pd.DataFrame({"time": np.minimum(life, censor), "event": life <= censor})

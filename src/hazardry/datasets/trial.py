@@ -1,7 +1,8 @@
 """The Veterans' Administration lung cancer trial. NOTICE.md, beside this file, has its licence."""
 
 from pathlib import Path
-from typing import Any
+
+import pandas as pd
 
 VETERAN_CREDIT = (
     "Veterans' Administration lung cancer trial: Kalbfleisch and Prentice (1980), The Statistical Analysis "
@@ -15,13 +16,11 @@ def veteran_path() -> Path:
     return Path(__file__).with_name("veteran.csv")
 
 
-def veteran() -> Any:
+def veteran() -> pd.DataFrame:
     """A pandas frame of 137 men with lung cancer, of whom 128 died. `VETERAN_CREDIT` names the source.
 
     The outcome is `time` (days) and `status` (1 died, 0 censored). The covariates are `trt` (1 standard,
     2 test), `celltype` (text), `karno` (Karnofsky performance score; 100 is best), `diagtime` (months from
     diagnosis to randomisation), `age` (years) and `prior` (earlier therapy: 0 no, 10 yes).
     """
-    import pandas as pd
-
     return pd.read_csv(veteran_path())

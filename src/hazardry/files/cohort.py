@@ -15,7 +15,7 @@ from .scan import Scan, partitions_of
 
 _Result = TypeVar("_Result")
 _LOADED_CELLS = 20_000_000  # Of Parquet: 160 MB as numbers, and a few times that while fitting.
-_LOADED_BYTES = 200_000_000  # Of text.
+_LOADED_BYTES = 200_000_000  # Of text, at about ten bytes a cell.
 _COMPRESSION = 5  # About how much smaller compressed text is.
 
 

@@ -14,19 +14,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..errors import InputError, Option
-from .layout import HEAD_ROWS, Cells, Grid, data_rows, find_header, is_value
+from ..errors import InputError, Option, with_options
+from .layout import HEAD_ROWS, RawRows, RawTable, data_rows, find_header, is_value
 from .names import names_held, tidy
 from .options import Reading
 from .spelling import SPACES, matches
 
-_BATCH_BYTES = 1 << 22
+_BATCH_BYTES = 1 << 22  # Four times Arrow's default, since each batch also passes through Python.
 _BYTES_PER_COLUMN = 1 << 12  # Wide files take larger batches, since each column of a batch has a fixed cost.
-_HEAD_BYTES = 1 << 20
+_HEAD_BYTES = 1 << 20  # Enough for `HEAD_ROWS` rows of 5 kB.
+_NAMED_ROWS = 10  # Of the usual width, among which a header is sought: few titles are so wide.
 _SEPARATORS = "\t;|, "  # In a tie the first wins: commas and spaces also occur inside cells.
 
 
-def open_delimited(path: Path, reading: Reading, columns: Sequence[str] | None) -> Grid:
+def open_delimited(path: Path, reading: Reading, columns: Sequence[str] | None) -> RawTable:
     """Work out a text file's encoding, separator and header. Its rows are parsed as they are asked for."""
     encoding = reading.encoding or _encoding(path)
     with pa.input_stream(path) as stream:
@@ -43,7 +44,7 @@ def open_delimited(path: Path, reading: Reading, columns: Sequence[str] | None) 
     names = _names(head[header], head[header + 1 :])
     padded = f'{separator} "' in text and f'{separator}"' not in text
     batches = _parse(path, reading, header, len(names), padded)
-    return Grid(names, data_rows(batches, reading, str(path)), reading)
+    return RawTable(names, data_rows(batches, reading, str(path)), reading)
 
 
 def _encoding(path: Path) -> str:
@@ -92,7 +93,7 @@ def _separator(text: str, columns: Sequence[str] | None) -> str:
         rows = [row for row in rows if len(row) == width]
         if separator == " " and not any(sum(map(is_value, row)) > 1 for row in rows):
             return 0, 0  # These spaces lie between words.
-        named = max((names_held(row, columns) for row in rows[:10]), default=0)
+        named = max((names_held(row, columns) for row in rows[:_NAMED_ROWS]), default=0)
         return named, 0 if width == 1 else count / 2 if separator == " " else count
 
     return max(_SEPARATORS, key=merit)
@@ -112,7 +113,7 @@ def _names(header: list[str], body: list[list[str]]) -> list[str]:
     return names if any(names[width:]) else names[:width]
 
 
-def _parse(path: Path, reading: Reading, header: int, width: int, padded: bool) -> Iterator[Cells]:
+def _parse(path: Path, reading: Reading, header: int, width: int, padded: bool) -> Iterator[RawRows]:
     passed_over: list[int] = []
     ragged: list[pyarrow.csv.InvalidRow] = []
 
@@ -146,11 +147,11 @@ def _parse(path: Path, reading: Reading, header: int, width: int, padded: bool) 
                 parsed = np.arange(count, count + len(batch)) + 1
                 count += len(batch)
                 before = np.array(passed_over, dtype=np.int64) - np.arange(len(passed_over))
-                cells = Cells(batch.columns, parsed + np.searchsorted(before, parsed, side="right"))
+                cells = RawRows(batch.columns, parsed + np.searchsorted(before, parsed, side="right"))
                 if len(batch) and cells.rows[0] <= header + 1:
                     cells = cells.take(np.flatnonzero(cells.rows > header + 1))
                 _refuse_open_quote(cells, str(reading.separator), path)
-                yield Cells(list(map(_unquoted, cells.columns)), cells.rows) if padded else cells
+                yield RawRows(list(map(_unquoted, cells.columns)), cells.rows) if padded else cells
     except UnicodeError:
         raise _not_text(path) from None
     except pa.ArrowInvalid as error:
@@ -161,10 +162,7 @@ def _parse(path: Path, reading: Reading, header: int, width: int, padded: bool) 
                 f"{header + 1}) has {width}: {row.text[:80]!r}. Mend it, or leave it out with ",
                 Option("skip_rows", [row.number]),
                 f". If the header or the separator ({reading.separator!r}) is the wrong one, pass ",
-                Option("header_row", row.number),
-                " or, say, ",
-                Option("separator", ";"),
-                ".",
+                *with_options("{header_row} or, say, {separator}.", header_row=row.number, separator=";"),
             ) from None
         if "UTF8" in str(error):
             raise _not_text(path) from None
@@ -176,7 +174,7 @@ def _unquoted(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1")
 
 
-def _refuse_open_quote(batch: Cells, separator: str, path: Path) -> None:
+def _refuse_open_quote(batch: RawRows, separator: str, path: Path) -> None:
     """A quote that is never closed swallows the rows after it, and can leave a well-formed row."""
     if not len(batch.rows) or len(batch.columns) == 1:
         return

@@ -58,13 +58,13 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Kind:
+class ColumnKind:
     """What a column holds, and the conventions that it is written in."""
 
     name: str  # "integer", "number", "spoiled number", "date", "spoiled date", "boolean" or "text"
     decimal: str = "."
     date_order: str = "dmy"
-    slips: Mapping[str, str] = field(default_factory=dict)  # Words to read as their usual spelling.
+    misspellings: Mapping[str, str] = field(default_factory=dict)  # Words to read as their usual spelling.
 
 
 def tally(cells: pa.Array) -> Tally:
@@ -144,7 +144,7 @@ def _cast(cells: pa.Array, target: pa.DataType) -> pa.Array | None:
 
 def decide(
     tallies: Mapping[str, Tally], reading: Reading, labels: Labels, neighbours: Callable[[], Iterable[Tally]]
-) -> dict[str, Kind]:
+) -> dict[str, ColumnKind]:
     """The kind of each column. The file's other columns, `neighbours`, may settle a convention."""
 
     def proven(shapes: Collection[str], family: Collection[str]) -> set[str]:
@@ -155,29 +155,30 @@ def decide(
     for name, column in tallies.items():
         shapes = column.shapes
         if name in labels and shapes != {"whole"}:
-            kinds[name] = Kind("text", slips=spelling.respelled(column.words or (), labels[name]))
+            respelled = spelling.respelled(column.words or (), labels[name])
+            kinds[name] = ColumnKind("text", misspellings=respelled)
         elif shapes == {"whole"} and column.units == {""} and not column.counts["gap"]:
-            kinds[name] = Kind("integer")
+            kinds[name] = ColumnKind("integer")
         elif "long" in shapes and shapes <= {"whole", "long"}:
-            kinds[name] = Kind("text")
+            kinds[name] = ColumnKind("text")
         elif shapes == {"boolean"}:
-            kinds[name] = Kind("boolean")
+            kinds[name] = ColumnKind("boolean")
         elif shapes and shapes <= set(DATE_SHAPES) and column.errors:
-            kinds[name] = Kind("spoiled date")
+            kinds[name] = ColumnKind("spoiled date")
         elif shapes and shapes <= set(DATE_SHAPES):
             order = settle_date_order(
                 name, column, reading.date_order, lambda: proven(("dmy", "mdy"), DATE_SHAPES)
             )
-            kinds[name] = Kind("date", date_order=order)
+            kinds[name] = ColumnKind("date", date_order=order)
         elif shapes <= set(NUMBER_SHAPES) and len(column.units) <= 1:
             mark = _decimal_mark(name, column, reading, lambda: proven(_MARKS, NUMBER_SHAPES))
             mixed = any(other != mark for shape, other in _MARKS.items() if shape in shapes)
-            kinds[name] = Kind("spoiled number" if mixed else "number", mark)
+            kinds[name] = ColumnKind("spoiled number" if mixed else "number", mark)
         elif column.mostly(NUMBER_SHAPES):
-            kinds[name] = Kind("spoiled number", reading.decimal or _commoner_mark(column))
+            kinds[name] = ColumnKind("spoiled number", reading.decimal or _commoner_mark(column))
         else:
-            kinds[name] = Kind("text", slips=spelling.slips(column.words or Counter()))
-            if pairs := [f"{slip!r} as {usual!r}" for slip, usual in kinds[name].slips.items()]:
+            kinds[name] = ColumnKind("text", misspellings=spelling.misspellings(column.words or Counter()))
+            if pairs := [f"{typo!r} as {usual!r}" for typo, usual in kinds[name].misspellings.items()]:
                 warn(f"Column {name!r} spells some values in several ways. Read {listing(pairs)}.")
     return kinds
 
@@ -238,7 +239,7 @@ def settle_date_order(name: str, column: Tally, given: str | None, elsewhere: Ca
     )
 
 
-def convert(cells: pa.Array, kind: Kind) -> pa.Array:
+def convert(cells: pa.Array, kind: ColumnKind) -> pa.Array:
     """The values of one batch of a column's cells."""
     if kind.name in ("integer", "number"):
         return _to_numbers(cells, pa.int64() if kind.name == "integer" else pa.float64(), kind.decimal)
@@ -247,8 +248,8 @@ def convert(cells: pa.Array, kind: Kind) -> pa.Array:
     cells = spelling.trimmed(cells)
     if kind.name == "text":
         cells = spelling.normalised(cells)
-        slip = pc.index_in(cells, pa.array(kind.slips, pa.string()))
-        return pc.coalesce(pa.array(kind.slips.values(), pa.string()).take(slip), cells)
+        typo = pc.index_in(cells, pa.array(kind.misspellings, pa.string()))
+        return pc.coalesce(pa.array(kind.misspellings.values(), pa.string()).take(typo), cells)
     cells = spelling.without_gaps(cells)
     if kind.name == "date":
         return spelling.to_dates(cells, kind.date_order)

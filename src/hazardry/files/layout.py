@@ -14,29 +14,30 @@ from .names import names_held, tidy
 from .options import Reading
 from .spelling import ERROR_CELL, MISSING, SPACES
 
-HEAD_ROWS = 200  # The column names are looked for among this many rows.
+HEAD_ROWS = 200  # The column names are looked for among this many rows: more than any usual preamble.
+_FEWEST_ROWS, _NUMBER_ROWS = 4, 20  # To tell a row of units from the numbers below it. Set by judgement.
 _NOTHING = pa.array(["", ERROR_CELL])  # Formulas filled down past the data leave rows of errors.
 _VALUE = re.compile(r"[-+\u2212(]?[$€£¥]?[.,]?\d[\d.,:/ TZeE+-]*[%)]?")
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean):?")
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawRows:
     """A batch of a table's rows as text, with their row numbers as a spreadsheet would show them."""
 
     columns: list[pa.Array]
     rows: Ints
 
-    def take(self, places: Ints) -> "Cells":
-        return Cells([column.take(places) for column in self.columns], self.rows[places])
+    def take(self, places: Ints) -> "RawRows":
+        return RawRows([column.take(places) for column in self.columns], self.rows[places])
 
 
 @dataclass(frozen=True)
-class Grid:
+class RawTable:
     """A table of text. An unnamed column has the name ""; `reading` holds what was worked out so far."""
 
     names: list[str]
-    batches: Iterator[Cells]
+    batches: Iterator[RawRows]
     reading: Reading
 
 
@@ -99,12 +100,12 @@ def _looks_like_names(cells: Sequence[str]) -> bool:
 
 
 def _refuse_units_row(body: dict[int, list[str]], where: str) -> None:
-    if len(body) < 4:
+    if len(body) < _FEWEST_ROWS:
         return
     (index, first), *rest = body.items()
     above_numbers = [
         cell
-        for cell, *below in zip(first, *(row for _, row in rest[:20]), strict=False)
+        for cell, *below in zip(first, *(row for _, row in rest[:_NUMBER_ROWS]), strict=False)
         if any(map(is_value, below)) and all(is_value(other) or other in MISSING for other in below)
     ]
     words = [cell for cell in above_numbers if cell not in MISSING]
@@ -117,7 +118,7 @@ def _refuse_units_row(body: dict[int, list[str]], where: str) -> None:
         )
 
 
-def data_rows(batches: Iterable[Cells], reading: Reading, where: str) -> Iterator[Cells]:
+def data_rows(batches: Iterable[RawRows], reading: Reading, where: str) -> Iterator[RawRows]:
     """The batches without empty rows, skipped rows or a closing row of totals."""
     held = None
     for batch in batches:
@@ -140,7 +141,7 @@ def data_rows(batches: Iterable[Cells], reading: Reading, where: str) -> Iterato
     yield held
 
 
-def _empty_rows(batch: Cells) -> Ints:
+def _empty_rows(batch: RawRows) -> Ints:
     places = np.arange(len(batch.rows))
     for column in batch.columns:
         cells = column if len(places) == len(column) else column.take(places)
@@ -150,7 +151,7 @@ def _empty_rows(batch: Cells) -> Ints:
     return places
 
 
-def _totals_label(batch: Cells) -> str | None:
+def _totals_label(batch: RawRows) -> str | None:
     """The word that marks the last row as a summary: its only word, and no level of its column."""
     last = [(column, tidy(column[-1].as_py())) for column in batch.columns]
     words = [(column, cell) for column, cell in last if cell not in MISSING and not is_value(cell)]

@@ -30,7 +30,7 @@ class RowGroups:
     rows: int
     stored: dict[str, str]  # The file's spelling of each column that it holds.
     constants: dict[str, str | None]  # Columns that the file's folders give, as in region=north/.
-    schema: pa.Schema  # The types that all the files share.
+    types: dict[str, pa.DataType]  # Those that all the files share.
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         stored = list({self.stored[name] for name in columns if name in self.stored})
@@ -40,23 +40,21 @@ class RowGroups:
             pq.ParquetFile(self.path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file,
         ):
             for batch in file.iter_batches(size, self.groups, stored, use_threads=False):
-                values = {name: self._column(batch, name) for name in columns}
+                values = {name: self._column(batch, name).cast(self.types[name]) for name in columns}
                 yield pa.table(values | {PLACE: places(self.source, np.arange(first, first + len(batch)))})
                 first += len(batch)
 
     def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
         if name in self.stored:
-            return batch[self.stored[name]].cast(self.schema.field(name).type)
-        return pa.repeat(pa.scalar(self.constants[name], pa.string()), len(batch)).cast(
-            self.schema.field(name).type
-        )
+            return batch[self.stored[name]]
+        return pa.repeat(pa.scalar(self.constants[name], pa.string()), len(batch))
 
 
 def parquet_pieces(paths: Sequence[Path], columns: Sequence[str] | None) -> tuple[list[RowGroups], list[str]]:
     """The pieces of some Parquet files, and the names of the columns found. Only footers are read."""
     files = []
     types: dict[str, list[pa.DataType]] = {}
-    for path in paths:
+    for source, path in enumerate(paths):
         with reading_errors(path), pq.ParquetFile(path) as file:
             schema, footer = file.schema_arrow, file.metadata
         # An unnamed pandas index is not a column.
@@ -69,20 +67,19 @@ def parquet_pieces(paths: Sequence[Path], columns: Sequence[str] | None) -> tupl
         constants = {name: values[place - len(names)] for name, place in found.items() if name not in stored}
         sizes = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
         if sum(sizes):
-            files.append((path, sizes, stored, constants))
+            files.append((source, path, sizes, stored, constants))
             for name in found:
                 own = schema.field(stored[name]).type if name in stored else _folder_type(constants[name])
                 types.setdefault(name, []).append(own)
     if not files:
         raise InputError(f"{listing(paths, 3)} has column names but no rows of data.")
-    shared = pa.schema({name: _common_type(name, found) for name, found in types.items()})
-    sources = {path: source for source, path in enumerate(paths)}
+    shared = {name: _common_type(name, found) for name, found in types.items()}
     pieces = [
-        RowGroups(path.absolute(), sources[path], groups, first, rows, stored, constants, shared)
-        for path, sizes, stored, constants in files
+        RowGroups(path.absolute(), source, groups, first, rows, stored, constants, shared)
+        for source, path, sizes, stored, constants in files
         for groups, first, rows in _runs(sizes, _CHUNKS_READ * chunk_rows(len(shared)))
     ]
-    return pieces, shared.names
+    return pieces, list(shared)
 
 
 def _runs(sizes: list[int], least: int) -> Iterator[tuple[range, int, int]]:

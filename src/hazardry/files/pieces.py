@@ -19,7 +19,7 @@ from ..data.columns import RowsError
 from ..errors import InputError, listing
 
 PLACE = "\0place"  # The column that carries places through a shuffle. No file's column has this name.
-_ROW_BITS = 40
+_ROW_BITS = 40  # Room in 64 bits for a trillion rows in each of eight million files.
 
 
 def places(source: int, rows: Ints) -> Ints:

@@ -15,7 +15,8 @@ from .dataset import Dataset
 from .pieces import Scratch, Spilled
 
 _MOST_FILES = 128  # Open at once. Some systems allow a process only 256.
-_MOST_ROUNDS = 4  # A piece that is still large after these is one subject.
+_MOST_CHUNKS = 4  # In a piece. Hashing deals unevenly, so a little excess is not worth another round.
+_MOST_ROUNDS = 4  # Each takes 16 of the hash's 64 bits. A piece that is still large is one subject.
 
 
 def regroup(dataset: Dataset, id: str, stop: str, scratch: Scratch) -> list[Spilled]:
@@ -24,7 +25,7 @@ def regroup(dataset: Dataset, id: str, stop: str, scratch: Scratch) -> list[Spil
 
     def split(tables: Iterable[pa.Table], rows: int, depth: int) -> Iterator[Spilled]:
         for piece in _deal(tables, id, min(-(-rows // size), _MOST_FILES), depth, scratch):
-            if piece.rows > 4 * size and depth + 1 < _MOST_ROUNDS:
+            if piece.rows > _MOST_CHUNKS * size and depth + 1 < _MOST_ROUNDS:
                 yield from split(_stream(piece, size), piece.rows, depth + 1)
                 piece.path.unlink()
             else:
@@ -34,10 +35,9 @@ def regroup(dataset: Dataset, id: str, stop: str, scratch: Scratch) -> list[Spil
         (table,) = piece.tables(dataset.columns)
         piece.path.unlink()
         table = table.unify_dictionaries().combine_chunks()
-        keys = pa.table([_hashes(table[id]), pa.array(table[stop].to_numpy())], names=["subject", "stop"])
-        return scratch.spill(
-            table.take(pc.sort_indices(keys, [(key, "ascending") for key in keys.column_names]))
-        )
+        keys = pa.table({"subject": _hashes(table[id]), "stop": table[stop].to_numpy()})
+        order = pc.sort_indices(keys, [("subject", "ascending"), ("stop", "ascending")])
+        return scratch.spill(table.take(order))
 
     dealt = list(split(dataset.tables(), sum(piece.rows for piece in dataset.pieces), 0))
     return list(thread_map(ordered, dealt))

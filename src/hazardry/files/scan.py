@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import fields, replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING, NoReturn, Self, TypeVar, Unpack
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar, Unpack
 
 import narwhals as nw
 import pandas as pd
@@ -83,7 +84,7 @@ def scan(
     **options
         How to read the files, as for `read`.
     """
-    given = locals() | {"date_order": options.get("date_order")}
+    given: dict[str, Any] = {"date_order": None, **locals(), **options}
     reading = Reading(**options)
     roles = Roles(**{role.name: given[role.name] for role in fields(Roles)})
     return Scan(source, roles, reading, scheduler)
@@ -146,10 +147,10 @@ class Scan(Partitions):
         task = partial(_run_piece, columns, work, combine)
         with self._origins.named():
             if self._client is not None:
-                results = iter(cluster.run_tasks(task, self._pieces, self._client, combine))
+                results: Iterable[_Result] = cluster.run_tasks(task, self._pieces, self._client, combine)
             else:
-                results = (result for found in thread_map(task, self._pieces) for result in found)
-            yield from _folded(results, combine)
+                results = chain.from_iterable(thread_map(task, self._pieces))
+            yield from [reduce(combine, results)] if combine else results
 
     def close(self) -> None:
         """Remove the temporary files, and leave any scheduler that was given by its address."""
@@ -188,17 +189,13 @@ def _run_piece(
     combine: _Combine[_Result] | None,
     piece: Piece | pd.DataFrame,
 ) -> list[_Result]:
-    def results() -> Iterator[_Result]:
-        if isinstance(piece, pd.DataFrame):
-            batches: Iterable[Batch] = [Batch(piece, piece[PLACE].to_numpy())]
-        else:
-            batches = (to_batch(table, arrow_text=True) for table in piece.tables(columns))
-        for batch in batches:
-            with batch.placed():
-                yield from work(batch)
-
-    return list(_folded(results(), combine))
-
-
-def _folded(results: Iterator[_Result], combine: _Combine[_Result] | None) -> Iterator[_Result]:
-    return results if combine is None else iter([reduce(combine, results)])
+    if isinstance(piece, pd.DataFrame):
+        batches: Iterable[Batch] = [Batch(piece, piece[PLACE].to_numpy())]
+    else:
+        batches = (to_batch(table, arrow_text=True) for table in piece.tables(columns))
+    results: list[_Result] = []
+    for batch in batches:
+        with batch.placed():
+            results += work(batch)
+        results = [reduce(combine, results)] if combine else results
+    return results

@@ -94,27 +94,27 @@ def normalised(cells: pa.Array, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Arra
     return pa.array(distinct, cells.type).take(coded.indices)
 
 
-def slips(words: Counter[str]) -> dict[str, str]:
+def misspellings(words: Counter[str]) -> dict[str, str]:
     """Map "BASIC" and "basic." to "basic", if that is the commonest way to write the word.
 
     Case is left alone where it may carry meaning, as in the genotypes Aa and AA, or AaBb and AABB.
     """
     spellings: dict[str, list[str]] = {}
     for word in sorted(words, key=lambda word: (-words[word], word)):
-        spellings.setdefault(_gist(word), []).append(word)
+        spellings.setdefault(_word_key(word), []).append(word)
     if any(re.fullmatch(r"(?i)(([a-z])\2)+", key) and len(found) > 1 for key, found in spellings.items()):
         return {}
-    return {slip: usual for key, (usual, *others) in spellings.items() if len(key) > 2 for slip in others}
+    return {typo: usual for key, (usual, *others) in spellings.items() if len(key) > 2 for typo in others}
 
 
 def respelled(words: Iterable[str], known: Sequence[str]) -> dict[str, str]:
-    """Map each unknown word to the one known level of which it is a slip."""
-    gists = Counter(map(_gist, known))
-    levels = {gist: level for level in known if gists[gist := _gist(level)] == 1 and len(gist) > 2}
-    return {word: levels[_gist(word)] for word in words if _gist(word) in levels}
+    """Map each unknown word to the one known level of which it is a misspelling."""
+    keys = Counter(map(_word_key, known))
+    levels = {key: level for level in known if keys[key := _word_key(level)] == 1 and len(key) > 2}
+    return {word: levels[_word_key(word)] for word in words if _word_key(word) in levels}
 
 
-def _gist(word: str) -> str:
+def _word_key(word: str) -> str:
     return unicodedata.normalize("NFKC", word).rstrip(".").casefold()
 
 

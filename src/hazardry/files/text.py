@@ -9,14 +9,14 @@ import pyarrow as pa
 from ..parallel import thread_map
 from .delimited import open_delimited
 from .kinds import Labels, Tally, convert, decide, tally, tally_labels
-from .layout import Grid
+from .layout import RawTable
 from .names import find_columns
 from .options import Reading
 from .paths import file_format, reading_errors
 from .pieces import PLACE, Piece, Spilled, places
 from .workbook import open_workbook
 
-_NEIGHBOUR_ROWS = 2000
+_NEIGHBOUR_ROWS = 2000  # Of unwanted columns. One telling cell is enough, so a sample does.
 
 
 def text_pieces(
@@ -27,16 +27,16 @@ def text_pieces(
     keep: Callable[[pa.Table], Piece],
 ) -> tuple[list[Piece], list[str]]:
     """Typed pieces, which `keep` holds in memory or spills, and the names of the columns found."""
-    first = _open_grid(paths[0], reading, columns)
+    first = _open_table(paths[0], reading, columns)
     names = list(find_columns(columns, first.names, str(paths[0])))
     head: list[pa.Array] = []  # Of every column: an unwanted one may settle what the wanted leave open.
 
     def parse() -> Iterator[pa.Table]:
         for source, path in enumerate(paths):
-            grid = _open_grid(path, reading, names) if source else first
-            found = find_columns(names, grid.names, str(path))
+            text = _open_table(path, reading, names) if source else first
+            found = find_columns(names, text.names, str(path))
             with reading_errors(path):
-                for cells in grid.batches:
+                for cells in text.batches:
                     head[:] = head or [column[:_NEIGHBOUR_ROWS] for column in cells.columns]
                     wanted = {name: cells.columns[place] for name, place in found.items()}
                     yield pa.table(wanted | {PLACE: places(source, cells.rows)})
@@ -61,7 +61,7 @@ def text_pieces(
     return list(thread_map(typed, pieces)), names
 
 
-def _open_grid(path: Path, reading: Reading, columns: Sequence[str] | None) -> Grid:
+def _open_table(path: Path, reading: Reading, columns: Sequence[str] | None) -> RawTable:
     with reading_errors(path):
         if file_format(path) == "workbook":
             return open_workbook(path, reading, columns)

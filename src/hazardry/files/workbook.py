@@ -8,13 +8,13 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from ..errors import InputError, Option, listing
-from .layout import HEAD_ROWS, Cells, Grid, data_rows, find_header, is_value
+from .layout import HEAD_ROWS, RawRows, RawTable, data_rows, find_header, is_value
 from .names import folded, names_held, tidy
 from .options import Reading
 from .spelling import ERROR_CELL
 
 
-def open_workbook(path: Path, reading: Reading, columns: Sequence[str] | None) -> Grid:
+def open_workbook(path: Path, reading: Reading, columns: Sequence[str] | None) -> RawTable:
     """The sheet that `reading` names, or else the only one with a table of the wanted columns."""
     try:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
@@ -47,8 +47,10 @@ def open_workbook(path: Path, reading: Reading, columns: Sequence[str] | None) -
     header = find_header(heads[title], columns, reading, where)
     body = sheets[title][header + 1 :]
     text = [pa.array([_text(value, mark) for value in column]) for column in zip(*body, strict=True)]
-    cells = Cells(text, np.arange(len(body)) + header + 2)
-    return Grid([tidy(name) for name in heads[title][header]], data_rows([cells], reading, where), reading)
+    cells = RawRows(text, np.arange(len(body)) + header + 2)
+    return RawTable(
+        [tidy(name) for name in heads[title][header]], data_rows([cells], reading, where), reading
+    )
 
 
 def _text(value: object, decimal: str) -> str:
