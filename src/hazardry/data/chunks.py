@@ -18,8 +18,9 @@ from .outcome import Fields, outcome_fields
 from .table import Table, as_table
 
 _Result = TypeVar("_Result")
-_CHUNK_ROWS = 1 << 17
-_CHUNK_CELLS = 1 << 21
+_CHUNK_ROWS = 1 << 17  # 1 MB a column
+_CHUNK_CELLS = 1 << 21  # 16 MB for each thread
+_LEAST_ROWS = 4096  # however wide the data, since each chunk has a fixed cost for each column
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class DeferredOutcome(ABC):
 
 def chunk_rows(width: int) -> int:
     """How many rows of this many columns to handle at once."""
-    return int(np.clip(_CHUNK_CELLS // max(width, 1), 4096, _CHUNK_ROWS))
+    return int(np.clip(_CHUNK_CELLS // max(width, 1), _LEAST_ROWS, _CHUNK_ROWS))
 
 
 class ArrayPartitions(Partitions):

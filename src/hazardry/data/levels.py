@@ -8,7 +8,11 @@ from .. import limits
 from ..errors import InputError, Option, listing
 from .columns import level_numbers
 
+# Round numbers, set by judgement.
 _MANY_NUMBERS = 10  # more distinct numbers than this make a measurement, not a category
+_FEWEST_IDS = 20  # fewer values may all differ by chance
+_DISTINCT_SHARE = 0.8  # of subjects: a category with more levels than this has nothing to pool
+_FEWEST_ROW_NUMBERS, _ROW_NUMBER_SPAN = 50, 1.05  # a long run of whole numbers with few gaps counts rows
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[^a-z])(p?id|uu?id|key|row|obs|index|serial)([^a-z]|$))"
     r"|[a-z]I[dD]$"
@@ -47,14 +51,14 @@ def check_level_count(name: str, levels: tuple[str, ...]) -> None:
 
 
 def check_text_not_identifier(name: str, levels: tuple[str, ...], subjects: int) -> None:
-    if len(levels) >= 20 and len(levels) > 0.8 * subjects:
+    if len(levels) >= _FEWEST_IDS and len(levels) > _DISTINCT_SHARE * subjects:
         _refuse_identifier(name, listing(levels, 3))
 
 
 def check_number_not_identifier(name: str, low: float, high: float, subjects: int) -> None:
     """For a named column of whole numbers that never repeat."""
-    counts_rows = subjects >= 50 and high - low + 1 <= 1.05 * subjects
-    if counts_rows or (subjects >= 20 and _IDENTIFIER_NAME.search(name)):
+    counts_rows = subjects >= _FEWEST_ROW_NUMBERS and high - low + 1 <= _ROW_NUMBER_SPAN * subjects
+    if counts_rows or (subjects >= _FEWEST_IDS and _IDENTIFIER_NAME.search(name)):
         _refuse_identifier(name, f"{low:.0f} to {high:.0f}")
 
 

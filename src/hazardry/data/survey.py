@@ -14,11 +14,14 @@ from .levels import check_level_count
 from .table import Table
 from .tidy import tidy
 
-DISTINCT_TIMES = 8192  # how many distinct stop times are tallied in full
-_EXTREME_TIMES = 64
-_FEW_TIMES = 512
-_IDENTIFIER_ROWS = 2000
-_GLANCE_ROWS = 100
+# Round numbers, set by judgement to keep a survey small.
+DISTINCT_TIMES = 8192  # stop times tallied in full: enough for daily times over 22 years
+_EXTREME_TIMES = 64  # of the earliest entries, and of the latest exits
+_FEW_TIMES = 512  # kept once there are too many to keep all
+_PROBED_TIMES = 4096  # twice this many rows show cheaply whether times are too many to keep
+_NARROW_COLUMNS = 64  # NumPy reduces slowly across rows narrower than about this
+_IDENTIFIER_ROWS = 2000  # a measurement in whole numbers all but surely repeats among these
+_GLANCE_ROWS = 100  # and most do among these
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class TimeTally:
         complete = True
         if len(values) > 8 * most:
             # Values past the smallest few of any part cannot be among the smallest few of the whole.
-            part = np.unique(values[: 2 * max(most, 4096)])
+            part = np.unique(values[: 2 * max(most, _PROBED_TIMES)])
             if len(part) > most:
                 rows = np.flatnonzero(values <= part[min(most, _FEW_TIMES)])
                 values, weight, event, complete = values[rows], weight[rows], event[rows], False
@@ -195,8 +198,8 @@ def _never_repeat(block: Block) -> Bools:
 
 def _extremes(x: Floats) -> tuple[Floats, Floats]:
     """Each column's least and greatest value, or NaN."""
-    if x.shape[1] < 64:
-        x = np.asfortranarray(x)  # NumPy reduces slowly across a few narrow rows
+    if x.shape[1] < _NARROW_COLUMNS:
+        x = np.asfortranarray(x)
     return np.fmin.reduce(x, axis=0, initial=np.nan), np.fmax.reduce(x, axis=0, initial=np.nan)
 
 

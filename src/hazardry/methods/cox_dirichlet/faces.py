@@ -1,17 +1,23 @@
 """Theorem 2.1: the density, on any face, of a law given by its piecewise regular joint survival function."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ... import limits
 from ...errors import InputError, listing, require
 from .pattern import Pattern, decompose
+
+if TYPE_CHECKING:
+    from sympy import Expr, Symbol
 
 # The terms cancel by many digits, so they are evaluated and added with far more than float64 has.
 _DIGITS = 60
@@ -28,9 +34,9 @@ class FaceTerm:
     bits: tuple[int, ...]  # for each tied event but the last of its block: 1 if just below it, 0 if above
     order: tuple[int, ...]  # the paper's sigma: the subjects by increasing rank
     ranks: tuple[int, ...]  # the paper's s: the ranks of the subjects whose times are differentiated
-    piece: Any = field(repr=False)  # the survival function on that order, in SymPy
+    piece: Expr = field(repr=False)  # the survival function on that order, in SymPy
 
-    def derivative(self, point: dict[Any, Any], symbols: Sequence[Any]) -> Any:
+    def derivative(self, point: dict[Symbol, Expr], symbols: Sequence[Symbol]) -> Expr:
         """The signed derivative, with each subject's symbol set to its value in `point` afterwards."""
         sympy = require("sympy", "sympy")
         pivots = [symbols[self.order[rank]] for rank in self.ranks]
@@ -48,7 +54,7 @@ class FaceDensity:
     """A density as a list of signed terms. `float()` of it is its `value`."""
 
     pattern: Pattern
-    symbols: tuple[Any, ...]  # each subject's time
+    symbols: tuple[Symbol, ...]  # each subject's time
     terms: tuple[FaceTerm, ...]
 
     @property
@@ -62,7 +68,7 @@ class FaceDensity:
         return [float(value) for value in self._values]
 
     @cached_property
-    def expression(self) -> Any:
+    def expression(self) -> Expr:
         """The density in SymPy, with each block's time written as its last member's symbol."""
         sympy = require("sympy", "sympy")
         # Stand-ins keep a tied subject's time from being differentiated along with its pivot's.
@@ -73,13 +79,13 @@ class FaceDensity:
     def __float__(self) -> float:
         return self.value
 
-    def _point(self, times: Sequence[Any]) -> dict[Any, Any]:
+    def _point(self, times: Sequence[Expr]) -> dict[Symbol, Expr]:
         return {
             self.symbols[i]: t for block, t in zip(self.pattern.blocks, times, strict=True) for i in block
         }
 
     @cached_property
-    def _values(self) -> list[Any]:
+    def _values(self) -> list[Expr]:
         sympy = require("sympy", "sympy")
         point = self._point([sympy.Float(float(time), _DIGITS) for time in self.pattern.times])
         values = [term.derivative(point, self.symbols).evalf(_DIGITS) for term in self.terms]
@@ -93,7 +99,12 @@ class FaceDensity:
         return values
 
 
-def face_density(survival: Any, time: Any, event: Any = None, symbols: Any = None) -> FaceDensity:
+def face_density(
+    survival: Expr | Callable[..., Expr],
+    time: ArrayLike,
+    event: ArrayLike | None = None,
+    symbols: Sequence[Symbol] | None = None,
+) -> FaceDensity:
     """The density of a sample, with its ties and fixed censoring, from the joint survival function alone.
 
     The function must have a continuous mixed derivative on each closed region where the times keep one order.
@@ -156,7 +167,9 @@ def _arrangements(pattern: Pattern) -> Iterator[tuple[tuple[int, ...], ...]]:
         yield bits, tuple(order), tuple(ranks)
 
 
-def _as_function(survival: Any, symbols: tuple[Any, ...]) -> Callable[[tuple[int, ...]], Any]:
+def _as_function(
+    survival: Expr | Callable[..., Expr], symbols: tuple[Symbol, ...]
+) -> Callable[[tuple[int, ...]], Expr]:
     """The survival function as a SymPy expression, for each order."""
     if not callable(survival):
         return lambda order: _checked(survival)
@@ -167,7 +180,7 @@ def _as_function(survival: Any, symbols: tuple[Any, ...]) -> Callable[[tuple[int
     return lambda order: expression
 
 
-def _checked(expression: Any) -> Any:
+def _checked(expression: Expr) -> Expr:
     """The expression with its floats widened, so that its terms can cancel."""
     sympy = require("sympy", "sympy")
     if not isinstance(expression, sympy.Expr):
@@ -175,14 +188,14 @@ def _checked(expression: Any) -> Any:
     return expression.xreplace({x: sympy.Float(x, _DIGITS) for x in expression.atoms(sympy.Float)})
 
 
-def _smooth_piece(expression: Any, inside: dict[Any, Any]) -> Any:
+def _smooth_piece(expression: Expr, inside: dict[Symbol, Expr]) -> Expr:
     """The expression with each choice between branches made as it is at the point `inside`."""
     sympy = require("sympy", "sympy")
 
-    def at(part: Any) -> Any:
+    def at(part: Expr) -> Expr:
         return part.xreplace({x: sympy.Rational(x) for x in part.atoms(sympy.Float)}).xreplace(inside)
 
-    def choose(node: Any) -> Any:
+    def choose(node: Expr) -> Expr:
         if isinstance(node, sympy.Piecewise):
             return next((value for value, condition in node.args if at(condition)), sympy.nan)
         if isinstance(node, sympy.Max | sympy.Min):

@@ -1,9 +1,9 @@
 """The exact joint law of lifetimes under a Cox model whose baseline has a Dirichlet process prior."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ... import limits
 from ...arrays import Floats
@@ -12,7 +12,7 @@ from ...errors import InputError
 from .kernels.sampling import draw_lifetimes
 from .pattern import Pattern, as_numbers, as_sample, decompose
 from .posterior import GriddedSample, Posterior
-from .prior import LARGEST, Base, Prior
+from .prior import LARGEST, Base, Distribution, Prior
 
 
 class CoxDirichletLaw:
@@ -38,7 +38,7 @@ class CoxDirichletLaw:
     -0.709763
     """
 
-    def __init__(self, mass: float, base: Any) -> None:
+    def __init__(self, mass: float, base: Distribution) -> None:
         self._prior = Prior(mass, Base(base))
 
     @property
@@ -46,22 +46,24 @@ class CoxDirichletLaw:
         return self._prior.mass
 
     @property
-    def base(self) -> Any:
+    def base(self) -> Distribution:
         return self._prior.base.distribution
 
     def __repr__(self) -> str:
         return f"CoxDirichletLaw(mass={self.mass:g}, base={self._prior.base})"
 
     @staticmethod
-    def decompose(time: Any, event: Any = None) -> Pattern:
+    def decompose(time: ArrayLike, event: ArrayLike | None = None) -> Pattern:
         """The sample's ordering, tie blocks and censoring indicators: the face that it lies on."""
         return decompose(time, event)
 
-    def log_survival(self, time: Any, c: Any) -> float:
+    def log_survival(self, time: ArrayLike, c: ArrayLike) -> float:
         """ln P(T_i > time_i for every i): the paper's formula 1."""
         return self.log_density(time, 0, c)
 
-    def log_density(self, time: Any, event: Any, c: Any, entry: Any = None) -> float:
+    def log_density(
+        self, time: ArrayLike, event: ArrayLike, c: ArrayLike, entry: ArrayLike | None = None
+    ) -> float:
         """The log density of the sample on its face: Theorem 3.1. It is -inf where the base gives no chance.
 
         The density has one Lebesgue dimension for each distinct event time, and subjects are labelled.
@@ -70,7 +72,9 @@ class CoxDirichletLaw:
         prior = sample.evaluate(self._prior)
         return sample.likelihood(prior, c).value if prior.log_density > -np.inf else -np.inf
 
-    def log_density_gradient(self, time: Any, event: Any, c: Any, entry: Any = None) -> tuple[float, Floats]:
+    def log_density_gradient(
+        self, time: ArrayLike, event: ArrayLike, c: ArrayLike, entry: ArrayLike | None = None
+    ) -> tuple[float, Floats]:
         """The log density, and its derivative in each ln c. For c = exp(X @ beta), multiply that by X."""
         sample, c = self._gridded(time, event, c, entry)
         likelihood = sample.likelihood(sample.evaluate_possible(self._prior), c)
@@ -79,7 +83,14 @@ class CoxDirichletLaw:
         return likelihood.value, gradient
 
     def predictive_log_survival(
-        self, time: Any, event: Any, c: Any, new_c: Any, at: Any, entry: Any = None, inclusive: bool = False
+        self,
+        time: ArrayLike,
+        event: ArrayLike,
+        c: ArrayLike,
+        new_c: ArrayLike,
+        at: ArrayLike,
+        entry: ArrayLike | None = None,
+        inclusive: bool = False,
     ) -> Floats:
         """The logarithm of `predictive_survival`, which stays finite where that underflows."""
         new_c, at = _constraints(new_c, "new_c"), as_numbers(at, "at")
@@ -87,7 +98,14 @@ class CoxDirichletLaw:
         return -self._posterior(time, event, c, entry).cumulative_hazard(new_c, at, before=inclusive)
 
     def predictive_survival(
-        self, time: Any, event: Any, c: Any, new_c: Any, at: Any, entry: Any = None, inclusive: bool = False
+        self,
+        time: ArrayLike,
+        event: ArrayLike,
+        c: ArrayLike,
+        new_c: ArrayLike,
+        at: ArrayLike,
+        entry: ArrayLike | None = None,
+        inclusive: bool = False,
     ) -> Floats:
         """P(T > t | data) for new subjects, or P(T >= t | data) if `inclusive`. Shape (len(new_c), len(at)).
 
@@ -97,7 +115,12 @@ class CoxDirichletLaw:
         return np.exp(self.predictive_log_survival(time, event, c, new_c, at, entry, inclusive))
 
     def predictive_atoms(
-        self, time: Any, event: Any, c: Any, new_c: Any, entry: Any = None
+        self,
+        time: ArrayLike,
+        event: ArrayLike,
+        c: ArrayLike,
+        new_c: ArrayLike,
+        entry: ArrayLike | None = None,
     ) -> tuple[Floats, Floats]:
         """The distinct event times, and P(T = t | data) at each, with shape (len(new_c), times)."""
         new_c, posterior = _constraints(new_c, "new_c"), self._posterior(time, event, c, entry)
@@ -106,7 +129,14 @@ class CoxDirichletLaw:
         return posterior.atoms, np.exp(-before) * -np.expm1(np.minimum(before - after, 0.0))
 
     def sample_posterior(
-        self, time: Any, event: Any, c: Any, at: Any, size: int, entry: Any = None, random_state: Any = None
+        self,
+        time: ArrayLike,
+        event: ArrayLike,
+        c: ArrayLike,
+        at: ArrayLike,
+        size: int,
+        entry: ArrayLike | None = None,
+        random_state: int | np.random.Generator | None = None,
     ) -> Floats:
         """Exact posterior draws of G, with shape (size, len(at)). A subject's curve is G to the power c."""
         at = as_numbers(at, "at")
@@ -115,7 +145,9 @@ class CoxDirichletLaw:
         paths: Floats = posterior.draw_paths(at, size, np.random.default_rng(random_state))[1]
         return np.exp(-paths)
 
-    def sample(self, c: Any, size: int | None = None, random_state: Any = None) -> Floats:
+    def sample(
+        self, c: ArrayLike, size: int | None = None, random_state: int | np.random.Generator | None = None
+    ) -> Floats:
         """Exact uncensored lifetimes, ties included: shape (len(c),), or (size, len(c)) with one G a row.
 
         `random_state` is a seed or a NumPy generator.
@@ -131,7 +163,9 @@ class CoxDirichletLaw:
         np.put_along_axis(times, order, self._prior.base.time_at(-distinct)[position], axis=1)
         return times[0] if size is None else times
 
-    def _gridded(self, time: Any, event: Any, c: Any, entry: Any) -> tuple[GriddedSample, Floats]:
+    def _gridded(
+        self, time: ArrayLike, event: ArrayLike, c: ArrayLike, entry: ArrayLike | None
+    ) -> tuple[GriddedSample, Floats]:
         time, event = as_sample(time, event)
         c = _constraints(c, "c", len(time))
         if self._prior.base.low >= 0:
@@ -143,12 +177,14 @@ class CoxDirichletLaw:
         sample = GriddedSample(time, event, entry, origin=-np.inf)
         return sample, c[sample.order]
 
-    def _posterior(self, time: Any, event: Any, c: Any, entry: Any) -> Posterior:
+    def _posterior(
+        self, time: ArrayLike, event: ArrayLike, c: ArrayLike, entry: ArrayLike | None
+    ) -> Posterior:
         sample, c = self._gridded(time, event, c, entry)
         return sample.posterior(sample.evaluate_possible(self._prior), c)
 
 
-def _constraints(values: Any, name: str, length: int | None = None) -> Floats:
+def _constraints(values: ArrayLike, name: str, length: int | None = None) -> Floats:
     c = as_numbers(values, name, length)
     refuse_rows(
         (c < 1 / LARGEST) | (c > LARGEST),

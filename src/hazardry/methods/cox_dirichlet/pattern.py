@@ -1,9 +1,9 @@
 """The face that a sample lies on: its ordering, tie blocks and censoring indicators."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...arrays import Bools, Floats, Ints
 from ...data.columns import Column, refuse_rows
@@ -33,7 +33,7 @@ class Pattern:
         return int(np.count_nonzero(~self.censored))
 
 
-def decompose(time: Any, event: Any = None) -> Pattern:
+def decompose(time: ArrayLike, event: ArrayLike | None = None) -> Pattern:
     """Split a sample into its ordering, tie blocks and censoring indicators.
 
     `event` is 1 for an event and 0 for a censored time; None means that all are events. Ties are exact.
@@ -57,7 +57,7 @@ def ordering(time: Floats, event: Bools, stable: bool = False) -> Ints:
     return order[np.argsort(key, stable=True)]
 
 
-def as_numbers(values: Any, name: str, length: int | None = None) -> Floats:
+def as_numbers(values: ArrayLike, name: str, length: int | None = None) -> Floats:
     """One number or several, as an array without gaps. One number stands for all of `length`."""
     numbers = Column.of(values if np.ndim(values) else [values], name).numbers()
     refuse_rows(np.isnan(numbers), f"'{name}' is missing", "Fill those in, or leave the subjects out.")
@@ -68,7 +68,7 @@ def as_numbers(values: Any, name: str, length: int | None = None) -> Floats:
     return numbers
 
 
-def as_sample(time: Any, event: Any) -> tuple[Floats, Bools]:
+def as_sample(time: ArrayLike, event: ArrayLike | None) -> tuple[Floats, Bools]:
     """Finite times, and their event flags."""
     times = as_numbers(time, "time")
     refuse_rows(np.isinf(times), "'time' is infinite", "Censor those subjects at a finite time.")

@@ -20,7 +20,7 @@ from .prior import Prior
 class Posterior:
     """All that the data say about G from the first edge on, for given constraints.
 
-    The arrays are those of `numerics.dirichlet.likelihood`, on the cells between `edges`.
+    The arrays are those of `kernels.likelihood`, on the cells between `edges`.
     """
 
     prior: Prior

@@ -1,10 +1,12 @@
 """The Dirichlet prior's measure: a mass spread over time by a SciPy distribution, far tail included."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import integrate, stats
 
 from ...arrays import Bools, Floats
@@ -15,13 +17,29 @@ from .kernels.gamma import scaled_digamma_table
 # The mass and the constraints lie within this factor of 1, which keeps every product of them in float64.
 LARGEST = 1e50
 _LOG_SMALLEST_NORMAL, _LOG_SMALLEST_FLOAT = -700.0, -746.0
+_LOG_CANCELLING = -38, -10  # tails in which 1 - cdf has lost over four digits, but is not yet 0
+
+
+class Distribution(Protocol):
+    """A frozen continuous SciPy distribution, for which SciPy exports no class."""
+
+    dist: stats.rv_continuous
+    args: tuple[float, ...]
+    kwds: dict[str, float]
+    support: Callable[[], tuple[float, float]]
+    median: Callable[[], float]
+    logpdf: Callable[[ArrayLike], Floats]
+    logsf: Callable[[ArrayLike], Floats]
+    sf: Callable[[ArrayLike], Floats]
+    ppf: Callable[[ArrayLike], Floats]
+    isf: Callable[[ArrayLike], Floats]
 
 
 @storable("base-distribution")
 class Base:
     """A frozen continuous SciPy distribution. It is saved as its name and parameters."""
 
-    def __init__(self, distribution: Any) -> None:
+    def __init__(self, distribution: Distribution) -> None:
         if not isinstance(getattr(distribution, "dist", None), stats.rv_continuous):
             raise InputError(
                 "base must be a frozen continuous SciPy distribution, such as "
@@ -56,7 +74,7 @@ class Base:
     def _rough(self, times: Floats, value: Floats) -> Bools:
         """Many families take the log of a tail that underflows, and some find that tail as 1 - cdf."""
         rough = ~np.isfinite(value) | ((value > _LOG_SMALLEST_FLOAT) & (value < _LOG_SMALLEST_NORMAL))
-        small = (value > -38) & (value < -10)
+        small = (value > _LOG_CANCELLING[0]) & (value < _LOG_CANCELLING[1])
         if small.any():
             rough[small] = self.distribution.sf(times[small]) * 2.0**53 % 1 == 0  # as 1 - cdf always is
         return np.asarray(rough & (times < self.high))
@@ -92,15 +110,15 @@ class Base:
         median = self.distribution.median()
         # In the log of the distance past the median, one bracket holds every float.
         low, high = np.full(len(log_tail), -700.0), np.full(len(log_tail), 700.0)
-        for _ in range(62):
+        for _ in range(62):  # halvings that take it to rounding
             middle = (low + high) / 2
             short = self.log_tail(median + np.exp(middle)) > log_tail
             low, high = np.where(short, middle, low), np.where(short, high, middle)
         return np.asarray(np.minimum(median + np.exp(high), self.high))
 
-    def _to_record(self) -> dict[str, Any]:
+    def _to_record(self) -> dict[str, object]:
         frozen = self.distribution
-        named: Any = getattr(stats, frozen.dist.name, None)
+        named: stats.rv_continuous = getattr(stats, frozen.dist.name, None)
         if frozen.dist.__class__ is not named.__class__:
             raise InputError(
                 f"The base, a {type(frozen.dist).__name__}, cannot be saved: a model file holds data only, "

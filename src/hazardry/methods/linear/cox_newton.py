@@ -1,4 +1,4 @@
-"""Newton's method on the partial likelihood, with collinear columns set aside and infinite effects tamed.
+"""Newton's method on the partial likelihood, with collinear columns set aside and a prior against separation.
 
 Columns are scaled to a range of 1, so a coefficient is the log hazard ratio across its column's range.
 """
@@ -11,10 +11,19 @@ from ...arrays import Bools, Floats
 from .design_matrix import DesignMatrix, independent_columns, inverse_on
 from .partial_likelihood import LOG_RISK_LIMIT, PartialLikelihood, RiskSets
 
-SEPARATED_SD = 2.5  # of the normal prior on a coefficient that would otherwise be infinite
-_ITERATIONS = 40
+# The normal prior on a coefficient that would otherwise be infinite. Two SD span a hazard ratio of 148.
+SEPARATED_SD = 2.5
+# The rest are round numbers, set by judgement.
+_ITERATIONS = 40  # a finite maximum takes far fewer
 _MANY_COLUMNS = 30  # from here on, the information costs far more than the gradient
-_TOLERANCE = 1e-7
+_TOLERANCE = 1e-7  # on a step, relative to the coefficients
+_CHORD_SHRINKAGE = 1.5  # steps that shrink by less than this call for a new curvature
+_NEGLIGIBLE_GAIN = 1e-8  # in log likelihood, for rows of weight 1
+_STEADY_FALL = 20  # well above the factor, about e, by which the gain falls in a step under separation
+_DIVERGING_STEP, _DIVERGING_SHARE = 1e-3, 0.02  # a last step past both, the second of the largest, diverges
+_ROUNDING = 1e-11  # the share of the log likelihood that a step may seem to lose
+_LONGEST_STEP = 5.0  # twice `SEPARATED_SD`, unless a coefficient is already larger
+_HALVINGS = 12  # down to a two-thousandth of the step
 
 
 @dataclass(frozen=True)
@@ -34,23 +43,23 @@ def maximise(sets: RiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution |
     separated = np.zeros(len(x), dtype=bool)
     while True:
         total = penalty + separation_prior(separated)
-        coef, point, inverse, running = _newton(total, *_approach(sets, x, total, pilot))
-        if not running.any() or separated.all():
+        coef, point, inverse, diverging = _newton(total, *_starting_point(sets, x, total, pilot))
+        if not diverging.any() or separated.all():
             return Solution(coef, point, inverse, total, separated)
-        separated |= running if (running & ~separated).any() else True
+        separated |= diverging if (diverging & ~separated).any() else True
         pilot = None
 
 
-def _approach(
+def _starting_point(
     sets: RiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution | None
 ) -> tuple[Floats, PartialLikelihood]:
     """Where Newton's method starts: at zero, or as near to the maximum as the pilot can lead."""
     if pilot is None or np.abs(predictor := x.times(pilot.coef)).max() > LOG_RISK_LIMIT:
         return np.zeros(len(x)), PartialLikelihood(sets, x, np.zeros(len(sets.weight)))
-    return _coast(PartialLikelihood(sets, x, predictor), penalty, pilot.coef, pilot.inverse)
+    return _chord_steps(PartialLikelihood(sets, x, predictor), penalty, pilot.coef, pilot.inverse)
 
 
-def _coast(
+def _chord_steps(
     point: PartialLikelihood, penalty: Floats, coef: Floats, inverse: Floats
 ) -> tuple[Floats, PartialLikelihood]:
     """Steps with a curvature already known cost a fraction of Newton's, so take them while they shrink."""
@@ -58,7 +67,8 @@ def _coast(
     while True:
         step = inverse @ (point.gradient() - penalty @ coef)
         size = np.abs(step).max(initial=0)
-        if _small(step, coef) or size > previous / 1.5 or not (found := _advance(point, penalty, coef, step)):
+        slow = size > previous / _CHORD_SHRINKAGE
+        if _small(step, coef) or slow or not (found := _line_search(point, penalty, coef, step)):
             return coef, point
         (coef, point), previous = found, size
 
@@ -75,40 +85,38 @@ def separation_prior(separated: Bools) -> Floats:
 def _newton(
     penalty: Floats, coef: Floats, point: PartialLikelihood
 ) -> tuple[Floats, PartialLikelihood, Floats, Bools]:
-    """The last point reached, and which coefficients were still running away there."""
+    """The last point reached, and which coefficients were still diverging there."""
     sets, x = point.sets, point.x
     information = point.information() + penalty
     kept = independent_columns(information, x.squares(point.expected))
     if np.delete(coef, kept).any():
-        return _newton(penalty, *_approach(sets, x, penalty, None))
+        return _newton(penalty, *_starting_point(sets, x, penalty, None))
     inverse = inverse_on(information, kept)
-    negligible, previous = 1e-8 * sets.weight.mean(), np.inf
+    negligible, previous = _NEGLIGIBLE_GAIN * sets.weight.mean(), np.inf
     for _ in range(_ITERATIONS):
         gradient = point.gradient() - penalty @ coef
         step = inverse @ gradient
         gain = float(gradient @ step)
         # Near a maximum the gain falls quadratically. Under separation it falls by a steady factor.
-        stalled = previous / 20 < gain < negligible
-        if stalled or _small(step, coef):
-            break
-        if (found := _advance(point, penalty, coef, step)) is None:
+        stalled = previous / _STEADY_FALL < gain < negligible
+        if stalled or _small(step, coef) or not (found := _line_search(point, penalty, coef, step)):
             break
         (coef, point), previous = found, gain
         if len(x) >= _MANY_COLUMNS:
-            coef, point = _coast(point, penalty, coef, inverse)
+            coef, point = _chord_steps(point, penalty, coef, inverse)
         inverse = inverse_on(point.information() + penalty, kept)
-    running = np.abs(step) > max(1e-3, 0.02 * np.abs(step).max(initial=0))
-    return coef + step * (not running.any()), point, inverse, running
+    diverging = np.abs(step) > max(_DIVERGING_STEP, _DIVERGING_SHARE * np.abs(step).max(initial=0))
+    return coef + step * (not diverging.any()), point, inverse, diverging
 
 
-def _advance(
+def _line_search(
     point: PartialLikelihood, penalty: Floats, coef: Floats, step: Floats
 ) -> tuple[Floats, PartialLikelihood] | None:
     """The first of ever shorter steps that does not lose likelihood."""
-    floor = point.value - coef @ penalty @ coef / 2 - 1e-11 * (abs(point.value) + 1)
+    floor = point.value - coef @ penalty @ coef / 2 - _ROUNDING * (abs(point.value) + 1)
     # One huge step could land where the likelihood is flat to rounding, and so look like convergence.
-    longest = min(1.0, max(5.0, np.abs(coef).max()) / np.abs(step).max())
-    for size in longest * 0.5 ** np.arange(12):
+    longest = min(1.0, max(_LONGEST_STEP, np.abs(coef).max()) / np.abs(step).max())
+    for size in longest * 0.5 ** np.arange(_HALVINGS):
         trial = coef + size * step
         predictor = point.x.times(trial)
         if np.abs(predictor).max() < LOG_RISK_LIMIT:

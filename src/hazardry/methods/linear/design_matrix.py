@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from ...arrays import Bools, Floats, Ints, kernel
 from ...parallel import thread_map
 
-_BATCH_CELLS = 1 << 21
-_THREAD_ROWS = 1 << 17
-_COPIED_COLUMNS = 512
-_COLLINEAR = 1e-10  # the share of a column's sum of squares that must be its own
+_BATCH_CELLS = 1 << 21  # 16 MB of dense columns for each thread
+_THREAD_ROWS = 1 << 17  # as in a chunk of data
+_CACHED_ROWS = 64  # few enough to stay in the cache while their columns are read
+_COPIED_COLUMNS = 512  # 4 kB a row, so that wide data are never copied whole
+_COLLINEAR = 1e-10  # the share of a column's sum of squares that must be its own: well above rounding
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class DesignMatrix:
 
     numeric: Bools  # of each column
     numbers: Floats  # (numeric columns, rows)
-    indicators: Any  # (other columns, rows), as a SciPy sparse array
+    indicators: sparse.sparray  # (other columns, rows)
 
     def __len__(self) -> int:
         return len(self.numeric)
@@ -88,24 +90,20 @@ def scaled_columns(x: Floats, rows: Ints, columns: Ints, settings: Floats) -> Fl
         # One kind of array, so the kernel is compiled once. Wide data are copied a few columns at a time.
         low, high = (columns[batch].min(), columns[batch].max() + 1) if wide else (0, None)
         part = np.require(x[:, low:high], requirements=["C", "W"])
-        _scale_in_threads(part, rows, columns[batch] - low, settings[batch], result[batch])
+        fill = partial(_scale, part, rows, columns[batch] - low, settings[batch], result[batch])
+        list(thread_map(fill, range(0, len(rows), _THREAD_ROWS)))
     return result
 
 
-def _scale_in_threads(x: Floats, rows: Ints, columns: Ints, settings: Floats, result: Floats) -> None:
-    def fill(begin: int) -> None:
-        _scale(x, rows[: begin + _THREAD_ROWS], begin, columns, settings, result)
-
-    list(thread_map(fill, range(0, len(rows), _THREAD_ROWS)))
-
-
 @kernel
-def _scale(x: Floats, rows: Ints, begin: int, columns: Ints, settings: Floats, result: Floats) -> None:
-    for first in range(begin, len(rows), 64):  # rows that stay in the cache while their columns are read
+def _scale(x: Floats, rows: Ints, columns: Ints, settings: Floats, result: Floats, begin: int) -> None:
+    """Fill in one thread's rows, from `begin`."""
+    end = min(begin + _THREAD_ROWS, len(rows))
+    for first in range(begin, end, _CACHED_ROWS):
         for k in range(len(columns)):
             j, low, high, centre = columns[k], settings[k, 0], settings[k, 1], settings[k, 2]
             factor = 1 / settings[k, 3]
-            for i in range(first, min(first + 64, len(rows))):
+            for i in range(first, min(first + _CACHED_ROWS, end)):
                 value = x[rows[i], j]
                 result[k, i] = 0.0 if np.isnan(value) else (min(max(value, low), high) - centre) * factor
 

@@ -12,11 +12,13 @@ import numpy as np
 from ...arrays import Floats, Ints, vector_kernel
 from .design_matrix import independent_columns
 
-_LEVEL_RATIO = 0.85
-_LOWEST_LEVEL = 0.25
-_PATIENCE = 10  # columns let in beyond the best model's before the path is given up
+# These are round numbers, set by judgement.
+_LEVEL_RATIO = 0.85  # between levels of the path: 14 to a factor of ten
+_LOWEST_LEVEL = 0.25  # standard errors: far below the 1.4 that a column needs to stay in a refit
+_OVERSHOOT, _PATIENCE = 3, 10  # the path ends at this many times the best model's columns, plus this many
 _MANY_LEFT_OUT = 200  # columns, whose scores then show how large a useless column's can be
 _FETCH = 64  # lines of A asked for at once, since each request may be a pass over the data
+_SWEEPS, _TOLERANCE = 2000, 1e-6  # of coordinate descent, which only picks the columns to refit
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Lasso:
     ) -> None:
         self._lines, self._covariance_of, self._most = lines, covariance, most
         usable = diagonal > 0
-        self._spread = np.where(usable, np.sqrt(variance), np.inf)
+        self._score_sd = np.where(usable, np.sqrt(variance), np.inf)
         self._noise = np.divide(variance, diagonal, out=np.zeros(len(usable)), where=usable)
         self.working = np.empty(0, dtype=np.int64)  # the columns whose lines are known
         self._known: list[tuple[Ints, Floats]] = []  # columns and their lines, never joined: they are large
@@ -65,7 +67,7 @@ class Lasso:
 
         Without `widen`, only the columns that are already working may enter, and the dispersion is kept.
         """
-        level = float(np.max(np.abs(score) / self._spread, initial=0.0))
+        level = float(np.max(np.abs(score) / self._score_sd, initial=0.0))
         best = Refit(np.empty(0, dtype=np.int64), np.empty(0), level, 0.0)
         coef, support = np.zeros(len(score)), best.columns
         while (level := level * _LEVEL_RATIO) > _LOWEST_LEVEL and len(support) < len(score):
@@ -77,7 +79,7 @@ class Lasso:
                 candidate = self._refit(score, support, level, widen)
                 # The same model, reached again, must not win by rounding.
                 best = candidate if candidate.risk < best.risk * (1 + 1e-9) else best
-            if len(support) > 3 * len(best.columns) + _PATIENCE:
+            if len(support) > _OVERSHOOT * len(best.columns) + _PATIENCE:
                 break
         self._dispersion = best.dispersion if widen else self._dispersion
         # Whatever was picked tends to be overstated: one at z standard errors keeps z^2 / (z^2 + 2).
@@ -88,37 +90,37 @@ class Lasso:
         """Move `coef` to the Lasso's solution at this level, or until too many columns have entered."""
         while True:
             working, part = self.working, coef[self.working]
-            _descend(self._gram, score[working], level * self._spread[working], part)
+            _coordinate_descent(self._gram, score[working], level * self._score_sd[working], part)
             coef[working] = part
             if not widen or len(working) == len(score) or np.count_nonzero(part) > self._most:
                 return
-            pull = self._pull(score, coef)
-            pull[working] = 0.0
-            if pull.max() <= level:
+            z = self._residual_z(score, coef)
+            z[working] = 0.0
+            if z.max() <= level:
                 return
-            wanted = np.argsort(-pull)[: max(_FETCH, len(working) // 2)]
-            wanted = wanted[pull[wanted] > 0]
+            wanted = np.argsort(-z)[: max(_FETCH, len(working) // 2)]
+            wanted = wanted[z[wanted] > 0]
             self.working = np.r_[working, wanted]
             self._known.append((wanted, self._lines(wanted)))
             self._gram = np.vstack([lines.take(self.working, axis=1) for _, lines in self._known])
             self._covariance = self._covariance_of(self.working)
 
-    def _pull(self, score: Floats, coef: Floats) -> Floats:
+    def _residual_z(self, score: Floats, coef: Floats) -> Floats:
         """The size of each column's residual score, in standard errors."""
-        return np.abs(score - sum(coef[some] @ lines for some, lines in self._known)) / self._spread
+        return np.abs(score - sum(coef[some] @ lines for some, lines in self._known)) / self._score_sd
 
     def _measured_dispersion(self, score: Floats, support: Ints, coef: Floats) -> float:
         """The mean square of the residual scores of the columns left out, if they are many.
 
         Where hazards are not additive, these vary by more than v, and useless columns would pour in.
         """
-        left_out, whole = np.isfinite(self._spread), np.zeros(len(score))
+        left_out, whole = np.isfinite(self._score_sd), np.zeros(len(score))
         left_out[support], whole[support] = False, coef
         if np.count_nonzero(left_out) < _MANY_LEFT_OUT:
             return 1.0
-        return max(float(np.mean(self._pull(score, whole)[left_out] ** 2)), 1.0)
+        return max(float(np.mean(self._residual_z(score, whole)[left_out] ** 2)), 1.0)
 
-    def _crowding(self, support: Ints, inverse: Floats) -> float:
+    def _variance_inflation(self, support: Ints, inverse: Floats) -> float:
         """tr(A^-1 V) over what it would be for unrelated columns.
 
         It is 1 while V is like A. It soars when a few subjects hold most of the exposure, so that A runs out
@@ -140,38 +142,36 @@ class Lasso:
         costs = 2 + 2 * np.log(len(score) / np.arange(1, len(support) + 1))
         coef = inverse @ score[support]
         dispersion = self._measured_dispersion(score, support, coef) if measure else self._dispersion
-        noise = dispersion * self._crowding(support, inverse) * self._noise[support]
+        noise = dispersion * self._variance_inflation(support, inverse) * self._noise[support]
         while len(support):
-            worth = coef**2 / (inverse.diagonal() * noise)
-            j = np.argmin(worth)
-            if worth[j] >= costs[len(support) - 1]:
+            wald = coef**2 / (inverse.diagonal() * noise)
+            j = np.argmin(wald)
+            if wald[j] >= costs[len(support) - 1]:
                 break
             rest, link = np.arange(len(support)) != j, inverse[j] / inverse[j, j]
-            coef, inverse = (
-                (coef - coef[j] * link)[rest],
-                (inverse - np.outer(inverse[j], link))[rest][:, rest],
-            )
+            coef = (coef - coef[j] * link)[rest]
+            inverse = (inverse - np.outer(inverse[j], link))[rest][:, rest]
             support, noise = support[rest], noise[rest]
         cost = noise.sum() * costs[: len(support)].sum() / max(len(support), 1)
         return Refit(support, coef, level, float(cost - score[support] @ coef), dispersion)
 
 
 @vector_kernel
-def _descend(gram: Floats, score: Floats, bounds: Floats, coef: Floats) -> None:
-    """Coordinate descent in place, until no score moves by more than a millionth of its bound."""
+def _coordinate_descent(gram: Floats, score: Floats, bounds: Floats, coef: Floats) -> None:
+    """Coordinate descent in place, until no score moves by more than `_TOLERANCE` of its bound."""
     left = score.copy()
     for j in range(len(coef)):
         for k in range(len(coef)):
             left[k] -= coef[j] * gram[j, k]
-    for _ in range(2000):
+    for _ in range(_SWEEPS):
         largest = 0.0
         for j in range(len(coef)):
-            pull = left[j] + gram[j, j] * coef[j]
-            change = np.sign(pull) * max(abs(pull) - bounds[j], 0.0) / gram[j, j] - coef[j]
+            partial_score = left[j] + gram[j, j] * coef[j]
+            change = np.sign(partial_score) * max(abs(partial_score) - bounds[j], 0.0) / gram[j, j] - coef[j]
             if change != 0.0:
                 coef[j] += change
                 for k in range(len(coef)):
                     left[k] -= change * gram[j, k]
                 largest = max(largest, abs(change) * gram[j, j] / bounds[j])
-        if largest < 1e-6:
+        if largest < _TOLERANCE:
             return

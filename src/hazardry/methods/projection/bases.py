@@ -11,11 +11,13 @@ from numpy.polynomial.legendre import legvander
 from ...arrays import Floats
 from .piecewise import Piecewise, locate, nodes, quadrature, row_products
 
+# The most terms of a polynomial before its range is halved: round numbers, set by judgement.
 _ONE_PIECE_TERMS = 8
-_PIECE_TERMS = 6
-_SKEWED_TERMS = 4
+_PIECE_TERMS = 6  # once there are several pieces
+_SKEWED_TERMS = 4  # when the centre is more than `_SKEW` from the middle
 _SKEW = 0.25 + 1e-9  # a hair off the round number, which whole-number data can hit exactly
 _SMOOTH_TERMS = 12  # enough to match half a period of a cosine to about 1e-10
+_NEAREST_END = 1 / 32  # how near an end the knots may centre, so that no piece shrinks to nothing
 _UNIT = np.array([0.0, 1.0])
 
 
@@ -44,7 +46,7 @@ class Basis(ABC):
         """The width of the narrowest feature that the space can show."""
 
     def _knots(self, pieces: int) -> Floats:
-        centre, even = np.clip(self.centre, 1 / 32, 31 / 32), np.linspace(0, 1, pieces + 1)
+        centre, even = np.clip(self.centre, _NEAREST_END, 1 - _NEAREST_END), np.linspace(0, 1, pieces + 1)
         return np.asarray(centre * even / (centre * even + (1 - centre) * (1 - even)))
 
 

@@ -9,7 +9,7 @@ from ...arrays import Floats, Ints, kernel
 from .piecewise import Piecewise, locate
 
 _ROOT_TOLERANCE = 1e-9  # the integral's error is of the order of its square
-_ROOT_STEPS = 60
+_ROOT_STEPS = 60  # twice what bisection alone would need
 
 
 def positive_integral(space: Piecewise, coefficients: Floats, points: Floats) -> Floats:

@@ -14,7 +14,7 @@ from ....arrays import Floats, kernel
 # Below this, a prior mass is known by its logarithm alone. It is negligible beside any allowed constraint.
 TINY = 1e-100
 
-_STIRLING_FROM = 10.0
+_STIRLING_FROM = 10.0  # From here, the first term that the series below leave out is under 1e-16.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 _DIGAMMA_TERMS = tuple(b / (2 * r) for r, b in enumerate(_BERNOULLI, 1))
 _LOG_GAMMA_TERMS = tuple(b / (2 * r * (2 * r - 1)) for r, b in enumerate(_BERNOULLI, 1))[::-1]

@@ -17,10 +17,11 @@ from .blocks import add_jump_hazards
 from .gamma import log_gamma_cross
 from .likelihood import log_cell_mass
 
-_DWARFS = 200.0
-_POLYNOMIAL_POINTS = 5
-_PANEL_WIDTH = 4.0
-_PANEL_POINTS = 28
+_DWARFS = 200.0  # with the singularity this far off, each further point gains a factor of about 800
+_POLYNOMIAL_POINTS = 5  # 800^-5 is 3e-15
+_PANEL_WIDTH = 4.0  # in ln c, where the singularities lie pi off the real axis: a factor of 3.4 a point
+_PANEL_POINTS = 28  # 3.4^-28 is 1e-15
+_CEILING_STEP = 64.0  # wider than the hazard ratios of ordinary subjects
 
 
 @kernel
@@ -70,7 +71,7 @@ class PredictiveHazards:
     def __call__(self, c: Floats) -> Floats:
         """Shape (len(c), len(asked)), for `c` that strictly ascends and is not empty."""
         # Batches of ordinary subjects get the same ceiling, and so share their passes.
-        ceiling = 64.0 ** max(math.ceil(math.log(c[-1], 64)), 1)
+        ceiling = _CEILING_STEP ** max(math.ceil(math.log(c[-1], _CEILING_STEP)), 1)
         out = self._part(c, ceiling, None)
         panels, starts = np.unique(np.round(np.log(c) / _PANEL_WIDTH), return_index=True)
         for panel, low, high in zip(panels, starts, [*starts[1:], len(c)], strict=True):

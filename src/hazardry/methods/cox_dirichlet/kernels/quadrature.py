@@ -18,6 +18,7 @@ from .gamma import log_one_minus_exp
 
 # Nodes reach this far below the mode of f. Rounding needs 36; the rest lets a tilted integrand reuse them.
 _DEPTH = 42.0
+_FIRST_NODES = 18  # On each side: at half a standard deviation apart, a normal curve falls by 40 over these.
 
 # The summand is analytic within pi/2 of the real ln c axis, so 16 points on a width of 0.5 err by 1e-17.
 _BIN_WIDTH = 0.5
@@ -152,7 +153,7 @@ def lay_nodes(outliving: float, points: Floats, weights: Floats) -> tuple[Floats
     """
     mode, step = _mode_and_step(outliving, points, weights)
     peak = log_integrand(mode, outliving, points, weights)
-    left, right = 18, 18
+    left, right = _FIRST_NODES, _FIRST_NODES
     while log_integrand(mode - left * step, outliving, points, weights) > peak - _DEPTH:
         left += left // 4
     while log_integrand(mode + right * step, outliving, points, weights) > peak - _DEPTH:
