@@ -56,8 +56,11 @@ def predictions(model):
     x, times = model.model_.encoding.encode(NEW), np.array(TIMES)
     return {
         "hazard": model.predict_hazard(NEW, TIMES, extrapolate=True),
-        "survival": model.predict_survival(NEW, TIMES, extrapolate=True),
-        "draws": [draw.survival(x, times, extrapolate=True) for draw in model.model_.replicates()],
+        # One transition has no survival of its own, but its record is still exp(-cumulative hazard).
+        "survival": np.exp(-model.predict_cumulative_hazard(NEW, TIMES, extrapolate=True))
+        if model.model_.transition
+        else model.predict_survival(NEW, TIMES, extrapolate=True),
+        "draws": [np.exp(-draw.cumulative(x, times, extrapolate=True)) for draw in model.model_.replicates()],
     }
 
 

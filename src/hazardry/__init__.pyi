@@ -8,6 +8,7 @@ from .answers.empirical import at_risk as at_risk
 from .answers.empirical import kaplan_meier as kaplan_meier
 from .answers.empirical import kaplan_meier_mean as kaplan_meier_mean
 from .answers.empirical import nelson_aalen as nelson_aalen
+from .answers.file_predictions import predict_batches as predict_batches
 from .answers.populations import contrast as contrast
 from .answers.populations import standardise as standardise
 from .answers.predictions import predict as predict
@@ -19,7 +20,6 @@ from .answers.scores import neg_brier_score as neg_brier_score
 from .answers.scores import neg_contrast_score as neg_contrast_score
 from .errors import HazardryWarning as HazardryWarning
 from .errors import InputError as InputError
-from .files.batches import predict_batches as predict_batches
 from .files.batches import read_batches as read_batches
 from .files.dates import durations as durations
 from .files.deferred import events as events

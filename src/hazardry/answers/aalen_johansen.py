@@ -10,7 +10,8 @@ from ..arrays import Floats, sum_by
 from ..data.block import Block
 from ..data.outcome import outcome_fields
 from ..errors import InputError
-from ..methods.multistate.states import check_chain, in_order, state_number, state_pairs
+from ..methods.multistate.states import check_chain, in_order, state_pairs
+from ..model.chain import state_number
 from ..model.product_integral import running_products
 from .empirical import curve_table, curve_times
 from .risk_sets import RiskSets, after, by_group, count_at_risk
@@ -35,7 +36,7 @@ def aalen_johansen(
     """
     outcome = outcome_fields(y)
     check_chain(outcome)
-    states = in_order(state_pairs(outcome["from_state"], outcome["to_state"]))
+    states = in_order(state_pairs(outcome))
     codes = [pd.Index(states).get_indexer(outcome[name]) for name in ("from_state", "to_state")]
     start = None if initial is None else state_number(initial, states)
     return by_group(y, by, lambda block: _table(after(block, given), times, states, start, level), *codes)

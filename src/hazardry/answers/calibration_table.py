@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..model.process import ask
 from .empirical import count_table, survival_table
-from .quantities import Question
 from .risk_sets import after
 from .scores import held_out
 
@@ -44,12 +44,12 @@ def calibration(
         ends = block.stop[block.event] if block.event.any() else block.stop
         times = min(np.quantile(ends, 0.5, method="inverted_cdf"), model.facts.end)
     counts = model.facts.recurrent
-    question = Question.of(model, 1, "expected_count" if counts else "risk", times, given, extrapolate=False)
+    question = ask(model, 1, model.kind.accrued, times, given=given)
     # A subject's weight is shared among its rows, by their lengths.
     length = block.stop - block.start
     share = block.weight * length / block.by_subject(length)[block.subject]
     lines = []
-    for time, predicted in zip(question.times, question(model, block.x).T, strict=True):
+    for time, predicted in zip(question.times, model.answer(question, block.x)[:, :, 0].T, strict=True):
         predicted = predicted.round(12)
         cuts = np.quantile(predicted, np.arange(1, groups) / groups, weights=share, method="inverted_cdf")
         member = np.searchsorted(cuts, predicted)

@@ -2,28 +2,30 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..data.encoding import Covariate
 from ..errors import InputError, check_level
 from ..model.intervals import interval, replicates_of
+from ..model.process import Fitted, Process, process_of
 from ..model.single import Model
+from ..model.tables import stacked
 from ..model.time_grid import nodes
 from ..parallel import single_threaded_blas
-from .quantities import model_of
 
 _BACKGROUND_ROWS = 32  # on which every draw is evaluated
 _AVERAGED_ROWS = 8192  # on which the fit is, since an interaction makes the average depend on the rows
+_PROBED_CELLS, _AVERAGED_CELLS = 2000, 200_000  # with many covariates, these cut both numbers of rows
 _PERCENTILES = (0.1, 0.9, 0.5, 0.3, 0.7)  # the first two are the pair that is reported
-_MOST_LEVELS = 8
-_MOST_TESTED = 30
-_PERIODS = 3
-_USUAL_SHARE = 0.8
+_MOST_LEVELS = 8  # the pairs to test grow as its square
+_MOST_TESTED = 30  # each takes a pass over the draws
+_PERIODS = 3  # the fewest that can show an effect which rises and then falls
+_USUAL_SHARE = 0.8  # of the error rate, by judgement, for the contrasts in which most effects show
+_OFTEN_MISSING = 0.05  # by judgement: from this share of rows, a missing value is compared like any other
 _WIDEST_RATIO = 1e6  # stands in where a hazard is 0
 # A log hazard ratio this small is no finding, however well the draws agree on it. They can agree closely
 # on a term that is shrunk away.
@@ -33,11 +35,12 @@ _PERIOD_COLUMNS = ("early_ratio", "late_ratio", "early_until", "late_from")
 _TEST_COLUMNS = ("lower", "upper", "p_matters", "p_changes")
 
 
-def effects(estimator: Any, X: Any, *, level: float | None = 0.95) -> Any:
+def effects(estimator: Fitted, X: object, *, level: float | None = 0.95) -> pd.DataFrame:
     """One line for each covariate, the most important first. `X` is the data, or rows like them.
 
     Each covariate is moved over its usual values while the others keep theirs, and hazards are compared
-    within each row, in three periods with about equal numbers of events.
+    within each row, in three periods with about equal numbers of events. A multi-state model has these
+    lines for the hazard of each transition, after the columns from_state and state.
 
     Returns
     -------
@@ -50,13 +53,24 @@ def effects(estimator: Any, X: Any, *, level: float | None = 0.95) -> Any:
     - with a level: lower and upper for hazard_ratio; p_matters and p_changes, which allow for the number of
       covariates; and the verdicts matters and changes. Only the 30 most important covariates are tested.
     """
-    model = model_of(estimator)
-    replicates = () if level is None else replicates_of(model)
-    x, covariates = model.encoding.encode(X), model.encoding.covariates
+    process = process_of(estimator)
+    x = process.encoding.encode(X)
     if not len(x):
         raise InputError("X has no rows. Give the data that the model was fitted to, or rows like them.")
-    background = _spread_rows(x, int(np.clip(2000 // max(x.shape[1], 1), 1, _BACKGROUND_ROWS)))
-    population = _spread_rows(x, min(_AVERAGED_ROWS, 200_000 // max(x.shape[1], 1)))
+    return effect_table(process, x, level)
+
+
+def effect_table(process: Process, x: Floats, level: float | None) -> pd.DataFrame:
+    """`effects`, on coded rows."""
+    return stacked(
+        [(each.labels, _table(each.model, x[:, each.columns], level)) for each in process.intensities]
+    )
+
+
+def _table(model: Model, x: Floats, level: float | None) -> pd.DataFrame:
+    replicates, covariates = () if level is None else replicates_of(model), model.encoding.covariates
+    background = _spread_rows(x, int(np.clip(_PROBED_CELLS // max(x.shape[1], 1), 1, _BACKGROUND_ROWS)))
+    population = _spread_rows(x, min(_AVERAGED_ROWS, _AVERAGED_CELLS // max(x.shape[1], 1)))
     edges = _periods(model, background)
     probes = [_Probe(j, _usual_values(c, x[:, j]), background, edges) for j, c in enumerate(covariates)]
     with single_threaded_blas():
@@ -68,8 +82,8 @@ def effects(estimator: Any, X: Any, *, level: float | None = 0.95) -> Any:
             if level is not None:
                 draws = np.stack([probe(replicate) for replicate in replicates]) + shift
                 line |= _evidence(covariates[probe.column], effect + shift, draws, level, len(covariates))
-    lines.sort(key=lambda line: -line["importance"])
     table = pd.DataFrame(lines, columns=[*_COLUMNS, *_PERIOD_COLUMNS, *_TEST_COLUMNS * (level is not None)])
+    table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
     if level is None:
         return table
     alpha = 1 - check_level(level)
@@ -102,11 +116,15 @@ def _compared(covariate: Covariate, effect: Floats) -> int:
     return int(np.abs(means[1:] - means[0]).argmax()) + 1 if len(means) > 1 else 0
 
 
+def row_order(x: Floats) -> Ints:
+    """An order of the rows that follows their first few covariates, and not their places."""
+    return np.lexsort(x.T[:8]) if x.shape[1] else np.arange(len(x))
+
+
 def _spread_rows(x: Floats, most: int) -> Floats:
     """Some rows that stand for all, whatever their order."""
     count = min(len(x), most)
-    order = np.lexsort(x.T[:8]) if x.shape[1] else np.arange(len(x))
-    return np.asarray(x[order[((np.arange(count) + 0.5) * len(x) / count).astype(np.int64)]])
+    return np.asarray(x[row_order(x)[((np.arange(count) + 0.5) * len(x) / count).astype(np.int64)]])
 
 
 def _periods(model: Model, x: Floats) -> Floats:
@@ -135,12 +153,14 @@ def _usual_values(covariate: Covariate, column: Floats) -> Floats:
         if values[0] == values[1]:
             values = np.array([covariate.low, covariate.high])
         values = pd.unique(values)
-    often_missing = covariate.missing and (len(values) < 2 or len(present) < 0.95 * len(column))
+    often_missing = covariate.missing and (
+        len(values) < 2 or len(present) < (1 - _OFTEN_MISSING) * len(column)
+    )
     return np.append(values, np.nan) if often_missing else values
 
 
-def _describe(covariate: Covariate, probe: _Probe, effect: Floats) -> dict[str, Any]:
-    def shown(value: float) -> Any:
+def _describe(covariate: Covariate, probe: _Probe, effect: Floats) -> dict[str, object]:
+    def shown(value: float) -> float | str:
         if np.isnan(value):
             return "missing"
         return value if covariate.levels is None else covariate.levels[int(value)]

@@ -19,7 +19,7 @@ from ..data.sample import stratum_rates
 from ..data.table import Table
 from ..data.tidy import incomplete_rows
 from ..errors import InputError
-from ..methods.multistate.states import Transition
+from ..model.question import Transition
 
 ROWS = 100_000
 _CELLS = 5_000_000

@@ -8,8 +8,10 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..data.block import Block
-from ..model.intervals import estimates, tidy_table
+from ..model.intervals import estimates
+from ..model.process import ask
 from ..model.single import Model
+from ..model.tables import tidy_table
 from .excerpt import Excerpt, stand_ins
 from .risk_sets import count_at_risk
 
@@ -35,7 +37,7 @@ def expected_curve(model: Model, block: Block, times: Floats, level: float | Non
         return np.asarray(total if model.facts.recurrent else np.exp(-total))
 
     bounds = (0.0, np.inf if model.facts.recurrent else 1.0)
-    return tidy_table(estimates(curve, model, (1, len(times)), bounds, level, False), time=times)
+    return tidy_table(estimates(curve, model, (1, len(times)), bounds, level, False), {}, {"time": times})
 
 
 def _increments(model: Model, block: Block, times: Floats, count: int) -> Callable[[Model], Floats]:
@@ -70,14 +72,12 @@ def _overlap(start: Floats, stop: Floats, edges: Floats) -> Floats:
 
 def expected_states(estimator: Any, data: Excerpt, times: Floats, level: float | None = None) -> Any:
     """A `MultiState`'s probabilities, averaged over the subjects as they entered, from a bounded number."""
-    chain = estimator.model_.chain
-    begin = np.array([chain.facts.origin])
+    chain = estimator.model_
+    question = ask(chain, 1, "state", times)
 
     def mean(count: int) -> Callable[[Any], Floats]:
         x, shares = data.entrants(count)
-        return lambda each: np.tensordot(
-            shares[None], each.probabilities(x, times, begin, [(None, None)])[:, :, 0], 1
-        )
+        return lambda each: np.tensordot(shares[None], each.answer(question, x), 1)
 
     coarse = mean(_STATE_DRAW_ROWS)
     wanted, seen = mean(_STATE_ROWS)(chain), coarse(chain)
@@ -89,7 +89,7 @@ def expected_states(estimator: Any, data: Excerpt, times: Floats, level: float |
         level,
         False,
     )
-    return tidy_table(values, time=times, state=estimator.states_).rename(columns={"estimate": "probability"})
+    return tidy_table(values, {}, {"time": times}, question.lines).rename(columns={"estimate": "probability"})
 
 
 def exposure_map(block: Block, band: Ints, bands: int, times: Floats) -> Floats:

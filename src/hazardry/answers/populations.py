@@ -1,122 +1,77 @@
 """Averages over a population, and contrasts between two covariate settings."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..data.encoding import Encoding
 from ..errors import InputError, check_choice, listing
 from ..model.arguments import row_shares
-from ..model.intervals import estimates, tidy_table
-from ..model.single import Model
-from ..model.time_grid import batches
-from .quantities import Question, model_of
+from ..model.process import Asking, Fitted, Process, ask, process_of
+from ..model.tables import curve, population_mean, standardised
 
 
 def standardise(
-    estimator: Any,
-    X: Any,
-    times: Any,
+    estimator: Fitted,
+    X: object,
+    times: ArrayLike,
     what: str | None = None,
     *,
-    setting: Any = None,
-    weight: Any = None,
-    level: float | None = None,
-    simultaneous: bool = False,
-    given: Any = None,
-    extrapolate: bool = False,
-) -> Any:
+    setting: object = None,
+    weight: ArrayLike | None = None,
+    **options: Unpack[Asking],
+) -> pd.DataFrame:
     """The mean of `predict` over the rows of `X`, as a frame of time and estimate (lower, upper).
 
     `setting`, such as ``{"treated": 1}``, gives every row those values first. `weight` weights the rows.
     Intervals treat the population as fixed.
     """
-    model = model_of(estimator)
-    population = _Population.of(model.encoding.encode(X), weight)
-    question = Question.of(model, len(population.x), what, times, given, extrapolate)
-    fixed = {} if setting is None else _coded_setting(model.encoding, setting)
-    bounds = (0.0, population.greatest(question))
-    return _curve(lambda m: population.mean(m, question, fixed), model, question, bounds, level, simultaneous)
+    process = process_of(estimator)
+    x = process.encoding.encode(X)
+    shares, question = row_shares(len(x), weight), ask(process, len(x), what, times, **options)
+    fixed = {} if setting is None else _coded_setting(process.encoding, setting)
+    return standardised(process, question, x, shares, fixed)
 
 
 def contrast(
-    estimator: Any,
-    setting: Any,
-    reference: Any,
-    times: Any,
+    estimator: Fitted,
+    setting: object,
+    reference: object,
+    times: ArrayLike,
     what: str = "hazard",
     measure: str = "ratio",
     *,
-    X: Any = None,
-    weight: Any = None,
-    level: float | None = None,
-    simultaneous: bool = False,
-    given: Any = None,
-    extrapolate: bool = False,
-) -> Any:
+    X: object = None,
+    weight: ArrayLike | None = None,
+    **options: Unpack[Asking],
+) -> pd.DataFrame:
     """The "ratio" or "difference" of a quantity between two settings; by default, the hazard ratio.
 
     A setting is a dict of some covariates, such as ``{"karno": 70}``, or one whole row. The other covariates
     are typical (means and commonest levels), or with `X` both sides are standardised over its rows. Rows
     keep their weight at all times, so proportional hazards give a constant ratio. A ratio of 0 to 0 is NaN.
-    The frame has the columns time and estimate (lower, upper).
+    The frame has the columns time and estimate (lower, upper). The options are those of `predict`.
     """
-    model = model_of(estimator)
+    process = process_of(estimator)
     check_choice("measure", measure, ("ratio", "difference"))
-    x = model.encoding.typical[None, :] if X is None else model.encoding.encode(X)
-    population = _Population.of(x, weight)
-    question = Question.of(model, len(x), what, times, given, extrapolate)
-    sides = [_coded_setting(model.encoding, side) for side in (setting, reference)]
+    x = process.encoding.typical[None, :] if X is None else process.encoding.encode(X)
+    shares, question = row_shares(len(x), weight), ask(process, len(x), what, times, **options)
+    sides = [_coded_setting(process.encoding, side) for side in (setting, reference)]
 
-    def evaluate(each: Model) -> Floats:
-        first, second = (population.mean(each, question, side) for side in sides)
+    def evaluate(each: Process) -> Floats:
+        first, second = (population_mean(each, question, x, shares, side) for side in sides)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return first / second if measure == "ratio" else first - second
 
-    greatest = population.greatest(question)
-    bounds = (0.0, np.inf) if measure == "ratio" else (-greatest, greatest)
-    return _curve(evaluate, model, question, bounds, level, simultaneous)
+    greatest = question.greatest.max(axis=0)
+    return curve(evaluate, process, question, (0.0, np.inf) if measure == "ratio" else (-greatest, greatest))
 
 
-def _curve(
-    evaluate: Callable[[Model], Floats],
-    model: Model,
-    question: Question,
-    bounds: tuple[Any, Any],
-    level: float | None,
-    simultaneous: bool,
-) -> Any:
-    shape = (1, len(question.times))
-    values = estimates(lambda each, _: evaluate(each)[None, :], model, shape, bounds, level, simultaneous)
-    return tidy_table(values, time=question.times)
-
-
-@dataclass(frozen=True)
-class _Population:
-    x: Floats
-    shares: Floats
-
-    @classmethod
-    def of(cls, x: Floats, weight: Any) -> "_Population":
-        return cls(x, row_shares(len(x), weight))
-
-    def greatest(self, question: Question) -> Any:
-        return np.max(np.atleast_2d(question.greatest), axis=0)
-
-    def mean(self, model: Model, question: Question, fixed: dict[int, float]) -> Floats:
-        total = np.zeros(len(question.times))
-        for rows in batches(len(self.x), len(total) + self.x.shape[1]):
-            x = self.x[rows].copy()
-            x[:, list(fixed)] = list(fixed.values())
-            total += self.shares[rows] @ question.take(rows)(model, x)
-        return np.asarray(np.minimum(total, self.greatest(question)))
-
-
-def _coded_setting(encoding: Encoding, setting: Any) -> dict[int, float]:
+def _coded_setting(encoding: Encoding, setting: object) -> dict[int, float]:
     """The coded value that a setting gives each of its covariates, by position."""
     if isinstance(setting, pd.Series) and not set(encoding.names) <= set(setting.index):
         setting = setting.to_dict()

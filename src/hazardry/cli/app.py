@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import signal
 import sys
 import threading
@@ -12,19 +11,13 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ..errors import HazardryWarning, InputError
 from .parser import build_parser
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 PATIENCE = 2.0  # seconds of work before progress is shown
-# Messages give an option as in Python and then as here, such as "draws=200 (--draws 200)". One is enough.
-_PYTHON_SPELLINGS = (
-    (r"\b\w+=(?:'[^']*'|\[[\d, ]*\]|[\w.]*) \((--[a-z-]+[^()]*)\)", r"\1"),
-    (r"\((?:\w+=|hz\.\w+), or (--[a-z-]+)\)", r"(\1)"),
-    (r": initial=", ": --initial, one of "),
-)
 
 
 def main() -> NoReturn:
@@ -52,7 +45,7 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         return PIPE_CLOSED
     except (InputError, ImportError) as error:  # a missing extra names its install command
-        return _refuse(str(error))
+        return _refuse(error)
     except OSError as error:
         return _refuse(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except MemoryError:
@@ -63,15 +56,14 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _refuse(message: str) -> int:
+def _refuse(message: object) -> int:
     _say("Error", message)
     return BAD_INPUT
 
 
-def _say(kind: str, message: str) -> None:
-    for pattern, replacement in _PYTHON_SPELLINGS:
-        message = re.sub(pattern, replacement, message)
-    print(f"{kind}: {message}", file=sys.stderr)
+def _say(kind: str, message: object) -> None:
+    text = message.for_command_line() if isinstance(message, InputError | HazardryWarning) else message
+    print(f"{kind}: {text}", file=sys.stderr)
 
 
 @contextmanager
@@ -80,11 +72,11 @@ def _talking(args: Namespace) -> Iterator[None]:
     logger, handler, shown = logging.getLogger("hazardry"), _Progress(), set()
     args.notes = []
 
-    def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
         if str(message) not in shown:
             shown.add(str(message))
             args.notes += [str(message)] * issubclass(category, HazardryWarning)
-            _say("Note", str(message))
+            _say("Note", message)
 
     level = logger.level
     logger.setLevel(logging.WARNING if args.quiet else logging.INFO)

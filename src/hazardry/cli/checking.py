@@ -12,9 +12,13 @@ from ..data.prepare import prepare
 from ..errors import InputError
 from ..files.cohort import Loaded, open_cohort
 from ..methods.multistate.transition_data import of_transition, take_census
-from .inputs import cohort, held_out, is_multi_state, joined, reading_of, roles_of, saved_model
+from .inputs import cohort, held_out, reading_of, roles_of, saved_model
 from .models import estimators
 from .outputs import print_tables
+
+
+def joined(tables: dict[tuple[str, str], Any]) -> Any:
+    return pd.concat(tables, names=["from_state", "to_state"]).reset_index([0, 1])
 
 
 def compare(args: Namespace) -> None:
@@ -39,9 +43,9 @@ def compare(args: Namespace) -> None:
 
 
 def score(args: Namespace) -> None:
-    estimator = saved_model(args)
+    estimator: Any = saved_model(args)
     with held_out(args, estimator) as data:
-        if not is_multi_state(estimator):
+        if not bool(estimator.model_.states):
             return print_tables([_scores(estimator, data, brier=not estimator.model_.facts.recurrent)])
         parts = estimator.estimators_.items()
         print_tables(
@@ -60,8 +64,8 @@ def _scores(estimator: Any, data: Any, brier: bool) -> Any:
 
 
 def calibration(args: Namespace) -> None:
-    estimator = saved_model(args)
-    if is_multi_state(estimator):
+    estimator: Any = saved_model(args)
+    if bool(estimator.model_.states):
         raise InputError(
             "Calibration needs a model of one kind of event. For states, set 'hazardry standardise' beside "
             "'hazardry observed'."

@@ -1,85 +1,80 @@
 """`effects`, `contrast`, `standardise` and `summary`."""
 
 from argparse import Namespace
-from typing import Any
+
+import pandas as pd
 
 from ..answers import populations
 from ..answers.effects import effects as effect_table
+from ..data.encoding import Encoding
 from ..errors import InputError, warn
-from ..plots.choices import has_draws
-from .inputs import Rows, by_transition, curve_options, encoding_of, saved_model, setting_of
-from .outputs import print_tables
-from .predicting import STATE_TABLES, check_quantities, state_table, usual_quantity
+from ..methods.aggregate.estimator import Hazard
+from ..methods.multistate.estimator import labelled_estimators
+from ..model.tables import stacked
+from .inputs import AskedRows, asking, saved_model, setting_of
+from .outputs import by_transition, print_tables
+from .predicting import arranged, quantity
 
 
 def effects(args: Namespace) -> None:
     estimator = saved_model(args)
-    level = args.level if has_draws(estimator.model_) else None
+    level = args.level if estimator.model_.has_draws else None
     if level is None:
         warn(
             "This model has no draws, so there are no intervals or tests. Fit it with --draws 200 for those."
         )
-    X = Rows(args, encoding_of(estimator)).whole()
-    print_tables([by_transition(estimator, lambda each: effect_table(each, X, level=level))])
+    X = AskedRows(args, estimator.model_.encoding).whole()
+    print_tables([by_transition(effect_table(estimator, X, level=level))])
 
 
-def _population(args: Namespace, estimator: Any, setting: dict[str, Any]) -> tuple[Any, Any]:
+def _population(
+    args: Namespace, encoding: Encoding, setting: dict[str, float | str]
+) -> tuple[pd.DataFrame, pd.Series | None]:
     """The rows of the files, and their weights."""
-    X = Rows(args, encoding_of(estimator), setting, [args.weight] if args.weight else []).whole()
+    X = AskedRows(args, encoding, setting, [args.weight] if args.weight else []).whole()
     return X, X[args.weight] if args.weight else None
 
 
 def contrast(args: Namespace) -> None:
-    estimator, what = saved_model(args), args.what or "hazard"
-    check_quantities(estimator, [what], states=False)
-    options = curve_options(args, estimator) | {"given": args.given}
-    sides = [setting_of(pairs, encoding_of(estimator)) for pairs in (args.set, args.reference)]
-    if args.files:
-        on_both = {name: value for name, value in sides[0].items() if name in sides[1]}
-        options["X"], options["weight"] = _population(args, estimator, on_both)
-    elif args.weight:
+    estimator, (what, column) = saved_model(args), quantity(args.what or "hazard")
+    encoding = estimator.model_.encoding
+    first, second = (setting_of(pairs, encoding) for pairs in (args.set, args.reference))
+    if args.weight and not args.files:
         raise InputError("--weight names a column of FILE, so it needs a FILE.")
-
-    def table(each: Any) -> Any:
-        # A transition leaves out a covariate that is constant among those at risk of it.
-        first, second = ({k: v for k, v in side.items() if k in each.model_.encoding.names} for side in sides)
-        found = populations.contrast(each, first, second, args.times, what, args.measure, **options)
-        return found.rename(columns={"estimate": f"{what}_{args.measure}"})
-
-    print_tables([by_transition(estimator, table)])
+    on_both = {name: value for name, value in first.items() if name in second}
+    X, weight = _population(args, encoding, on_both) if args.files else (None, None)
+    table = populations.contrast(
+        estimator, first, second, args.times, what, args.measure, X=X, weight=weight, **asking(args)
+    )
+    print_tables([arranged(table, what).rename(columns={"estimate": f"{column}_{args.measure}"})])
 
 
 def standardise(args: Namespace) -> None:
     estimator = saved_model(args)
-    what = args.what or usual_quantity(estimator)
-    check_quantities(estimator, [what])
-    options = curve_options(args, estimator) | {"given": args.given}
-    X, weight = _population(args, estimator, setting_of(args.set, encoding_of(estimator)))
-    if what in STATE_TABLES:
-        if args.weight:
-            raise InputError(
-                "State probabilities are averaged over rows of equal weight. Leave out --weight."
-            )
-        return print_tables([state_table(estimator, what, X, args, standardise=True, **options)])
-    table = by_transition(
-        estimator, lambda each: populations.standardise(each, X, args.times, what, weight=weight, **options)
-    )
-    print_tables([table.rename(columns={"estimate": what})])
+    encoding, (what, column) = estimator.model_.encoding, quantity(args.what or estimator.model_.kind.default)
+    X, weight = _population(args, encoding, setting_of(args.set, encoding))
+    table = populations.standardise(estimator, X, args.times, what, weight=weight, **asking(args))
+    print_tables([arranged(table, what).rename(columns={"estimate": column})])
 
 
 def summary(args: Namespace) -> None:
     estimator = saved_model(args)
     if args.table is None:
-        return print(estimator.audit_, estimator.summary(), sep="\n\n")
-    print_tables([by_transition(estimator, lambda each: _own_table(each, args.table, args.level))])
+        return print(estimator.model_.audit, estimator.summary(), sep="\n\n")
+    parts = labelled_estimators(estimator)
+    print_tables(
+        [by_transition(stacked([(k, _own_table(each, args.table, args.level)) for k, each in parts]))]
+    )
 
 
-def _own_table(estimator: Any, name: str, level: float) -> Any:
-    if name == "weights" and hasattr(estimator, "weights_"):
+def _own_table(estimator: object, name: str, level: float) -> pd.DataFrame:
+    table: pd.DataFrame
+    if name == "weights" and isinstance(estimator, Hazard):
         table = estimator.weights_.rename_axis("member").reset_index()
         return table.assign(failure=table["member"].map(estimator.failures_))
     if name == "coefficients" and hasattr(estimator, "coefficient_table"):
-        return estimator.coefficient_table(level)
+        table = estimator.coefficient_table(level)
+        return table
     if name == "selection" and hasattr(estimator, "selection_"):
         table = estimator.selection_
         return table.assign(dimensions=["x".join(map(str, model)) for model in table["dimensions"]])

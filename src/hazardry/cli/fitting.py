@@ -4,7 +4,6 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from .. import datasets, limits
 from ..data.prepare import prepare
@@ -18,7 +17,7 @@ from .models import estimators
 from .outputs import MODEL_NAME, REPORT_NAME, check_folder, write_folder
 from .parser import build_parser
 
-_LARGE_BYTES = 100_000_000
+_LARGE_BYTES = 100_000_000  # by judgement: a file whose loading is worth a warning
 
 
 def fit(args: Namespace) -> None:
@@ -28,7 +27,7 @@ def fit(args: Namespace) -> None:
         raise InputError(f"--draws must be from 0 to {limits.DRAWS:,}, not {args.draws}.")
     (estimator,) = estimators([args.model], args).values()
     estimator.set_params(missing=args.missing, draws=args.draws)
-    stream = _may_stream(estimator, args)
+    stream = _may_stream(estimator.streams, args)
     estimator = MultiState(estimator) if args.to_state else estimator
     with cohort(args, stream) as data:
         estimator.fit(data)
@@ -37,7 +36,7 @@ def fit(args: Namespace) -> None:
         report = (
             None if args.no_report else render(estimator, data, None, title, unit, args.level, args.notes)
         )
-    write_folder(folder, estimator, report)
+    write_folder(folder, estimator.save, report)
     print(estimator.audit_, estimator.summary(), sep="\n\n")
     written = [folder / MODEL_NAME, *[folder / REPORT_NAME] * (report is not None)]
     print(f"\nWrote {' and '.join(map(str, written))}.")
@@ -48,9 +47,9 @@ def _plural(unit: str) -> str:
     return f"{unit}s" if len(unit) > 2 and unit.isalpha() and unit[-1] not in "sS" else unit
 
 
-def _may_stream(estimator: Any, args: Namespace) -> bool | None:
+def _may_stream(streams: bool, args: Namespace) -> bool | None:
     """Whether to stream, or None to go by the size of the data."""
-    if estimator.streams:
+    if streams:
         return None if args.stream is None else bool(args.stream)
     problem = f"The model {args.model}, as set, needs all rows in memory, so it cannot stream"
     if args.stream or args.scheduler:

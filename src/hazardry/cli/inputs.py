@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -16,18 +16,18 @@ from ..data.chunks import Chunk, MappedPartitions, Partitions
 from ..data.columns import Column, label, refuse_rows
 from ..data.encoding import Encoding
 from ..errors import InputError, listing
-from ..files.batches import map_batches, model_labels
+from ..files.batches import check_named, map_batches, model_labels
 from ..files.cohort import open_cohort
 from ..files.kinds import Labels
 from ..files.names import folded
 from ..files.options import Reading
 from ..files.roles import Roles
 from ..loading import load
-from ..plots.choices import has_draws
+from ..model.process import Asking, Fitted
 from .outputs import MODEL_NAME
 
 _Result = TypeVar("_Result")
-_BATCH_ROWS = 100_000
+_BATCH_ROWS = 100_000  # as in read_batches
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def reading_of(args: Namespace) -> Reading:
 
 
 def roles_of(args: Namespace, covariates: Sequence[str], categories: Labels) -> Roles:
-    given: dict[str, Any] = {each.name: getattr(args, each.name, None) for each in fields(Roles)}
+    given = {each.name: vars(args)[each.name] for each in fields(Roles) if each.name in args}
     if not (args.start_date or args.end_date):
         given["unit"] = None  # it is only a label
     if args.event_value and len(args.event_value) == 1:
@@ -83,51 +83,28 @@ def _as_categories(chunk: Chunk, names: Sequence[str]) -> Chunk:
     )
 
 
-def held_out(args: Namespace, estimator: Any) -> AbstractContextManager[Partitions]:
+def held_out(args: Namespace, estimator: Fitted) -> AbstractContextManager[Partitions]:
     """Data with an outcome, and the covariates that a saved model needs."""
-    if is_multi_state(estimator) != bool(args.to_state):
-        option = "--to-state" if is_multi_state(estimator) else "--event, in place of --to-state"
-        raise InputError(f"Name the outcome as it was named for this model's fit, with {option}.")
-    encoding = encoding_of(estimator)
+    encoding = check_named(estimator.model_.encoding)
     return open_cohort(
         args.files, roles_of(args, encoding.names, model_labels(encoding)), reading_of(args), stream=False
     )
 
 
-def saved_model(args: Namespace) -> Any:
+def saved_model(args: Namespace) -> Fitted:
     path = Path(args.model).expanduser()
     path = path / MODEL_NAME if path.is_dir() else path
     if not path.exists():
         raise InputError(f"There is no model {path}. 'hazardry fit ... --out DIR' writes DIR/{MODEL_NAME}.")
-    return load(path)
+    return cast(Fitted, load(path))
 
 
-def is_multi_state(estimator: Any) -> bool:
-    return hasattr(estimator, "estimators_")
+def asking(args: Namespace) -> Asking:
+    """The options that the answers share, as far as this command has them."""
+    return cast(Asking, {name: getattr(args, name) for name in Asking.__annotations__ if name in args})
 
 
-def encoding_of(estimator: Any) -> Encoding:
-    encoding: Encoding = estimator.model_.encoding
-    if encoding.covariates and not encoding.named:
-        raise InputError(
-            "The model was fitted without column names, so it cannot find its covariates in a file. "
-            "Fit it to a data frame, or with 'hazardry fit'."
-        )
-    return encoding
-
-
-def curve_options(args: Namespace, estimator: Any) -> dict[str, Any]:
-    """The keyword arguments that the answers share, as far as this command has them."""
-    if args.level is not None and not has_draws(estimator.model_):
-        raise InputError(
-            "This model has no draws, so it has no intervals. Fit it with --draws 200, or leave out --level."
-        )
-    if getattr(args, "initial", None) is not None and not is_multi_state(estimator):
-        raise InputError("--initial names a state, and this is not a multi-state model.")
-    return {name: getattr(args, name) for name in ("level", "simultaneous", "extrapolate") if name in args}
-
-
-def setting_of(pairs: Sequence[str] | None, encoding: Encoding) -> dict[str, Any]:
+def setting_of(pairs: Sequence[str] | None, encoding: Encoding) -> dict[str, float | str]:
     """``["a=1", "b=x,c=2"]`` as a dict, with names and levels spelled as in the model."""
     covariates, setting = {folded(c.name): c for c in encoding.covariates}, {}
     for pair in (part for text in pairs or () for part in re.split(r",(?=[^,=]+=)", text)):
@@ -141,7 +118,7 @@ def setting_of(pairs: Sequence[str] | None, encoding: Encoding) -> dict[str, Any
     return setting
 
 
-def _value(name: str, levels: tuple[str, ...] | None, text: str) -> Any:
+def _value(name: str, levels: tuple[str, ...] | None, text: str) -> float | str:
     if not text:
         return np.nan
     if levels is not None:
@@ -157,18 +134,18 @@ def _value(name: str, levels: tuple[str, ...] | None, text: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Rows:
+class AskedRows:
     """The rows asked about: those of the files with any setting applied, or the setting alone."""
 
     args: Namespace
     encoding: Encoding
-    setting: dict[str, Any] = field(default_factory=dict)
+    setting: dict[str, float | str] = field(default_factory=dict)
     numbers: Sequence[str] = ()  # other columns that the question needs
     kept: Sequence[str] = ()  # columns to copy as they are written
 
-    def map(self, function: Callable[[Any], _Result], rows: int = _BATCH_ROWS) -> Iterator[_Result]:
+    def map(self, function: Callable[[pd.DataFrame], _Result], rows: int = _BATCH_ROWS) -> Iterator[_Result]:
         """`function` of each batch. An error about its rows names the file and row."""
-        unset = [name for name in self.encoding.names if name not in self.setting]
+        unset = [name for name in check_named(self.encoding).names if name not in self.setting]
         columns = list(dict.fromkeys([*unset, *self.numbers, *self.kept]))
         if not self.args.files:
             if columns:
@@ -193,12 +170,12 @@ class Rows:
         if not found:
             raise InputError(f"There are no rows in {listing(self.args.files)}.")
 
-    def _with_setting(self, frame: Any) -> Any:
+    def _with_setting(self, frame: pd.DataFrame) -> pd.DataFrame:
         for name, value in self.setting.items():
             frame[name] = value
         return frame
 
-    def checked(self, frame: Any) -> Any:
+    def checked(self, frame: pd.DataFrame) -> pd.DataFrame:
         self.encoding.encode(frame)
         for name in self.numbers:
             frame[name] = values = Column.of(frame[name], name).numbers()
@@ -209,17 +186,5 @@ class Rows:
             )
         return frame
 
-    def whole(self) -> Any:
+    def whole(self) -> pd.DataFrame:
         return pd.concat(self.map(self.checked))
-
-
-def by_transition(estimator: Any, table: Callable[[Any], Any]) -> Any:
-    """`table` of an estimator; or of each transition's, after the columns from_state and to_state."""
-    if not is_multi_state(estimator):
-        return table(estimator)
-    return joined({transition: table(each) for transition, each in estimator.estimators_.items()})
-
-
-def joined(tables: dict[tuple[str, str], Any]) -> Any:
-    filled = {transition: table for transition, table in tables.items() if len(table)} or tables
-    return pd.concat(filled, names=["from_state", "to_state"]).reset_index([0, 1])

@@ -3,9 +3,11 @@
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any
+from typing import cast
 
 from ..errors import InputError
+from ..fitting.estimator import Estimator
+from ..model.fit import Fit
 from .options import MODELS, words
 
 
@@ -16,7 +18,7 @@ def _mass(text: str) -> float | str:
         return text  # "empirical", or a word that the estimator refuses
 
 
-def _base(text: str) -> Any:
+def _base(text: str) -> object:
     from scipy import stats
 
     name, _, given = text.partition(":")
@@ -31,7 +33,7 @@ def _base(text: str) -> Any:
 
 
 # Each option's parameter, and how to read its value.
-_SETTINGS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+_SETTINGS: dict[str, tuple[str, Callable[..., object]]] = {
     **{name: (name, str) for name in ("weighting", "basis", "link", "ties", "baseline", "distribution")},
     "penalty": ("penalty", lambda text: None if text.lower() == "none" else text),
     "k0": ("k0", float),
@@ -42,11 +44,11 @@ _SETTINGS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 }
 
 
-def _new(name: str) -> Any:
-    return getattr(import_module("hazardry"), MODELS[name])()
+def _new(name: str) -> Estimator[Fit]:
+    return cast(Estimator[Fit], getattr(import_module("hazardry"), MODELS[name])())
 
 
-def estimators(names: Sequence[str], args: Namespace) -> dict[str, Any]:
+def estimators(names: Sequence[str], args: Namespace) -> dict[str, Estimator[Fit]]:
     """An estimator for each name. A setting goes to each of them, and each member, that has it."""
     made = {name: _new(name) for name in names}
     members = {name: _new(name) for name in args.members or ()}

@@ -152,6 +152,7 @@ def intervals(parser: ArgumentParser, default: float | None = None) -> None:
 
 def given(parser: ArgumentParser) -> None:
     parser.add_argument("--given", metavar="T", type=number, help="count from this time, already reached")
+    initial(parser)
 
 
 def extrapolate(parser: ArgumentParser) -> None:

@@ -8,10 +8,10 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ _FORMULA = re.compile(r"(?![+-][\d.]+(e[+-]?\d+)?\Z)\s*[=+\-@]")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
-def print_tables(tables: Iterable[Any], out: str | None = None) -> None:
+def print_tables(tables: Iterable[pd.DataFrame], out: str | None = None) -> None:
     """Write frames with the same columns as one CSV table, to standard output or to a file.
 
     The only file that is replaced is one with the very same header: an earlier answer to the same question.
@@ -50,12 +50,21 @@ def print_tables(tables: Iterable[Any], out: str | None = None) -> None:
         _write(file, header, chain([first], rest))
 
 
+def by_transition(table: pd.DataFrame) -> pd.DataFrame:
+    """If a table has lines for transitions, each one's go together, after from_state and to_state."""
+    if "from_state" not in table:
+        return table
+    table, ends = table.rename(columns={"state": "to_state"}), ["from_state", "to_state"]
+    order = np.argsort(table.groupby(ends, sort=False).ngroup().to_numpy(), kind="stable")
+    return table.iloc[order][[*ends, *table.columns.drop(ends)]]
+
+
 def _begins(path: Path, header: bytes) -> bool:
     with path.open("rb") as file:
         return file.read(len(header)) == header
 
 
-def _write(file: BinaryIO, header: bytes, tables: Iterable[Any]) -> None:
+def _write(file: BinaryIO, header: bytes, tables: Iterable[pd.DataFrame]) -> None:
     file.write(header)
     for table in tables:
         columns, quoted = zip(*(_column(values) for _, values in table.items()), strict=True)
@@ -68,7 +77,7 @@ def _write(file: BinaryIO, header: bytes, tables: Iterable[Any]) -> None:
         file.write(text.getvalue())
 
 
-def _column(values: Any) -> tuple[Any, bool]:
+def _column(values: pd.Series) -> tuple[pa.Array, bool]:
     """A column for Arrow, with blanks for what is missing, and whether any cell needs quotes."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
         return pa.array(values.to_numpy(), from_pandas=True), False
@@ -118,14 +127,14 @@ def _is_model(path: Path) -> bool:
         return False
 
 
-def write_folder(folder: Path, estimator: Any, report: bytes | None) -> None:
+def write_folder(folder: Path, save: Callable[[Path], None], report: bytes | None) -> None:
     """Both files are written in full before either takes its place. Other files in the folder are left."""
     check_folder(folder)  # again, since a fit may be long
     folder.mkdir(parents=True, exist_ok=True)
     if report is None:
-        estimator.save(folder / MODEL_NAME)
+        save(folder / MODEL_NAME)
         (folder / REPORT_NAME).unlink(missing_ok=True)  # it would describe another model
         return
     with storage.replacing(folder / REPORT_NAME) as scratch:
         scratch.write_bytes(report)
-        estimator.save(folder / MODEL_NAME)
+        save(folder / MODEL_NAME)

@@ -2,25 +2,33 @@
 
 from argparse import SUPPRESS, Action, ArgumentParser, HelpFormatter
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn, Protocol
 
 from . import options as shared
 
-_QUANTITIES = "survival, risk, hazard, cumulative_hazard, restricted_mean or expected_count"
-_STATE_QUANTITIES = "for states: state, incidence or transition"
+_QUANTITIES = (
+    "survival, risk, hazard, cumulative_hazard, restricted_mean or expected_count; "
+    "for states also state, incidence or transition"
+)
 
 
 class _Parser(ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
+    def __init__(
+        self, prog: str, description: str, usage: str | None = None, epilog: str | None = None, **_: object
+    ) -> None:
         layout = partial(HelpFormatter, max_help_position=28)
-        super().__init__(**settings, allow_abbrev=False, formatter_class=layout)
+        super().__init__(prog, usage, description, epilog, formatter_class=layout, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"Error: {message}. See '{self.prog} --help'.\n")
 
 
+class _Command(Protocol):
+    def __call__(self, handler: str, text: str, operands: str = "") -> ArgumentParser: ...
+
+
 class _Version(Action):
-    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version  # slow enough to leave out of --help
 
         print("hazardry", version("hazardry"))
@@ -58,7 +66,7 @@ def _cohort(parser: ArgumentParser) -> None:
         add(parser)
 
 
-def _fitting(command: Any) -> None:
+def _fitting(command: _Command) -> None:
     outcome = "FILE --time COL --event COL"
     parser = command("fitting.fit", "fit a model, and write it with its report", f"{outcome} --out DIR")
     add = parser.add_argument
@@ -92,22 +100,22 @@ def _on_rows(parser: ArgumentParser, needed: bool = False) -> None:
 def _each_row(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--given", metavar="T", help="count from this time, already reached; or from those in this column")
+    shared.initial(parser)
     shared.setting(parser, "--set", "give every row this value; if all are set, no FILE is needed")
     add("--keep", metavar="A,B", type=shared.words, default=[], help="columns of FILE to copy, such as an id")
     add("--out", metavar="CSV", help="write to this file, in one step, instead of standard output")
     _on_rows(parser)
 
 
-def _predicting(command: Any) -> None:
+def _predicting(command: _Command) -> None:
     parser = command("predicting.predict", "predict for each row", "MODEL [FILE] --times T,U")
     shared.curve(parser)
     parser.add_argument(
         "--what",
         metavar="A,B",
         type=lambda text: shared.words(shared.quantity(text)),
-        help=f"{_QUANTITIES}; {_STATE_QUANTITIES}",
+        help=_QUANTITIES,
     )
-    shared.initial(parser)
     _each_row(parser)
 
     parser = command("predicting.quantiles", "each row's median time, or other quantiles", "MODEL [FILE]")
@@ -132,7 +140,7 @@ def _one_quantity(parser: ArgumentParser, text: str) -> None:
     shared.given(parser)
 
 
-def _explaining(command: Any) -> None:
+def _explaining(command: _Command) -> None:
     parser = command(
         "explaining.effects", "which covariates matter, and which change with time", "MODEL FILE"
     )
@@ -157,8 +165,7 @@ def _explaining(command: Any) -> None:
         "explaining.standardise", "average predictions over a population", "MODEL FILE --times T,U"
     )
     shared.setting(parser, "--set", "first give every row this value")
-    _one_quantity(parser, f"{_QUANTITIES}; {_STATE_QUANTITIES}")
-    shared.initial(parser)
+    _one_quantity(parser, _QUANTITIES)
     parser.add_argument("--weight", metavar="COL", help="of the rows")
     _on_rows(parser, needed=True)
 
@@ -168,7 +175,7 @@ def _explaining(command: Any) -> None:
     shared.intervals(parser, 0.95)
 
 
-def _checking(command: Any) -> None:
+def _checking(command: _Command) -> None:
     outcome = "FILE --time COL --event COL"
     parser = command("checking.compare", "cross-validate models: does the default beat Cox here?", outcome)
     parser.add_argument(
@@ -208,6 +215,5 @@ def _checking(command: Any) -> None:
     parser.add_argument("--by", metavar="COL", help="a column of groups")
     shared.intervals(parser, 0.95)
     shared.given(parser)
-    shared.initial(parser)
     for add in (shared.data_file, shared.outcome, shared.reading):
         add(parser)

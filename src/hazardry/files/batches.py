@@ -1,12 +1,12 @@
-"""Going through large files a batch at a time, and predicting for their rows in bounded memory."""
+"""Going through large files a batch at a time, in bounded memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar, Unpack
+from typing import TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
 
-from ..data.columns import Column, level_numbers
+from ..data.columns import level_numbers
 from ..data.encoding import Encoding
 from ..errors import InputError
 from .dataset import open_dataset
@@ -17,7 +17,6 @@ from .paths import Paths, find_files
 from .pieces import Scratch, to_batch
 
 _Result = TypeVar("_Result")
-_PREDICTED_CELLS = 1 << 20  # Rows by times, in one batch of predictions.
 
 
 def read_batches(
@@ -31,40 +30,13 @@ def read_batches(
     return map_batches(pd.DataFrame.copy, source, wanted, Reading(**options), rows)
 
 
-def predict_batches(
-    model: Any,
-    source: Paths,
-    times: Any,
-    given: float | None = None,
-    extrapolate: bool = False,
-    **options: Unpack[ReadingOptions],
-) -> Iterator[pd.DataFrame]:
-    """Yield a fitted model's predictions for the rows of a file, folder or glob, in bounded memory.
-
-    Each frame has one line for each row and time, with the columns ``row`` (its position in the data, from
-    0), ``time``, ``hazard``, ``cumulative_hazard`` and, unless events recur, ``survival``. `given` and
-    `extrapolate` are those of `predict_survival`, and `options` those of `read`.
-    """
-    grid = Column.of(np.atleast_1d(times), "times").numbers()
-    encoding = model.model_.encoding
-    if encoding.required is None and encoding.covariates:
+def check_named(encoding: Encoding) -> Encoding:
+    if encoding.covariates and not encoding.named:
         raise InputError(
             "The model was fitted without column names, so it cannot find its covariates in a file. "
             "Fit it to a data frame, or pass it the columns of each frame from hz.read_batches."
         )
-
-    def predict(frame: pd.DataFrame) -> pd.DataFrame:
-        curves = {
-            "hazard": model.predict_hazard(frame, grid, extrapolate=extrapolate),
-            "cumulative_hazard": model.predict_cumulative_hazard(frame, grid, extrapolate=extrapolate),
-        }
-        if given is not None or not model.model_.facts.recurrent:
-            curves["survival"] = model.predict_survival(frame, grid, given=given, extrapolate=extrapolate)
-        keys = {"row": np.repeat(frame.index.to_numpy(), len(grid)), "time": np.tile(grid, len(frame))}
-        return pd.DataFrame(keys | {name: values.ravel() for name, values in curves.items()}, copy=False)
-
-    rows = max(_PREDICTED_CELLS // max(len(grid), 1), 1)
-    return map_batches(predict, source, encoding.names, Reading(**options), rows, model_labels(encoding))
+    return encoding
 
 
 def model_labels(encoding: Encoding) -> Labels:

@@ -1,32 +1,33 @@
 """The times and weights that questions take, checked."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..data.columns import Column
 from ..errors import InputError
-from .single import check_given
 
 
-def as_times(times: Any, name: str = "times") -> Floats:
+def as_times(times: ArrayLike, name: str = "times") -> Floats:
     """One time or several, as numbers; timedeltas count as days."""
     return Column.of(times if np.ndim(times) else [times], name).numbers()
 
 
-def given_times(given: Any, rows: int, origin: float) -> Floats:
+def given_times(given: ArrayLike | None, rows: int, origin: float) -> Floats:
     """`given` as one time, or one for each row. It defaults to the origin."""
     times = as_times(origin if given is None else given, "given")
     check_given(times, rows, origin)
     return times
 
 
-def for_rows(given: Floats, rows: Any) -> Floats:
-    return given if len(given) == 1 else np.asarray(given[rows])
+def check_given(given: Floats, rows: int, origin: float) -> None:
+    if len(given) not in (1, rows):
+        raise InputError(f"given must be one time, or one for each of the {rows:,} rows.")
+    if not (np.isfinite(given) & (given >= origin)).all():
+        raise InputError(f"given must be a finite time, no earlier than the start at {origin:.10g}.")
 
 
-def row_shares(rows: int, weight: Any) -> Floats:
+def row_shares(rows: int, weight: ArrayLike | None) -> Floats:
     """Each row's share of a population."""
     if not rows:
         raise InputError("X has no rows, so there is no population to average over.")

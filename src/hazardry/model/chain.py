@@ -1,70 +1,181 @@
 """A fitted Markov chain on coded rows: one model for each transition."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import limits
 from ..arrays import Floats, Ints
+from ..data.audit import Audit
+from ..data.columns import label
 from ..data.encoding import Encoding
 from ..data.facts import Facts
+from ..errors import InputError, Option, listing
 from ..numerics.spans import reached
+from ..storage import storable
 from .product_integral import product_integral
-from .single import Model
-from .time_grid import batches, nodes, with_left_limits
+from .question import MULTI_STATE, RATES, Lines, Question, Transition
+from .single import Intensity, Model
+from .time_grid import QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
 
 
+class _Chance(NamedTuple):
+    """One line of an answer: the chance of being in `state`."""
+
+    start: int | None  # the state at `given`, or None for the observed ones
+    absorbing: int | None  # a state that is treated as never left
+    state: int
+
+
+@storable("multi-state-model")
 @dataclass(frozen=True)
 class Chain:
+    states: tuple[str, ...]
+    transitions: tuple[Transition, ...]
     models: tuple[Model, ...]
-    ends: Ints  # (transitions, 2): the states that each leaves and enters
     initial: Floats  # the weighted subjects who start in each state
+    initial_draws: Floats  # (draws, states): the same in each draw
     encoding: Encoding  # of the whole data; a transition may use fewer covariates
     facts: Facts
+    audit: Audit
+    pairing: Ints | None = None  # (transitions, draws): the order of each one's draws, if not their own
+
+    kind = MULTI_STATE
+
+    @classmethod
+    def _from_record(cls, record: dict[str, Any]) -> "Chain":
+        if "estimators" in record:
+            pairs = zip(record.pop("estimators"), record["transitions"], strict=True)
+            record["models"] = tuple(replace(each.model_, transition=pair) for each, pair in pairs)
+            # Such files seeded every transition's draws alike, so pairing them in order would tie them.
+            rng, count = np.random.default_rng(0), len(record["models"][0].draws)
+            record["pairing"] = np.array([rng.permutation(count) for _ in record["models"]])
+            record["initial_draws"] = rng.standard_gamma(np.tile(record["initial"], (count, 1)))
+        return cls(**record)
+
+    @property
+    def has_draws(self) -> bool:
+        return all(model.has_draws for model in self.models)
+
+    @cached_property
+    def ends(self) -> Ints:
+        """Shape (transitions, 2): the states that each leaves and enters."""
+        return np.array([[self.states.index(state) for state in pair] for pair in self.transitions])
+
+    @cached_property
+    def transient(self) -> list[int]:
+        """The states that can be left."""
+        return sorted(set(self.ends[:, 0].tolist()))
+
+    @cached_property
+    def intensities(self) -> list[Intensity]:
+        position = {name: j for j, name in enumerate(self.encoding.names)}
+        return [
+            Intensity(model, [position[name] for name in model.encoding.names], {"from_state": a, "state": b})
+            for model, (a, b) in zip(self.models, self.transitions, strict=True)
+        ]
+
+    def with_models(self, models: Sequence[Model]) -> "Chain":
+        return replace(self, models=tuple(models))
 
     def replicates(self) -> list["Chain"]:
-        """One chain for each draw. Transitions are independent, as their likelihood factorises."""
-        rng = np.random.default_rng(0)
-        # Estimators seed their draws alike, so pairing them in order would tie the transitions together.
-        drawn = [[each[k] for k in rng.permutation(len(each))] for each in map(Model.replicates, self.models)]
-        return [
-            replace(self, models=models, initial=rng.standard_gamma(self.initial))
-            for models in zip(*drawn, strict=False)
-        ]
+        """Draws pair up in order: draw k of every transition gave each cluster the same multiplier."""
+        drawn = [model.replicates() for model in self.models]
+        if self.pairing is not None:
+            drawn = [[each[k] for k in order] for each, order in zip(drawn, self.pairing, strict=True)]
+        together = zip(self.initial_draws, *drawn, strict=False)
+        return [replace(self, models=tuple(models), initial=initial) for initial, *models in together]
 
-    def probabilities(
-        self, x: Floats, times: Floats, given: Floats, starts: list[tuple[int | None, int | None]]
-    ) -> Floats:
-        """Shape (rows, times, starts, states), from the time `given`: one, or one for each row.
+    def starting_state(self, what: str, initial: object, later: bool) -> int | None:
+        if initial is not None:
+            if what == "transition":
+                raise InputError("Transitions start from every state in turn: leave out ", Option("initial"))
+            return state_number(initial, self.states)
+        if not later or what in (*RATES, "transition"):
+            return None
+        if len(self.transient) > 1:
+            choices = f", one of {listing(self.states[k] for k in self.transient)}."
+            raise InputError("Say which state the subject is in at that time: ", Option("initial"), choices)
+        return self.transient[0]
 
-        Each start is a pair: the state at `given` (None for the observed ones), and a state that is never
-        left once entered (or None). Times before `given` keep the starting probabilities.
-        """
-        result = np.empty((len(x), len(times), len(starts), len(self.initial)))
-        jumps = np.unique(np.concatenate([model.fit.jump_times() for model in self.models]))
-        whole = with_left_limits(nodes(self.facts, jumps, times.max()), jumps)
-        distinct, position = np.unique(times, return_inverse=True)
-        for begin in np.unique(given):
-            group = np.flatnonzero(np.broadcast_to(given == begin, len(x)))
-            grid, asked = np.r_[begin, whole[whole > begin]], np.maximum(distinct, begin)
-            is_jump, last_node = np.isin(grid, jumps), reached(grid[1:], asked, self.facts.origin)
-            for part in batches(len(group), (len(grid) + len(asked)) * len(self.models)):
-                totals = self._cumulative(x[group[part]], np.r_[grid, asked])
-                for k, (state, kept) in enumerate(starts):
-                    used = slice(None) if kept is None else self.ends[:, 0] != kept
-                    found = product_integral(
-                        self._distribution(state), self.ends[used], totals[:, :, used], is_jump, last_node
-                    )
-                    result[group[part], :, k] = found[:, position]
+    def lines(self, what: str) -> Lines:
+        if what in RATES:
+            return dict(zip(("from_state", "state"), zip(*self.transitions, strict=True), strict=True))
+        chances = self._chances(what, None)
+        starts = [self.states[each.start] for each in chances if each.start is not None]
+        return ({"from_state": starts} if starts else {}) | {"state": [self.states[c.state] for c in chances]}
+
+    def _chances(self, what: str, start: int | None) -> list[_Chance]:
+        every = range(len(self.states))
+        if what == "transition":
+            return [_Chance(origin, None, state) for origin in self.transient for state in every]
+        if what == "risk":
+            entered = sorted(set(self.ends[:, 1].tolist()))
+            return [_Chance(start, state if state in self.transient else None, state) for state in entered]
+        return [_Chance(start, None, state) for state in (self.transient if what == "survival" else every)]
+
+    def answer(self, question: Question, x: Floats) -> Floats:
+        if question.what in RATES:
+            return np.dstack([each.model.answer(question, x[:, each.columns]) for each in self.intensities])
+        evaluate = self._time_spent if question.what == "restricted_mean" else self._probabilities
+        result = np.empty((len(x), len(question.times), question.width))
+        for rows, grid in self._grids(question, len(x), question.times.max()):
+            result[rows] = evaluate(question, x[rows], grid, np.maximum(question.times, grid[0]))
+        return np.minimum(result, question.greatest, out=result)
+
+    def quantile_times(self, question: Question, x: Floats, shares: Floats, until: float) -> Floats:
+        result = np.full((len(x), len(shares), question.width), np.inf)
+        for rows, grid in self._grids(question, len(x), until, QUANTILE_SPLIT):
+            risk = np.minimum(self._probabilities(question, x[rows], grid, grid), np.nextafter(1, 0))
+            for k in range(question.width if len(grid) > 1 else 0):
+                result[rows, :, k] = crossing_times(-np.log1p(-risk[:, :, k]), grid, self._jumps, shares)
         return result
 
-    def _distribution(self, state: int | None) -> Floats:
-        weights = self.initial if state is None else np.eye(len(self.initial))[state]
-        return np.asarray(weights / weights.sum())
+    @cached_property
+    def _jumps(self) -> Floats:
+        return np.unique(np.concatenate([model.fit.jump_times() for model in self.models]))
 
-    def _cumulative(self, x: Floats, times: Floats) -> Floats:
-        position = {name: j for j, name in enumerate(self.encoding.names)}
-        totals = [
-            model.cumulative(x[:, [position[name] for name in model.encoding.names]], times, extrapolate=True)
-            for model in self.models
-        ]
-        return np.stack(totals, axis=2)
+    def _grids(
+        self, question: Question, rows: int, until: float, split: int = 1
+    ) -> Iterator[tuple[Ints, Floats]]:
+        """Batches of the rows that count from one time, each with the nodes from that time on."""
+        cuts = np.union1d(self._jumps, self.models[0].breaks)
+        whole = with_left_limits(nodes(self.facts, cuts, until, split), self._jumps)
+        given = np.broadcast_to(question.given, rows)
+        order = np.argsort(given, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(given[order])) + 1):
+            for part in batches(len(group), (len(whole) + len(question.times)) * len(self.models)):
+                yield group[part], np.r_[given[group[0]], whole[whole > given[group[0]]]]
+
+    def _probabilities(self, question: Question, x: Floats, grid: Floats, times: Floats) -> Floats:
+        """Shape (rows, times, lines), from the first node of the grid."""
+        distinct, position = np.unique(times, return_inverse=True)
+        at, chances = np.r_[grid, distinct], self._chances(question.what, question.initial)
+        totals = np.dstack([each.model.cumulative(x[:, each.columns], at, True) for each in self.intensities])
+        is_jump, last_node = np.isin(grid, self._jumps), reached(grid[1:], distinct, self.facts.origin)
+        walks = {}
+        for start, absorbing in {chance[:2] for chance in chances}:
+            weights = self.initial if start is None else np.eye(len(self.states))[start]
+            used = slice(None) if absorbing is None else self.ends[:, 0] != absorbing
+            walks[start, absorbing] = product_integral(
+                weights / weights.sum(), self.ends[used], totals[:, :, used], is_jump, last_node
+            )
+        return np.dstack([walks[chance[:2]][:, position, chance.state] for chance in chances])
+
+    def _time_spent(self, question: Question, x: Floats, grid: Floats, times: Floats) -> Floats:
+        """The area under the probabilities: that of whole cells, and of the start of each time's own cell."""
+        cells, last = len(grid) - 1, np.searchsorted(grid, times, side="right") - 1
+        left, right = np.r_[grid[:-1], grid[last]], np.r_[grid[1:], times]
+        heights = self._probabilities(question, x, grid, gauss_points(left, right))
+        areas = heights.reshape(len(x), 2, len(left), -1).mean(axis=1) * (right - left)[:, None]
+        whole = np.cumsum(np.pad(areas[:, :cells], ((0, 0), (1, 0), (0, 0))), axis=1)
+        return np.asarray(whole[:, last] + areas[:, cells:])
+
+
+def state_number(state: object, states: Sequence[str]) -> int:
+    if label(state) not in states:
+        raise InputError(f"There is no state {state!r}. The states are {listing(states, limits.STATES)}.")
+    return states.index(label(state))

@@ -1,53 +1,51 @@
 """From a model's draws to pointwise intervals and simultaneous bands, for any function of the model."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, Self, TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, ndtri
 
 from .. import limits
 from ..arrays import Floats
-from ..errors import InputError, check_level
+from ..errors import InputError, Option, check_level
 from ..parallel import single_threaded_blas
+from .process import Process
 
-_BATCH_CELLS = 1 << 22  # draws by rows by times, held at once
+_BATCH_CELLS = 1 << 22  # draws by rows by times, held at once: 32 MB
 _WIDEST_LOG_SPREAD = 3.0  # a wider spread comes from draws near a bound, and says nothing of the other tail
 
 
-class Replicated(Protocol):
-    def replicates(self) -> Sequence[Self]: ...
+_Process = TypeVar("_Process", bound=Process)
+Bounds = tuple[float | Floats, float | Floats]  # the least and greatest possible values
 
 
-_Model = TypeVar("_Model", bound=Replicated)
-
-
-def replicates_of(model: _Model) -> Sequence[_Model]:
+def replicates_of(model: _Process) -> Sequence[_Process]:
     replicates = model.replicates()
     if len(replicates) < 2:
         raise InputError(
             f"Intervals come from draws, and this model has {'only one' if replicates else 'none'}. "
-            "Fit it with draws=200 (--draws 200), or ask for no intervals with level=None."
+            "Fit it with ",
+            Option("draws", 200),
+            ", or ask for no intervals (in Python, level=None).",
         )
-    return replicates
+    return cast(Sequence[_Process], replicates)
 
 
 def estimates(
-    evaluate: Callable[[_Model, slice], Floats],
-    model: _Model,
+    evaluate: Callable[[_Process, slice], Floats],
+    model: _Process,
     shape: tuple[int, ...],
-    bounds: tuple[Any, Any],
+    bounds: Bounds,
     level: float | None,
     simultaneous: bool,
 ) -> dict[str, Floats]:
     """The arrays "estimate" and, with a level, "lower" and "upper", each of shape (rows, times, ...).
 
-    `evaluate` gives a model's values for a slice of the rows. `bounds` are the least and greatest possible
-    values, as numbers or arrays. A simultaneous band holds over the times.
+    `evaluate` gives a model's values for a slice of the rows. A simultaneous band holds over the times.
     """
     if simultaneous and level is None:
-        raise InputError("A simultaneous band needs a level. Add level=0.95 (--level 0.95).")
+        raise InputError("A simultaneous band needs a level. Add ", Option("level", 0.95), ".")
     replicates = () if level is None else replicates_of(model)
     width = int(np.prod(shape[1:]))
     if max(shape[0], len(replicates)) * width > limits.ANSWER_CELLS:
@@ -71,7 +69,7 @@ def estimates(
 
 
 def interval(
-    estimate: Floats, draws: Floats, bounds: tuple[Any, Any], level: float, simultaneous: bool = False
+    estimate: Floats, draws: Floats, bounds: Bounds, level: float, simultaneous: bool = False
 ) -> tuple[Floats, Floats]:
     """Percentile limits from draws of shape (draws, rows, times, ...), widened to hold the estimate.
 
@@ -113,7 +111,9 @@ def _percentile(ordered: Floats, share: float) -> Floats:
     return np.where(left == right, left, (1 - part) * left + part * right)
 
 
-def _scale(low: Any, high: Any) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats], float]:
+def _scale(
+    low: float | Floats, high: float | Floats
+) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats], float]:
     """A map from the range onto the whole line, its inverse, and the widest spread to believe there."""
     if np.isinf(low).all():
         return np.asarray, np.asarray, np.inf
@@ -124,13 +124,3 @@ def _scale(low: Any, high: Any) -> tuple[Callable[[Floats], Floats], Callable[[F
         lambda z: low + (high - low) * expit(z),
         _WIDEST_LOG_SPREAD,
     )
-
-
-def tidy_table(values: dict[str, Floats], **axes: Any) -> Any:
-    """A long table of arrays, with a column of labels for each axis, the last varying fastest."""
-    sizes = [len(labels) for labels in axes.values()]
-    labels = {
-        name: np.tile(np.repeat(np.asarray(axis), int(np.prod(sizes[k + 1 :]))), int(np.prod(sizes[:k])))
-        for k, (name, axis) in enumerate(axes.items())
-    }
-    return pd.DataFrame(labels | {name: array.ravel() for name, array in values.items()}, copy=False)

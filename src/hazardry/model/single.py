@@ -1,7 +1,8 @@
 """One fitted hazard with its time range and covariate coding."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,25 @@ from ..data.audit import Audit
 from ..data.encoding import Encoding
 from ..data.facts import Facts
 from ..data.prepare import BlockReader
-from ..errors import InputError
+from ..errors import InputError, Option
 from ..parallel import thread_map
 from ..storage import storable
+from .arguments import check_given
 from .fit import Fit
+from .question import ONE_TRANSITION, RECURRENT, SINGLE_EVENT, Kind, Lines, Question, Transition
+from .time_grid import GAUSS, QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
 
-_HELD_EVENTS = 10  # the fewest behind the hazard that a step fit holds
-_BATCH_ROWS = 2048
-_BATCH_CELLS = 1 << 19
+_HELD_EVENTS = 10  # the fewest behind the hazard that a step fit holds: its error is then about a third
+_BATCH_ROWS, _BATCH_CELLS = 2048, 1 << 19  # one thread's share: at most 4 MB of results
+_DIAGONAL_ROWS = 128  # rows with a time each are evaluated as a square, so this bounds the waste
+
+
+class Intensity(NamedTuple):
+    """One of the hazards that a process is made of."""
+
+    model: "Model"
+    columns: list[int] | slice  # its covariates, among those of the process
+    labels: dict[str, str]  # the columns that tell it from the others in a table
 
 
 @storable("model")
@@ -31,6 +43,28 @@ class Model:
     facts: Facts
     audit: Audit
     draws: tuple[Fit, ...] = ()
+    transition: Transition | None = None  # set if it is one of a multi-state model's
+
+    @property
+    def kind(self) -> Kind:
+        return ONE_TRANSITION if self.transition else RECURRENT if self.facts.recurrent else SINGLE_EVENT
+
+    @property
+    def has_draws(self) -> bool:
+        return len(self.draws) > 1
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def intensities(self) -> list[Intensity]:
+        return [Intensity(self, slice(None), {})]
+
+    @property
+    def breaks(self) -> Floats:
+        """The times at which the covariates change, for a model that follows a path."""
+        return np.empty(0)
 
     @property
     def reader(self) -> BlockReader:
@@ -38,8 +72,65 @@ class Model:
         return BlockReader(self.encoding, self.facts.recording.step / 2)
 
     def replicates(self) -> list["Model"]:
-        """One model for each draw. An interval is a summary of one function over these."""
         return [replace(self, fit=draw, draws=()) for draw in self.draws]
+
+    def with_models(self, models: Sequence["Model"]) -> "Model":
+        return models[0]
+
+    def starting_state(self, what: str, initial: object, later: bool) -> None:
+        if initial is not None:
+            raise InputError(Option("initial"), " names a state, and this is not a multi-state model.")
+
+    def lines(self, what: str) -> Lines:
+        return {}
+
+    def answer(self, question: Question, x: Floats) -> Floats:
+        what, times = question.what, question.times
+        if what == "hazard":
+            return self.hazard(x, times, extrapolate=True)[:, :, None]
+        if what == "restricted_mean":
+            return np.clip(self._restricted_mean(question, x)[:, :, None], 0.0, question.greatest)
+        total = self.cumulative(x, times, extrapolate=True)[:, :, None]
+        if (question.given > self.facts.origin).any():
+            total = np.maximum(total - self.cumulative_at(x, question.given, True)[:, None, None], 0.0)
+        return np.exp(-total) if what == "survival" else -np.expm1(-total) if what == "risk" else total
+
+    def _restricted_mean(self, question: Question, x: Floats) -> Floats:
+        """The area under survival from `given` to each time.
+
+        It is the rest of the cell that holds `given`, plus whole cells, less the rest of the time's own cell.
+        """
+        times = question.times
+        grid = nodes(self.facts, self.fit.jump_times(), max(times.max(), question.given.max()))
+        cells = len(grid) - 1
+        ends = np.minimum(np.searchsorted(grid, times), cells)
+        left, right = np.r_[grid[:-1], times], np.r_[grid[1:], grid[ends]]
+        points = gauss_points(left, right)
+        result = np.empty((len(x), len(times)))
+        for rows in batches(len(x), len(points)):
+            part, start = x[rows], question.take(rows).given
+            spent = self.cumulative_at(part, start, True)
+            survival = np.exp(np.minimum(spent[:, None] - self.cumulative(part, points, True), 0.0))
+            areas = survival.reshape(len(part), 2, -1).mean(axis=1) * (right - left)
+            first = np.minimum(np.searchsorted(grid, start), cells)
+            total = np.zeros((len(part), cells + 1))
+            np.cumsum(areas[:, :cells] * (np.arange(cells) >= first[:, None]), axis=1, out=total[:, 1:])
+            rest = np.maximum(grid[first] - start, 0.0)
+            for share in GAUSS if rest.any() else ():
+                height = np.exp(spent - self.cumulative_at(part, start + share * rest, True))
+                total += (height * rest / 2)[:, None]
+            result[rows] = total[:, ends] - areas[:, cells:]
+        return result
+
+    def quantile_times(self, question: Question, x: Floats, shares: Floats, until: float) -> Floats:
+        jumps = self.fit.jump_times()
+        grid = with_left_limits(nodes(self.facts, jumps, until, QUANTILE_SPLIT), jumps)
+        result = np.empty((len(x), len(shares), 1))
+        for rows in batches(len(x), len(grid)):
+            start = question.take(rows).given
+            total = self.cumulative(x[rows], grid, True) - self.cumulative_at(x[rows], start, True)[:, None]
+            result[rows, :, 0] = np.maximum(crossing_times(total, grid, jumps, shares), start[:, None])
+        return result
 
     def hazard(self, x: Floats, times: Floats, extrapolate: bool = False) -> Floats:
         """Shape (rows, times), for times in any order. It is 0 before the origin."""
@@ -69,11 +160,7 @@ class Model:
         self, x: Floats, times: Floats, given: Floats | None = None, extrapolate: bool = False
     ) -> Floats:
         """The chance of no event by each time, having had none by `given` (one time, or one for each row)."""
-        if self.facts.recurrent:
-            raise InputError(
-                "These events recur, so there is no survival curve. The cumulative hazard "
-                "(predict_cumulative_hazard) is the expected number of events."
-            )
+        self.kind.require("survival", "survival curve")
         total = self.cumulative(x, times, extrapolate)
         if given is not None:
             total = np.maximum(total - self.cumulative_at(x, given, extrapolate)[:, None], 0.0)
@@ -84,8 +171,8 @@ class Model:
         check_given(given, len(x), self.facts.origin)
         if len(given) == 1:
             return self.cumulative(x, given, extrapolate)[:, 0]
-        batches = [slice(k, k + 128) for k in range(0, len(x), 128)]
-        return np.concatenate([self.cumulative(x[b], given[b], extrapolate).diagonal() for b in batches])
+        parts = [slice(k, k + _DIAGONAL_ROWS) for k in range(0, len(x), _DIAGONAL_ROWS)]
+        return np.concatenate([self.cumulative(x[b], given[b], extrapolate).diagonal() for b in parts])
 
     def _in_range(self, times: Floats) -> Floats:
         return np.clip(times, self.facts.origin, np.inf if self.fit.open_ended else self.facts.end)
@@ -128,14 +215,8 @@ class Model:
         if (times > end).any() and not (extrapolate or self.fit.open_ended):
             raise InputError(
                 f"Time {times.max():.10g} is past the last follow-up: the fitted range is "
-                f"{self.facts.origin:.10g} to {end:.10g}. Ask for times within it, or use extrapolate=True "
-                "(--extrapolate) to hold the last well-supported hazard."
+                f"{self.facts.origin:.10g} to {end:.10g}. Ask for times within it, or use ",
+                Option("extrapolate", True),
+                " to hold the last well-supported hazard.",
             )
         return times
-
-
-def check_given(given: Floats, rows: int, origin: float) -> None:
-    if len(given) not in (1, rows):
-        raise InputError(f"given must be one time, or one for each of the {rows:,} rows.")
-    if not (np.isfinite(given) & (given >= origin)).all():
-        raise InputError(f"given must be a finite time, no earlier than the start at {origin:.10g}.")

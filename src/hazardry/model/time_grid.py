@@ -10,9 +10,11 @@ from ..numerics.spans import rounding
 
 # Shares of the fitted range: even, and closer together near the origin, where hazards change fastest.
 _SHARES = np.union1d(np.linspace(0, 1, 81)[8:], np.geomspace(1e-7, 0.1, 61)[:-1])
-_GROWTH = 1.05  # of the cells past the last follow-up
+_GROWTH = 1.05  # of the cells past the last follow-up, so that a far time needs only hundreds
 _LEFT_LIMIT = 2  # how far before a jump its left limit is read, in units of rounding
-_BATCH_CELLS = 1 << 20
+_BATCH_CELLS = 1 << 20  # keeps each working array near 8 MB
+GAUSS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)  # Gauss-Legendre's two points: never on a cell's edge
+QUANTILE_SPLIT = 4  # quantiles interpolate along a line, so they need finer cells than areas do
 
 
 def nodes(facts: Facts, jumps: Floats, until: float, split: int = 1) -> Floats:
@@ -36,6 +38,24 @@ def with_left_limits(grid: Floats, jumps: Floats) -> Floats:
     """The grid with a time just before each jump, which parts the jump from what is continuous."""
     inside = jumps[(jumps > grid[0]) & (jumps <= grid[-1])]
     return np.union1d(grid, np.maximum(inside - _LEFT_LIMIT * rounding(inside, grid[0]), grid[0]))
+
+
+def gauss_points(left: Floats, right: Floats) -> Floats:
+    """The first point of every cell, then the second. The mean height at the two is exact for steps."""
+    return np.asarray(left + GAUSS[:, None] * (right - left)).ravel()
+
+
+def crossing_times(total: Floats, grid: Floats, jumps: Floats, shares: Floats) -> Floats:
+    """When the risk 1 - exp(-total) of each row first reaches each share on the grid, or infinity."""
+    each, is_jump = np.arange(len(total)), np.isin(grid, jumps)
+    result = np.empty((len(total), len(shares)))
+    for k, target in enumerate(-np.log1p(-shares)):
+        reached = total >= target
+        after = np.maximum(reached.argmax(axis=1), 1)
+        rise = np.maximum(total[each, after] - total[each, after - 1], np.finfo(float).tiny)
+        early = np.clip(total[each, after] - target, 0.0, rise) / rise * ~is_jump[after]
+        result[:, k] = np.where(reached[:, -1], grid[after] - early * (grid[after] - grid[after - 1]), np.inf)
+    return result
 
 
 def batches(rows: int, width: int) -> Iterator[slice]:

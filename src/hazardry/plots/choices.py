@@ -22,8 +22,7 @@ def shown_level(data: Excerpt, level: float | None) -> float | None:
 
 
 def has_draws(model: Any) -> bool:
-    first = model.estimators[0].model_ if hasattr(model, "estimators") else model
-    return len(first.draws) > 1
+    return bool(model.has_draws)
 
 
 def time_span(data: Excerpt, until: float | None = None) -> tuple[float, float]:

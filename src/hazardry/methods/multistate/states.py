@@ -1,7 +1,6 @@
 """The states of a multi-state outcome: their checks, their order, and where subjects start."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,8 @@ from ... import limits
 from ...arrays import Bools
 from ...data.columns import RowsError, label
 from ...data.outcome import Fields
-from ...errors import InputError, listing
-
-Transition = tuple[str, str]
+from ...errors import InputError, Option, listing
+from ...model.question import Transition
 
 
 def check_chain(outcome: Fields) -> None:
@@ -22,8 +20,9 @@ def check_chain(outcome: Fields) -> None:
     """
     if "to_state" not in outcome:
         raise InputError(
-            "This needs the states: build y with hz.transitions(stop, to_state, censored, ...), "
-            "or use --to-state."
+            "This needs the states: build y with hz.transitions(stop, to_state, censored, ...), which takes ",
+            Option("to_state"),
+            ".",
         )
     if "id" not in outcome or "start" not in outcome:
         return
@@ -40,8 +39,9 @@ def check_chain(outcome: Fields) -> None:
             f"{outcome['time'][previous]:.10g}, but goes on from '{outcome['from_state'][row]}'. "
             "States do not chain up",
             np.sort(after[broken]),
-            "Each row must start in the state where the subject's last row ended: correct from_state "
-            "(--from-state), or add it if there is none.",
+            "Each row must start in the state where the subject's last row ended: correct ",
+            Option("from_state"),
+            ", or add it if there is none.",
         )
 
 
@@ -50,9 +50,9 @@ def is_empty(outcome: Fields) -> Bools:
     return np.asarray((outcome["time"] == outcome.get("start", 0.0)) & ~outcome["event"])
 
 
-def state_pairs(from_state: Any, to_state: Any) -> set[Transition]:
+def state_pairs(outcome: Fields, rows: Bools | slice = slice(None)) -> set[Transition]:
     """The distinct (from, to) pairs among the rows."""
-    (left, origins), (entered, targets) = pd.factorize(from_state), pd.factorize(to_state)
+    (left, origins), (entered, targets) = (pd.factorize(outcome[k][rows]) for k in ("from_state", "to_state"))
     for states in (origins, targets):
         _check_count(states)
     seen = np.unique(left * len(targets) + entered)
@@ -68,15 +68,9 @@ def in_order(pairs: Iterable[Transition]) -> tuple[str, ...]:
     return tuple(states)
 
 
-def _check_count(states: Sequence[str]) -> None:
+def _check_count(states: Collection[str]) -> None:
     if len(states) > limits.STATES:
         raise InputError(
             f"There are more than the limit of {limits.STATES} states ({listing(states)}). "
             "Check that the state columns are the right ones, or group the states."
         )
-
-
-def state_number(state: Any, states: Sequence[str]) -> int:
-    if label(state) not in states:
-        raise InputError(f"There is no state {state!r}. The states are {listing(states, limits.STATES)}.")
-    return states.index(label(state))

@@ -10,7 +10,8 @@ import pandas as pd
 from ...arrays import Bools, Floats
 from ...data.chunks import Chunk, MappedPartitions, Partitions
 from ...data.tidy import incomplete_rows
-from .states import Transition, check_chain, in_order, is_empty, state_pairs
+from ...model.question import Transition
+from .states import check_chain, in_order, is_empty, state_pairs
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def _pairs(chunk: Chunk, missing: str) -> tuple[set[Transition], float]:
     outcome = chunk.outcome
     check_chain(outcome)
     usable = _usable(chunk, missing)
-    pairs = state_pairs(outcome["from_state"][usable], outcome["to_state"][usable])
+    pairs = state_pairs(outcome, usable)
     # A move of zero length comes after the entries at its time.
     moves = np.maximum(outcome["time"], np.nextafter(outcome.get("start", 0.0), np.inf))
     return pairs, float(moves[usable & outcome["event"]].min(initial=np.inf))
