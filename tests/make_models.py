@@ -2,7 +2,8 @@
 
     python tests/make_models.py [NAME...]
 
-With no names it makes those that are absent. Never remake a model that has been released: add another.
+A name ends in the format's version, except in version 1. With no names it makes those that are absent.
+Never remake a model that has been released: add another.
 """
 
 import json
@@ -14,6 +15,7 @@ from scipy import stats
 from support import DATA, cohort
 
 import hazardry as hz
+from hazardry.model.file import VERSION
 
 MODELS = DATA / "models"
 NEW = pd.DataFrame({"x": [-1.0, 0.25, np.nan, 4.0], "g": list("abca")})
@@ -66,7 +68,7 @@ def predictions(model):
 
 def main(names):
     MODELS.mkdir(exist_ok=True)
-    cases = fixtures()
+    cases = {f"{name}-{VERSION}": case for name, case in fixtures().items()}
     for name in names or [name for name in cases if not (MODELS / f"{name}.hz").exists()]:
         estimator, X, y = cases[name]
         estimator.fit(X, y).save(MODELS / f"{name}.hz")

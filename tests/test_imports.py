@@ -13,7 +13,7 @@ PACKAGE = ROOT / "src" / "hazardry"
 # A module may import from its own layer and from those after it. docs/architecture.md describes them.
 LAYERS = [
     *("__main__", "cli", "report", "plots", "datasets", "loading", "answers", "methods", "fitting", "model"),
-    *("files", "data", "numerics", "storage", "parallel", "limits", "errors", "arrays"),
+    *("files", "data", "numerics", "parallel", "limits", "errors", "arrays"),
 ]
 MODULES = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
 
@@ -45,7 +45,7 @@ def test_imports_run_down_the_layers():
         return LAYERS.index(module.partition(".")[0])
 
     pairs = [(module, source) for module in MODULES for source, _ in imports(module)]
-    assert ("methods.linear.cox", "data.block") in pairs
+    assert ("methods.linear.cox", "model.records") in pairs
     assert [(module, source) for module, source in pairs if depth(source) < depth(module)] == []
 
 

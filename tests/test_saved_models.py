@@ -5,11 +5,11 @@ import zipfile
 
 import numpy as np
 import pytest
-from make_models import MODELS, predictions
+from make_models import MODELS, NEW, predictions
 from support import ESTIMATORS, cohort, outcome
 
 import hazardry as hz
-from hazardry import storage
+from hazardry.model.records import storable_kinds
 
 FILES = sorted(MODELS.glob("*.hz"))
 
@@ -20,17 +20,46 @@ def test_a_saved_model_predicts_as_it_did(path):
     found = predictions(model)
     assert found.keys() == recorded.keys()
     for name, values in recorded.items():
+        if name.endswith(": draws"):  # a transition's draws are put in the order in which they pair up
+            found[name], values = np.sort(found[name], axis=0), np.sort(values, axis=0)
         np.testing.assert_allclose(found[name], values, rtol=1e-7, atol=1e-12, err_msg=name)
     assert model.summary().startswith(type(model).__name__) and model.audit_.subjects == 200
 
 
-def test_every_estimator_and_every_storable_class_has_a_fixture():
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_saving_it_again_changes_nothing(path, tmp_path):
+    model = hz.load(path)
+    model.save(tmp_path / "model.hz")
+    again = hz.load(tmp_path / "model.hz")
+    assert again.summary() == model.summary()
+    for before, after in zip(predictions(model).values(), predictions(again).values(), strict=True):
+        np.testing.assert_array_equal(before, after)
+
+
+def test_a_chain_of_version_1_keeps_its_intervals():
+    table = hz.load(MODELS / "multi-state.hz").state_probabilities(NEW[1:2], [0.6], level=0.5)
+    as_released = [[0.3519630563, 0.4965340922], [0.1600883305, 0.206746891], [0.3441589373, 0.4439140563]]
+    np.testing.assert_allclose(table[["lower", "upper"]], as_released, rtol=1e-7)
+
+
+def objects(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("model.json"))["objects"]
+
+
+def test_every_estimator_and_every_kind_of_record_has_a_fixture():
     assert {type(hz.load(path)).__name__ for path in FILES} == {*ESTIMATORS, "MultiState"}
-    held = set()
-    for path in FILES:
-        with zipfile.ZipFile(path) as archive:
-            held |= {entry.get("class") for entry in json.loads(archive.read("model.json"))["objects"]}
-    assert storage.storable_names() - held == set(), "add a model to tests/make_models.py"
+    held = {entry.get("class") for path in FILES for entry in objects(path)}
+    assert storable_kinds().keys() - held == set(), "add a model to tests/make_models.py"
+
+
+@pytest.mark.parametrize("name", ["CoxHazard", "SplineHazard", "CoxDirichlet"])
+def test_more_draws_take_no_more_records(name, tmp_path):
+    frame, counts = cohort(), []
+    for draws in (5, 50):
+        getattr(hz, name)(draws=draws).fit(frame[["x"]], outcome(frame)).save(tmp_path / "model.hz")
+        counts.append(len(objects(tmp_path / "model.hz")))
+    assert counts[0] == counts[1]
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

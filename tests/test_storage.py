@@ -12,7 +12,8 @@ from make_models import MODELS, NEW, TIMES
 from sklearn.exceptions import NotFittedError
 
 import hazardry as hz
-from hazardry import limits, storage
+from hazardry import limits
+from hazardry.model import file as storage
 
 GOOD = MODELS / "cox.hz"
 

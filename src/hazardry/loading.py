@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from . import storage
 from .errors import InputError
 from .methods.aggregate.estimator import Hazard
 from .methods.cox_dirichlet.estimator import CoxDirichlet
@@ -15,6 +14,7 @@ from .methods.terms.accelerated import AcceleratedHazard
 from .methods.terms.single_index import SingleIndexHazard
 from .methods.terms.spline import SplineHazard
 from .methods.trees.estimator import BoostedHazard
+from .model import file as storage
 
 # Importing these registers the classes that they are built from. A file can name those and nothing else.
 _KINDS = (

@@ -159,7 +159,8 @@ def test_sample_stands_for_data_with_many_identical_rows():
     rng = np.random.default_rng(0)
     life, censor = rng.exponential(8, 60_000), np.minimum(rng.exponential(5, 60_000), 1)
     source = prepared(rng.integers(0, 2, 60_000), hz.events(np.minimum(life, censor), life < censor))
-    block = source.sample(4000).block
+    sample = source.sample(4000)
+    block = sample.block.scaled(sample.growth)
     assert len(block) < 4500
     assert block.weight @ block.event == pytest.approx(source.facts.events, rel=0.06)
     assert block.weight @ block.stop == pytest.approx(source.facts.exposure, rel=0.03)

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from support import cohort, outcome, recurrent_cohort
 
 import hazardry as hz
-from hazardry.fitting.grid import SAMPLE_ROWS
+from hazardry.fitting.workspace import SAMPLE_ROWS
 
 TIMES = [0.7, 1.0, 1.5]
 OUTCOME = {"time": "stop", "event": "event", "start": "start"}

@@ -187,7 +187,7 @@ def test_too_many_columns_are_refused():
 def test_a_pilot_fit_leaves_the_result_alone(monkeypatch):
     d = cohort(12_000, late=True).round({"stop": 2}).query("stop > start")
     direct = fit(d, ["x", "g"])
-    monkeypatch.setattr("hazardry.methods.linear.cox._PILOT_ROWS", 2500)
+    monkeypatch.setattr("hazardry.methods.linear.cox_trained._PILOT_ROWS", 2500)
     np.testing.assert_allclose(fit(d, ["x", "g"]).coef_, direct.coef_, rtol=1e-7)
 
 

@@ -13,6 +13,7 @@ import hazardry as hz
 from hazardry.data import chunks
 from hazardry.data.chunks import as_partitions
 from hazardry.data.prepare import prepare
+from hazardry.fitting.workspace import Workspace
 from hazardry.methods.projection.axes import axes_of
 from hazardry.methods.projection.bases import BASES
 from hazardry.methods.projection.sums import TensorPlan, TensorSums
@@ -271,11 +272,11 @@ def test_fold_fits_on_some_columns_equal_fits_without_the_fold():
     source = source_of(frame[["g", "b", "x"]], outcome(frame))
     estimator = hz.ProjectionHazard(columns=(2,))
     sample, times = source.sample(), np.array([0.3, 1.0])
-    fits = list(estimator._fold_fits(source, estimator._estimate(source), 10_000))
+    fits = estimator._train(Workspace(source)).fold_fits()
     assert len(fits) == 5
     for fold, fit in enumerate(fits):
         rest = source.holding(sample.block.take(sample.fold != fold))
-        alone = hz.ProjectionHazard(dimensions=fit.dimensions, columns=(2,))._estimate(rest)
+        alone = hz.ProjectionHazard(dimensions=fit.dimensions, columns=(2,))._train(Workspace(rest)).fit
         x = sample.block.x
         np.testing.assert_allclose(fit.hazard(x, times), alone.hazard(x, times), atol=1e-8)
 

@@ -11,8 +11,9 @@ from support import cohort, outcome, recurrent_cohort
 import hazardry as hz
 from hazardry.data.chunks import as_partitions
 from hazardry.data.prepare import prepare
+from hazardry.fitting.workspace import Workspace
+from hazardry.methods.terms.structure import FactorValues
 from hazardry.methods.terms.sums import Residuals
-from hazardry.methods.terms.terms import FactorValues
 
 TIMES = np.linspace(0.05, 0.95, 19)
 
@@ -36,12 +37,14 @@ def error(model, hazard, X):
     + [hz.AcceleratedHazard(name) for name in ("lognormal", "loglogistic", "weibull")],
     ids=repr,
 )
-def test_gradient_and_information(estimator):
+@pytest.mark.parametrize("coarse", [False, True], ids=["exact", "coarse"])
+def test_gradient_and_information(estimator, coarse):
     frame = cohort(400, late=True)
+    frame = frame.assign(stop=np.ceil(frame.stop * 4) / 4) if coarse else frame
     source = prepare(
         as_partitions(frame[["x", "g", "b"]], outcome(frame, weight=1 + frame.id % 2)), "indicator"
     )
-    point, block = estimator._estimate(source).point, source.rows()
+    point, block = estimator._train(Workspace(source)).fit.point, source.rows()
     rng = np.random.default_rng(0)
     step = rng.normal(size=len(point.coefficients)) * 1e-5
 
@@ -130,7 +133,7 @@ def test_frailty_widens_draws_and_invents_no_effects():
 
 
 def test_a_flag_and_a_level_that_the_sample_missed(monkeypatch):
-    monkeypatch.setattr("hazardry.methods.terms.estimator.SAMPLE_ROWS", 60)
+    monkeypatch.setattr("hazardry.fitting.workspace.SAMPLE_ROWS", 60)
     rng, row = np.random.default_rng(0), np.arange(6000)
     X = pd.DataFrame({"flag": row < 25, "kind": np.where(row >= 5975, "rare", np.where(row % 2, "a", "b"))})
     y = hz.events(rng.exponential(np.where(X.flag | (X.kind == "rare"), 0.2, 1.0)), np.ones(6000))

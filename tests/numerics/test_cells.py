@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hazardry.methods.terms.likelihoods import relative_rates
+from hazardry.methods.terms.links import relative_rates
 from hazardry.methods.trees import kernels as trees
 from hazardry.numerics.cells import curve_through_cells
 

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from hazardry.data.block import Block
 from hazardry.fitting.baseline import smooth_rates
+from hazardry.fitting.likelihood import CellTotals, RowHazards
 from hazardry.methods.aggregate.stacking import mixture_likelihoods, mixtures, stacking_weights
-from hazardry.numerics.shapes import locate, smooth_shapes, usual_range, warped
+from hazardry.numerics.shapes import locate, smooth_shapes, warped
 from hazardry.numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink, slab_weights
 
 
@@ -64,20 +66,21 @@ def test_a_lognormal_axis_is_warped_to_its_logarithm():
     logs = np.sort(np.random.default_rng(0).normal(size=4000))
     assert np.corrcoef(warped(np.exp(logs), np.full(4000, 1 / 4000)), logs)[0, 1] > 0.995
     assert warped(logs, np.full(4000, 1 / 4000)) is None
-    assert usual_range(np.r_[logs, 1e4]) == (logs[0], logs[-1])
 
 
 def test_smooth_rates_beat_raw_rates():
     edges = np.linspace(0, 2, 41)
     truth, exposure = 1 + np.sin(2 * edges[1:]) ** 2, np.full(40, 15.0)
     events = np.random.default_rng(1).poisson(truth * exposure).astype(float)
-    error = ((smooth_rates(edges, events, exposure) - truth) ** 2).mean()
+    error = ((smooth_rates(edges, CellTotals(events, exposure, 0 * events)) - truth) ** 2).mean()
     assert error < 0.35 * ((events / exposure - truth) ** 2).mean()
 
 
 def test_stacking_finds_a_true_mixture():
     rng, levels = np.random.default_rng(0), np.array([[3.0, 0.2], [0.2, 3.0], [5.0, 5.0]])
     counts = rng.poisson(5000 * (0.75 * levels[0] + 0.25 * levels[1])).astype(float)
-    likelihoods = mixture_likelihoods(levels, counts, 5000 * levels.sum(axis=1))
+    # One row for each cell, with its events as weight and the cell's exposure shared among them.
+    block = Block(np.zeros(2), 5000 / counts, np.ones(2, bool), counts, np.empty((2, 0)), np.ones(2, bool))
+    likelihoods = mixture_likelihoods([RowHazards(rates * block.stop, rates) for rates in levels], block)
     assert len(likelihoods) == len(mixtures(3)) == 15
     np.testing.assert_allclose(stacking_weights(likelihoods, np.zeros(3)), [0.75, 0.25, 0], atol=0.02)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import stdtrit
 from sklearn.base import clone
 
-from ..arrays import Floats, sum_by
+from ..arrays import Floats
 from ..data.audit import counted
 from ..data.chunks import as_partitions
 from ..data.prepare import prepare
@@ -18,6 +18,7 @@ from ..data.source import Source
 from ..errors import InputError, check_level
 from ..fitting.estimator import FEW_EVENTS, Estimator
 from ..fitting.scoring import log_likelihood
+from ..fitting.units import Units
 from ..methods.aggregate.estimator import Hazard
 from ..methods.linear.cox import CoxHazard
 from ..parallel import single_threaded_blas
@@ -44,8 +45,8 @@ def compare(
     check_level(level)
     named = _named(estimators)
     with single_threaded_blas():
-        source = prepare(as_partitions(X, y), missing).sampled(_MOST_ROWS)
-        sample = source.sample()
+        source = prepare(as_partitions(X, y), missing)
+        sample = source.sample(_MOST_ROWS)
         _check_folds(sample, source)
         results = {name: _cross_validate(name, each, source, sample) for name, each in named.items()}
     block, reference = sample.block, list(named)[-1]
@@ -89,7 +90,8 @@ def _check_folds(sample: Sample, source: Source) -> None:
             f"With {counted(source.audit.events, 'event')}, models cannot be told apart. "
             f"A comparison needs at least {FEW_EVENTS}."
         )
-    if len(np.unique(sample.fold[sample.block.event])) < 2 or not sample.block.units.any():
+    clusters = sample.block.cluster
+    if len(np.unique(sample.fold[sample.block.event])) < 2 or (clusters is not None and not np.ptp(clusters)):
         raise InputError(
             "The events must come from several subjects and clusters, so that some can be held out."
         )
@@ -116,11 +118,10 @@ def _cross_validate(
 def _mean_per_subject(values: Floats, sample: Sample) -> tuple[float, float, float]:
     """The mean of the rows' values per subject, its standard error, and the degrees of freedom."""
     block = sample.block
-    totals, subjects = sum_by(block.units, block.weight * values, block.weight * block.opens)
-    copies = sample.copies[block.first] if block.cluster is None else np.ones(len(totals))
-    mean, count = totals.sum() / subjects.sum(), copies.sum()
-    variance = ((totals - mean * subjects) ** 2 / copies).sum() * count / (count - 1)
-    return mean, np.sqrt(variance) / subjects.sum(), count - 1
+    units, subjects = Units.of(block), block.weight @ block.opens
+    mean, count = block.weight @ values / subjects, units.copies.sum()
+    variance = (units.roots((block.weight * (values - mean * block.opens))[None]) ** 2).sum()
+    return float(mean), np.sqrt(variance * count / (count - 1)) / subjects, count - 1
 
 
 def _verdict(name: str, reference: str, difference: float, reach: float) -> str:

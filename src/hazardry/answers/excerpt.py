@@ -14,7 +14,7 @@ from ..data.block import Block
 from ..data.chunks import Chunk, as_partitions
 from ..data.encoding import Encoding
 from ..data.outcome import Fields
-from ..data.prepare import BlockReader
+from ..data.reader import BlockReader
 from ..data.sample import stratum_rates
 from ..data.table import Table
 from ..data.tidy import incomplete_rows
@@ -48,7 +48,7 @@ class Excerpt:
         partitions = as_partitions(X, y, model.encoding.required)
         rows = min(rows, max(_CELLS // max(len(model.encoding.covariates), 1), _FEWEST_ROWS))
         counts = partitions.reduce(_rows_by_stratum, add)
-        chances = np.array(stratum_rates(rows, counts))
+        chances = np.array(stratum_rates(rows, counts)) if rows < counts.sum() else np.ones(2)
         parts = list(partitions.map(partial(_thinned, encoding=model.encoding, chances=chances)))
         x = np.concatenate([x for x, _ in parts])
         if not len(x):
@@ -85,7 +85,7 @@ class Excerpt:
         """The clean rows."""
         encoding = self.model.encoding
         coded = replace(encoding, covariates=tuple(replace(c, levels=None) for c in encoding.covariates))
-        reader = BlockReader(replace(coded, named=True), self.model.facts.recording.step / 2)
+        reader = BlockReader(replace(coded, named=True), self.model.facts)
         return reader(Chunk(Table(self.x, encoding.names, named=True), self.outcome))
 
     def take(self, rows: Bools) -> "Excerpt":

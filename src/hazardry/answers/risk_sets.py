@@ -15,10 +15,13 @@ from ..data.columns import Column, refuse_rows
 from ..data.outcome import outcome_fields
 from ..data.prepare import prepare
 from ..data.table import Table
-from ..data.tidy import ROUNDING, tidy
+from ..data.tidy import tidy
 from ..errors import InputError
+from ..fitting.units import Units
 from ..model.arguments import as_times
 from ..numerics.spans import Spans
+
+ROUNDING = 1e-12
 
 
 def by_group(y: Any, by: Any, table: Callable[[Block], Any], *codes: Ints) -> Any:
@@ -36,7 +39,7 @@ def by_group(y: Any, by: Any, table: Callable[[Block], Any], *codes: Ints) -> An
     if not len(block):
         raise InputError("There are no rows with follow-up.")
     if counts["same_day"]:
-        length = prepare(as_partitions(None, y), "indicator").facts.recording.step / 2
+        length = prepare(as_partitions(None, y), "indicator", states=True).facts.recording.step / 2
         block = replace(block, stop=block.stop + length * (block.stop == block.start))
     if labels is None:
         return table(block)
@@ -121,14 +124,12 @@ class RiskSets:
 
     @cached_property
     def units(self) -> Ints:
-        return self.block.units
+        return Units.of(self.block).index
 
     @cached_property
     def copies(self) -> Floats:
         """How many independent subjects each unit stands for: whole weights are frequencies."""
-        if self._fractional or self.block.cluster is not None:
-            return np.ones(self.units.max() + 1)
-        return self.block.weight[self.block.first]
+        return np.ones(self.units.max() + 1) if self._fractional else Units.of(self.block).copies
 
     def residual_variance(self, hazard: Floats, gain: Floats) -> Floats:
         """After 0, 1, 2, ... event times: the sum over units of their squared sums of gain (dN - Y hazard).

@@ -10,7 +10,7 @@ from ..arrays import Bools, Floats, Ints, kernel
 from ..data.block import Block
 from ..data.chunks import as_partitions
 from ..errors import InputError
-from ..fitting.scoring import score_rows, within_range
+from ..fitting.scoring import contrast
 from ..model.arguments import as_times
 from ..model.single import Model
 from .quantities import check_single_event, model_of
@@ -79,8 +79,7 @@ def held_out(estimator: Any, X: Any, y: Any) -> tuple[Any, Block]:
 
 
 def row_contrasts(model: Model, block: Block) -> Floats:
-    block = within_range(block, model.facts)
-    return score_rows(model.fit, block, model.facts.scoring_edges(), model.facts).contrast(block)
+    return contrast(model.fit, block, model.facts)
 
 
 def concordance(estimator: Any, block: Block) -> float:

@@ -79,7 +79,9 @@ def observed(args: Namespace) -> None:
     roles = roles_of(args, [args.by] if args.by else [], {})
     with open_cohort(args.files, roles, reading_of(args), stream=False) as data:
         assert isinstance(data, Loaded)
-        recurrent = prepare(data, "indicator").facts.recurrent  # its errors name the file's own rows
+        recurrent = prepare(
+            data, "indicator", states=bool(args.to_state)
+        ).facts.recurrent  # its errors name the file's own rows
         y, by = roles.outcome(data.frame), data.frame[args.by] if args.by else None
     options = {"by": by, "level": args.level, "given": args.given}
     what = args.what or ("state" if args.to_state else "expected_count" if recurrent else "survival")

@@ -18,9 +18,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from .. import storage
 from ..data.columns import label
 from ..errors import InputError
+from ..model import file as storage
 from ..report.page import is_report
 
 MODEL_NAME, REPORT_NAME = "model.hz", "report.html"

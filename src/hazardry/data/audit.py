@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..storage import storable
 
-
-@storable("audit")
 @dataclass(frozen=True)
 class Audit:
     """Counts of the data as given. `print` it for the same in words. Weights are as the user gave them."""

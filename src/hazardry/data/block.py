@@ -1,18 +1,25 @@
 """Clean rows: the one shape of data that every estimator sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints, Keys
+
+PIECE_ROWS = 4096  # so that a table of rows by time cells stays in the processor's cache
+_Number = TypeVar("_Number", bound=np.generic)
 
 
 @dataclass(frozen=True)
 class Block:
-    """Rows at risk on (start, stop], with a subject's rows adjacent and in time order."""
+    """Rows at risk on (start, stop], with a subject's rows adjacent and in time order.
+
+    These are all of a row's fields. Taking, joining, sampling and merging rows go by this list.
+    """
 
     start: Floats
     stop: Floats
@@ -20,8 +27,12 @@ class Block:
     weight: Floats
     x: Floats  # (rows, covariates), in any memory order: numbers or category codes, NaN where missing
     opens: Bools  # whether the row is its subject's first
+    lower: Floats | None = None  # a row that ends in an event does so in (lower, stop]; None if all are exact
+    copies: Floats | None = None  # how many independent subjects the row stands for; None if its weight
     cluster: Keys | None = None
     competing: Bools | None = None  # whether the row ends in another transition of a multi-state model
+    from_state: Ints | None = None  # positions among a multi-state model's states
+    to_state: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.stop)
@@ -42,17 +53,36 @@ class Block:
         return np.roll(self.opens, -1)
 
     @property
-    def units(self) -> Ints:
-        """Each row's independent unit, numbered from 0: its cluster if there are any, else its subject."""
-        return self.subject if self.cluster is None else np.unique(self.cluster, return_inverse=True)[1]
+    def subject_copies(self) -> Floats:
+        """How many independent subjects each one stands for."""
+        return (self.weight if self.copies is None else self.copies)[self.first]
 
-    def by_subject(self, values: Any) -> Any:
+    @property
+    def leaves(self) -> Bools:
+        """Whether the row ends in the event or in one that competes with it."""
+        return self.event if self.competing is None else self.event | self.competing
+
+    @property
+    def survived_to(self) -> Floats:
+        """The last time at which each row is known to have been free of the event."""
+        return self.stop if self.lower is None else np.where(self.event, self.lower, self.stop)
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The fields that are present, by name."""
+        return {f.name: values for f in fields(Block) if (values := getattr(self, f.name)) is not None}
+
+    def scaled(self, factors: Floats | float) -> "Block":
+        """The rows standing for this many times as many subjects."""
+        copies = None if self.copies is None else self.copies * factors
+        return replace(self, weight=self.weight * factors, copies=copies)
+
+    def by_subject(self, values: NDArray[_Number]) -> NDArray[_Number]:
         """Sum an array of rows over each subject."""
         return values if len(self.first) == len(self) else np.add.reduceat(values, self.first, axis=0)
 
-    def take(self, rows: Any) -> "Block":
+    def take(self, rows: slice | Bools | Ints) -> "Block":
         """Some rows, by slice, mask or positions that keep each subject's rows together and in order."""
-        columns = {f.name: v[rows] for f in fields(Block) if (v := getattr(self, f.name)) is not None}
+        columns = {name: values[rows] for name, values in self.columns().items()}
         if len(self.first) < len(self):
             moves = np.diff(self.subject[rows], prepend=-1) != 0
             columns["opens"] = columns["opens"] | moves
@@ -75,5 +105,6 @@ class Block:
     def join(blocks: Sequence["Block"]) -> "Block":
         if len(blocks) == 1:
             return blocks[0]
-        present = [f.name for f in fields(Block) if getattr(blocks[0], f.name) is not None]
-        return Block(**{name: np.concatenate([getattr(b, name) for b in blocks]) for name in present})
+        return Block(
+            **{name: np.concatenate([getattr(b, name) for b in blocks]) for name in blocks[0].columns()}
+        )

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..arrays import Bools, Floats
 from ..errors import InputError, listing, warn
-from ..storage import storable
 from .columns import label, parse_levels, refuse_rows
 from .table import Table, as_table
 from .tidy import incomplete_rows
@@ -17,7 +16,6 @@ from .tidy import incomplete_rows
 RARE_EVENTS = 5  # a level with fewer events cannot stand on its own
 
 
-@storable("covariate")
 @dataclass(frozen=True)
 class Covariate:
     """One column of a block's `x`: a number in its own unit, or a position in `levels`."""
@@ -31,9 +29,9 @@ class Covariate:
     levels: tuple[str, ...] | None = None
     level_rows: Floats | None = None  # weighted rows at each level, then where it is missing
     level_events: Floats | None = None  # likewise for events
+    wild: tuple[float, float] | None = None  # the extremes seen, if wild ones lay beyond `low` or `high`
 
 
-@storable("encoding")
 @dataclass(frozen=True)
 class Encoding:
     covariates: tuple[Covariate, ...]  # those in use: constant and duplicate columns are left out
@@ -92,6 +90,16 @@ class Encoding:
     def typical(self) -> Floats:
         """One coded row: means, and commonest levels."""
         return np.array([covariate.typical for covariate in self.covariates])
+
+    def held(self, x: Floats) -> Floats:
+        """Coded rows with each covariate that had wild values held within the range of its others."""
+        return np.clip(x, *self.limits) if np.isfinite(self.limits).any() else x
+
+    @cached_property
+    def limits(self) -> Floats:
+        """Shape (2, covariates), and infinite for a covariate without wild values."""
+        ends = [(c.low, c.high) if c.wild else (-np.inf, np.inf) for c in self.covariates]
+        return np.reshape(ends, (-1, 2)).T
 
     @cached_property
     def design(self) -> "Design":

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from ..storage import storable
 from .recording import Recording
 
+_SCORING_CELLS = 3, 64  # the root of the events, within these: a step fit then has many jumps in each
+_MIDDLE_EDGE = 1 / 16, 0.7  # lies at the mean event time, within these shares of the range
 
-@storable("facts")
+
 @dataclass(frozen=True)
 class Facts:
     """Totals are weighted, on the scale of the weights in blocks (see `weight_scale`)."""
@@ -27,7 +28,6 @@ class Facts:
     recurrent: bool  # some subject stays at risk after an event
     several_events: bool  # some subject has more than one event
     clustered: bool
-    weighted: bool
     fractional_weights: bool
     # Fractional weights are multiplied by this, so that they add up to the effective sample size.
     weight_scale: float
@@ -41,10 +41,15 @@ class Facts:
         """Whether model-based variances are in doubt, so that they must be summed by subject or cluster."""
         return self.clustered or self.fractional_weights or self.several_events
 
+    @property
+    def coarse(self) -> bool:
+        """Whether an event is only known to lie in its recording step. A recurrent one ends no exposure."""
+        return self.recording.grouped and not self.recurrent
+
     def scoring_edges(self) -> Floats:
         """The time cells on which all models of these data are scored, finer where the events are."""
-        cells = int(np.clip(np.sqrt(self.events) + 1e-6, 3, 64))
+        cells = int(np.clip(np.sqrt(self.events) + 1e-6, *_SCORING_CELLS))
         span = self.end - self.origin
-        centre = np.clip((self.mean_event_time - self.origin) / span, 1 / 16, 0.7)
+        centre = np.clip((self.mean_event_time - self.origin) / span, *_MIDDLE_EDGE)
         steps = np.linspace(0, 1, cells + 1) ** (np.log(centre) / np.log(0.5))
         return self.recording.edges(np.append(self.origin + span * steps[:-1], self.end))

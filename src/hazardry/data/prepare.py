@@ -1,8 +1,7 @@
 """From partitions to a source: survey them once, then fix the encoding, the facts and the audit."""
 
 import logging
-import operator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,17 +10,18 @@ from ..arrays import Floats
 from ..errors import InputError, check_choice, listing
 from . import levels as checks
 from .audit import Audit, counted, figure
-from .block import Block
 from .chunks import Chunk, Partitions
 from .columns import parse_levels
 from .encoding import RARE_EVENTS, Covariate, Encoding
 from .facts import Facts
+from .reader import BlockReader
 from .recording import find_recording
 from .source import Source
 from .survey import ColumnSurvey, Survey, survey
-from .tidy import MISSING_RULES, tidy
+from .tidy import MISSING_RULES
+from .wild import bulk_widths, without_wild_values
 
-_FAIR_RISK_SET = 10
+_FAIR_RISK_SET = 10  # the usual advice for where a Kaplan-Meier curve stops being worth reading
 _log = logging.getLogger(__name__)
 
 
@@ -37,7 +37,12 @@ def prepare(
     check_choice("missing", missing, MISSING_RULES)
     _log.info("Checking the data")
     try:
-        found: Survey = partitions.reduce(partial(survey, missing=missing), operator.add)
+        found, widths = partitions.reduce(partial(_survey, missing=missing), _joined)
+        if "to_state" in found.fields and "competing" not in found.fields and not states:
+            raise InputError(
+                "This outcome has states, and one hazard would pool their transitions. Fit hz.MultiState, "
+                "or build the outcome with hz.events for the time to any of them."
+            )
         _check_events(found)
         encoding, ignored = _encoding(found, missing, within.encoding if within else None)
     except checks.MeasurementAsText as error:
@@ -46,30 +51,23 @@ def prepare(
     facts = _facts(found, within.facts if within else None)
     if states:
         facts = replace(facts, recurrent=False)
-    reader = BlockReader(encoding, facts.recording.step / 2, facts.weight_scale)
+    scale = facts.weight_scale if facts.fractional_weights else None
+    reader = BlockReader(encoding, facts, weight_scale=scale)
     times = found.stops.values if found.stops.complete else None
-    return Source(partitions, reader, encoding, facts, _audit(found, facts, encoding, ignored), times)
+    source = Source(partitions, reader, facts, _audit(found, facts, encoding, ignored), times)
+    reader = replace(reader, encoding=without_wild_values(source, widths))
+    if facts.clustered:  # a part keeps the whole's numbers, so that their draws move each cluster alike
+        clusters = within.reader.clusters if within else source.cluster_numbers()
+        reader = replace(reader, clusters=clusters)
+    return replace(source, reader=reader)
 
 
-@dataclass(frozen=True)
-class BlockReader:
-    """Turns a raw chunk into a block."""
+def _survey(chunk: Chunk, missing: str) -> tuple[Survey, Floats]:
+    return survey(chunk, missing), bulk_widths(chunk.table.values)
 
-    encoding: Encoding
-    same_day_length: float
-    weight_scale: float = 1.0
 
-    def __call__(self, chunk: Chunk) -> Block:
-        table = replace(chunk.table, values=self.encoding.recode(chunk.table), levels={})
-        if self.encoding.missing == "drop":  # ignored columns take part, as they did in the survey
-            values = np.c_[table.values, np.where(np.isnan(chunk.table.values).any(axis=1), np.nan, 0)]
-            table = replace(table, values=values)
-        names = (*self.encoding.names, "")
-        block, counts = tidy(Chunk(replace(table, names=names), chunk.outcome), self.encoding.missing)
-        block = replace(block, x=block.x[:, : len(self.encoding.names)])
-        if counts["same_day"]:
-            block = replace(block, stop=block.stop + self.same_day_length * (block.stop == block.start))
-        return block if self.weight_scale == 1 else replace(block, weight=block.weight * self.weight_scale)
+def _joined(first: tuple[Survey, Floats], second: tuple[Survey, Floats]) -> tuple[Survey, Floats]:
+    return first[0] + second[0], np.minimum(first[1], second[1])
 
 
 def _name_stray_cells(chunk: Chunk, name: str) -> None:
@@ -182,7 +180,6 @@ def _facts(found: Survey, parent: Facts | None) -> Facts:
         recurrent=counts["after_event"] > 0,
         several_events=counts["events"] > counts["subjects_with_events"],
         clustered="cluster" in found.fields,
-        weighted="weight" in found.fields,
         fractional_weights=counts["fractional"] > 0,
         weight_scale=scale,
     )

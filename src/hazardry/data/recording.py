@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, sum_by
-from ..storage import storable
+from ..numerics.ties import distinct, rounding
 
-_TOLERANCE = 1e-6  # of a step
-_HEAVY_TIES = 4  # rows per distinct time, on average
+_TOLERANCE = 1e-6  # of a step: months typed as fractions of a year to eight digits still count as whole
+_HEAVY_TIES = 4  # rows per distinct time, on average: more than exact times would give by chance
+_MOST_DIVISOR = 32  # of the smallest gap, to find the step: one month is then enough to find days
+_MOST_STEPS = 1e7  # with more, rounding errors could pass for a common step
+_FILLED = 0.75  # the share of rows one step after another time, past which times are steps and not visits
 
 
-@storable("recording")
 @dataclass(frozen=True)
 class Recording:
     """An event recorded at a time happened after the previous time that could have been recorded."""
@@ -28,7 +30,7 @@ class Recording:
         """The nearest times that could have been recorded."""
         if self.visits is not None:
             middles = (self.visits[1:] + self.visits[:-1]) / 2
-            return self.visits[np.searchsorted(middles, times * (1 - 1e-9))]
+            return self.visits[np.searchsorted(middles, times - rounding(times, 0.0))]
         if self.anchor is not None:
             return self.anchor + self.step * np.floor((times - self.anchor) / self.step + 0.5 + _TOLERANCE)
         return times
@@ -37,24 +39,24 @@ class Recording:
         """The last time before each that could have been recorded; the time itself if not grouped."""
         if self.visits is not None:
             before: Floats = np.append(0.0, self.visits)
-            return before[np.asarray(np.searchsorted(self.visits, times * (1 - 1e-9)), dtype=np.int64)]
+            return before[np.searchsorted(self.visits, times - rounding(times, self.visits[0]))]
         if self.anchor is not None:
             steps: Floats = np.ceil((times - self.anchor) / self.step - _TOLERANCE) - 1
             return self.anchor + self.step * steps
         return times
 
-    def lengths(self, start: Floats, stop: Floats) -> Floats:
-        """How long before its stop each row's event can have happened: its last step, within the row."""
-        return stop - np.maximum(self.previous(stop), start)
+    def lower_bounds(self, start: Floats, stop: Floats) -> Floats:
+        """After when each row's event must have happened: the start of its last step, within the row."""
+        return np.maximum(self.previous(stop), start)
 
     def edges(self, wanted: Floats) -> Floats:
         """Increasing cell edges near those wanted, with the same ends, that split no recording step."""
-        slack = 1e-9 * (wanted[-1] - wanted[0])
+        slack = rounding(wanted[-1], wanted[0])
         inner = np.unique(self.snap(wanted[1:-1]))
         inner = inner[(inner > wanted[0] + slack) & (inner < wanted[-1] - slack)]
         inner = inner[np.diff(inner, prepend=-np.inf) > slack]
         # A hair late, so that rounding never moves an event on an edge into the next cell.
-        return np.concatenate([wanted[:1], inner * (1 + 1e-13), wanted[-1:]])
+        return np.concatenate([wanted[:1], inner + rounding(inner, inner), wanted[-1:]])
 
 
 def find_recording(times: Floats, counts: Floats, events: Floats, complete: bool) -> Recording:
@@ -62,9 +64,8 @@ def find_recording(times: Floats, counts: Floats, events: Floats, complete: bool
 
     `complete` says whether these are all the times, or only the earliest.
     """
-    distinct = np.diff(times, prepend=-np.inf) > 1e-10 * times
-    group = np.cumsum(distinct) - 1
-    times, (counts, events) = times[distinct], sum_by(group, counts, events)
+    fresh = distinct(times, times[0])
+    times, (counts, events) = times[fresh], sum_by(np.cumsum(fresh) - 1, counts, events)
     if len(times) == 1:
         return Recording(float(times[0]) or 1.0, float(times[0]))
     step = _common_step(times)
@@ -84,9 +85,9 @@ def _common_step(times: Floats) -> float | None:
     """The largest step of which all differences are multiples, if it is near the smallest difference."""
     offsets = times - times[0]
     smallest = np.diff(times).min()
-    for divisor in range(1, 33):
+    for divisor in range(1, _MOST_DIVISOR + 1):
         multiples = offsets * (divisor / smallest)
-        if multiples[-1] > 1e7:
+        if multiples[-1] > _MOST_STEPS:
             break
         if np.abs(multiples - np.rint(multiples)).max() < _TOLERANCE / 10:
             return float(offsets[-1] / np.rint(multiples[-1]))
@@ -98,4 +99,4 @@ def _fills_steps(visits: Floats, ties: Floats, step: float | None) -> bool:
     if step is None or len(visits) < 2:
         return False
     adjacent = np.diff(visits) < 1.5 * step
-    return bool(ties[1:][adjacent].sum() >= 0.75 * ties[1:].sum())
+    return bool(ties[1:][adjacent].sum() >= _FILLED * ties[1:].sum())

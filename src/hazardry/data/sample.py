@@ -1,45 +1,35 @@
 """Repeatable samples and folds, keyed on what subjects' rows contain rather than on their position or id."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Floats, Ints, Keys, sum_by
 from .block import Block
 from .encoding import Encoding
 from .facts import Facts
 
-FOLDS = 5
-_BUCKETS = 1 << 16
+FOLDS = 5  # the customary number: each fold's fit sees four fifths of the data
+_BUCKETS = 1 << 16  # of keys, in which large groups of identical subjects show
+_CROWDED = 4  # standard deviations above the usual bucket, which chance seldom reaches
 _KEY_COVARIATES = 32
 _HASHED_COLUMNS = 256  # at a time, so that wide data are not copied whole
 _KEY_RESOLUTION = 2.0**24  # coarse enough that a change of units leaves keys alone
+_KEY_OFFSET = 1 + 1 / np.pi  # irrational, so that round values do not fall on a step of the resolution
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Subjects in a fixed pseudo-random order, with identical ones merged into weights."""
+    """Subjects in a fixed pseudo-random order, with identical ones merged into weights.
 
-    block: Block  # weights are scaled up to stand for the whole data
+    The weights carry the information that the sample really has, so it can be fitted as if it were the data.
+    """
+
+    block: Block
     fold: Ints  # each row's fold, from 0 to FOLDS - 1; a subject or cluster lies in one
-    copies: Floats  # how many independent subjects each row stands for
-    # Weights times this carry the information that the sample really has. It is 1 for a complete sample.
-    scale: float
+    growth: float  # weights times this stand for the whole data
     complete: bool
-
-    @property
-    def standalone(self) -> Block:
-        """The rows with weights fit for treating the sample as the data."""
-        return self.block if self.complete else replace(self.block, weight=self.block.weight * self.scale)
-
-    def multipliers(self, count: int) -> Iterator[Floats]:
-        """Yield bootstrap factors for the row weights: mean 1, and shared within a subject or cluster."""
-        rng, block = np.random.default_rng(1), self.block
-        units = block.units
-        shape = self.copies[block.first] if block.cluster is None else np.ones(units.max() + 1)
-        for _ in range(count):
-            yield (rng.standard_gamma(shape) / shape)[units]
 
 
 @dataclass(frozen=True)
@@ -60,7 +50,7 @@ class Sampler:
         key = block.event.astype(np.uint64)
         for position, (values, low, high) in enumerate(columns):
             if position < 2 or covariates[position - 2].levels is None:
-                unit = (values - low) * (_KEY_RESOLUTION / ((high - low) or 1.0)) + 1.318309886
+                unit = (values - low) * (_KEY_RESOLUTION / ((high - low) or 1.0)) + _KEY_OFFSET
             else:
                 unit = values + 1
             key = _mix(key + np.fmax(unit, 0).astype(np.uint64))
@@ -74,22 +64,49 @@ class Sampler:
 
     def thinning(self, rows: int, buckets: Floats, strata: Floats, subjects: int) -> "Sampler":
         """A sampler for about this many rows, from the sum of every block's `census`."""
+        if rows >= strata.sum():
+            return self
         # Identical subjects share a key and are kept or lost together, so a large group must be kept.
         buckets = buckets * (subjects / buckets.sum())
         usual = np.median(buckets)
-        crowding = np.maximum(buckets - usual - 4 * np.sqrt(usual) - 4, 1.0)
+        crowding = np.maximum(buckets - usual - _CROWDED * (np.sqrt(usual) + 1), 1.0)
         return replace(self, rates=stratum_rates(rows, strata), crowding=crowding)
 
-    def draw(self, block: Block) -> tuple[Block, Floats]:
-        """The block's sampled subjects, identical ones merged, and how many subjects each stands for."""
-        copies = np.ones(len(block.first)) if self.facts.fractional_weights else block.weight[block.first]
+    def draw(self, block: Block) -> Block:
+        """The block's sampled subjects, with identical ones merged, weighted to stand for the whole block."""
         if self.crowding is not None:
             keys = self.keys(block)
             chance = np.minimum(np.array(self.rates)[_has_event(block)] * self.crowding[_bucket(keys)], 1.0)
             kept = (keys >> np.uint64(16)) < chance * 2.0**48
-            block = replace(block, weight=block.weight / chance[block.subject]).take(kept[block.subject])
-            copies = (copies / chance)[kept]
-        return _merge_identical(block, copies, self.facts.fractional_weights)
+            block = block.scaled(1 / chance[block.subject]).take(kept[block.subject])
+        return _merge_identical(block)
+
+    def arrange(self, parts: list[Block]) -> Sample:
+        """Join what each block gave, put the subjects in key order, and deal them into folds."""
+        block = _merge_identical(Block.join(parts)) if len(parts) > 1 else parts[0]
+        first = block.first
+        order = np.lexsort((block.weight[first], block.stop[first], self.keys(block), _has_event(block)))
+        block = block.take(block.subject_rows(order))
+        if block.cluster is not None and np.ptp(block.cluster):
+            fold = (block.cluster % np.uint64(FOLDS)).astype(np.int64)
+        else:
+            block, fold = _deal(block, np.array(self.rates)[_has_event(block)])
+        return Sample(block.scaled(self.rates[1]), fold, 1 / self.rates[1], self.crowding is None)
+
+    def cluster_contents(self, block: Block) -> tuple[Keys, Keys]:
+        """The block's clusters, and for each a number that adds up over its subjects."""
+        assert block.cluster is not None
+        return keyed_sums(
+            block.cluster[block.first], self.keys(block) * block.subject_copies.astype(np.uint64)
+        )
+
+
+def keyed_sums(keys: Keys, values: Keys) -> tuple[Keys, Keys]:
+    """The distinct keys in order, and the values of each added up."""
+    position, distinct = pd.factorize(keys, sort=True)
+    sums = np.zeros(len(distinct), dtype=np.uint64)
+    np.add.at(sums, position, values)
+    return np.asarray(distinct), sums
 
 
 def stratum_rates(rows: int, strata: Floats) -> tuple[float, float]:
@@ -98,78 +115,42 @@ def stratum_rates(rows: int, strata: Floats) -> tuple[float, float]:
     Events carry the information, so their subjects get at least half the room.
     """
     without, with_events = strata.tolist()
-    if rows >= without + with_events:
-        return 1.0, 1.0
     room = min(with_events, max(rows / 2, rows - without, rows * with_events / (without + with_events)))
     return (rows - room) / without if without else 1.0, room / with_events if with_events else 1.0
 
 
-def arrange(parts: list[tuple[Block, Floats]], sampler: Sampler) -> Sample:
-    """Join what each block gave, put the subjects in key order, and deal them into folds."""
-    block, copies = Block.join([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
-    if len(parts) > 1:
-        block, copies = _merge_identical(block, copies, sampler.facts.fractional_weights)
-    keys = sampler.keys(block)
-    order = np.lexsort((block.weight[block.first], block.stop[block.first], keys, _has_event(block)))
-    block, copies, keys = block.take(block.subject_rows(order)), copies[order], keys[order]
-    scale = sampler.rates[1]
-    if block.cluster is not None:
-        block = replace(block, cluster=_cluster_ranks(block, keys))
-    if block.cluster is not None and block.cluster.max() > 0:
-        fold = (block.cluster % np.uint64(FOLDS)).astype(np.int64)
-    else:
-        block, copies, fold = _deal(block, copies, np.array(sampler.rates)[_has_event(block)])
-    return Sample(block, fold, copies[block.subject], scale, sampler.crowding is None)
-
-
-def _cluster_ranks(block: Block, keys: Keys) -> Keys:
-    """Number the clusters by their content, so that their labels do not matter."""
-    units = block.units
-    sums = np.zeros(units.max() + 1, dtype=np.uint64)
-    np.add.at(sums, units[block.first], keys)
-    return np.argsort(np.argsort(sums, kind="stable")).astype(np.uint64)[units]
-
-
-def _deal(block: Block, copies: Floats, rate: Floats) -> tuple[Block, Floats, Ints]:
+def _deal(block: Block, rate: Floats) -> tuple[Block, Ints]:
     """Deal subjects to folds in turn. One that stands for several drawn subjects is shared among them."""
-    drawn = np.maximum(np.rint(copies * rate), 1).astype(np.int64)
+    drawn = np.maximum(np.rint(block.subject_copies * rate), 1).astype(np.int64)
     fold = np.arange(len(drawn)) % FOLDS
     several = drawn > 1
     if not several.any():
-        return block, copies, fold[block.subject]
+        return block, fold[block.subject]
     counts = np.eye(FOLDS, dtype=np.int64)[fold]
     counts[several] = np.random.default_rng(0).multinomial(drawn[several], np.full(FOLDS, 1 / FOLDS))
     subjects, fold = np.nonzero(counts)
     share = counts[subjects, fold] / drawn[subjects]
     block = block.take(block.subject_rows(subjects))
-    return (
-        replace(block, weight=block.weight * share[block.subject]),
-        copies[subjects] * share,
-        fold[block.subject],
-    )
+    return block.scaled(share[block.subject]), fold[block.subject]
 
 
-def _merge_identical(block: Block, copies: Floats, fractional: bool) -> tuple[Block, Floats]:
+def _merge_identical(block: Block) -> Block:
     if len(block) < 2:
-        return block, copies
-    weight = block.weight[block.first]
-    # Frequencies add up, so only their pattern within a subject tells subjects apart.
-    pattern = block.weight if fractional else block.weight / weight[block.subject]
-    key = block.event.astype(np.uint64) if block.cluster is None else block.cluster + block.event
-    if block.competing is not None:
-        key = key + np.uint64(2) * block.competing
-    for values in (block.start, block.stop, pattern):
-        key = _mix(key + values.view(np.uint64))
-    for first in range(0, block.x.shape[1], _HASHED_COLUMNS):
-        bits = np.nan_to_num(block.x[:, first : first + _HASHED_COLUMNS], nan=np.inf).view(np.uint64)
+        return block
+    copies = block.subject_copies
+    # Copies add up, so only the weight of one copy tells subjects apart.
+    content = replace(block, weight=block.weight / copies[block.subject], copies=None).columns()
+    key, x = np.zeros(len(block), dtype=np.uint64), content.pop("x")
+    for values in content.values():
+        key = _mix(key + (values.view(np.uint64) if values.dtype.kind == "f" else values.astype(np.uint64)))
+    for first in range(0, x.shape[1], _HASHED_COLUMNS):
+        bits = np.nan_to_num(x[:, first : first + _HASHED_COLUMNS], nan=np.inf).view(np.uint64)
         key = key + _mix(bits + _mix(np.arange(first, first + bits.shape[1], dtype=np.uint64))).sum(axis=1)
-    key = _mix(key)
-    _, kept, group = np.unique(block.by_subject(key), return_index=True, return_inverse=True)
+    _, kept, group = np.unique(block.by_subject(_mix(key)), return_index=True, return_inverse=True)
     if len(kept) == len(group):
-        return block, copies
-    growth = np.bincount(group, weight) / weight[kept]
+        return block
     block = block.take(block.subject_rows(kept))
-    return replace(block, weight=block.weight * growth[block.subject]), sum_by(group, copies)[0]
+    return block.scaled((np.bincount(group, copies) / copies[kept])[block.subject])
 
 
 def _has_event(block: Block) -> Ints:

@@ -1,13 +1,14 @@
 """The source that estimators fit from: clean blocks that can be read again, summed over or sampled."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Keys
 from ..errors import InputError
 from ..parallel import thread_map
 from .audit import Audit
@@ -15,11 +16,12 @@ from .block import Block
 from .chunks import Chunk, Partitions
 from .encoding import Encoding
 from .facts import Facts
-from .sample import Sample, Sampler, arrange
+from .reader import BlockReader
+from .sample import Sample, Sampler, keyed_sums
 
 _Result = TypeVar("_Result")
 _Sums = TypeVar("_Sums", bound=tuple[Any, ...])
-_BLOCK_ROWS = 1 << 16
+_BLOCK_ROWS = 1 << 16  # enough to make a task worth a thread
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,15 @@ class Source:
     """Functions given to `map` and `total` run in threads or other processes, so keep them pure."""
 
     data: Partitions | Block
-    reader: Callable[[Chunk], Block]
-    encoding: Encoding
+    reader: BlockReader
     facts: Facts
     audit: Audit
-    distinct_times: Floats | None  # of stops, unless there are very many
-    own_sample: Sample | None = None  # set if `data` are a sample's rows
-    memo: dict[object, Any] = field(default_factory=dict)  # work that several estimators can share
+    distinct_times: Floats | None = None  # of stops, unless there are very many
+    changes: tuple[Callable[[Block], Block], ...] = ()  # made to each block of partitions as it is read
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.reader.encoding
 
     @property
     def in_memory(self) -> bool:
@@ -43,26 +47,23 @@ class Source:
         """Yield `function` of each block that has rows, in a fixed order: one pass over the data."""
         if isinstance(self.data, Block):
             return thread_map(function, self.data.pieces(_BLOCK_ROWS))
-        reader = self.reader
-
-        def run(chunk: Chunk) -> list[_Result]:
-            block = reader(chunk)
-            return [function(block)] if len(block) else []
-
-        return (result for results in self.data.map(run) for result in results)
+        return chain.from_iterable(self.data.map(self._on_chunks(lambda block: (function(block),))))
 
     def total(self, function: Callable[[Block], _Sums]) -> _Sums:
         """Add up, over blocks, the tuple of numbers or arrays that `function` returns."""
         if isinstance(self.data, Block):
-            sums: Iterator[tuple[Any, ...]] = self.map(function)
-            return cast(_Sums, reduce(add_totals, sums))
-        reader = self.reader
+            return reduce(add_totals, self.map(function))
+        return self.data.reduce(self._on_chunks(function), add_totals)
 
-        def run(chunk: Chunk) -> tuple[Any, ...]:
-            block = reader(chunk)
-            return function(block) if len(block) else ()
+    def _on_chunks(self, function: Callable[[Block], _Sums]) -> Callable[[Chunk], _Sums]:
+        reader, changes = self.reader, self.changes
 
-        return cast(_Sums, self.data.reduce(run, add_totals))
+        def run(chunk: Chunk) -> _Sums:
+            if not len(block := reader(chunk)):
+                return cast(_Sums, ())
+            return function(reduce(lambda rows, change: change(rows), changes, block))
+
+        return run
 
     def rows(self) -> Block:
         """All rows at once, for exact risk-set methods."""
@@ -70,39 +71,23 @@ class Source:
             return self.data
         if not self.in_memory:
             raise InputError("This needs all rows in memory. Read the data with hz.read instead of hz.scan.")
-        return self.remember("rows", lambda: Block.join(list(self.map(lambda block: block))))
-
-    def remember(self, key: object, work: Callable[[], _Result]) -> _Result:
-        """The result of `work`, done once for this source. Threads that race all get the first result."""
-        if key not in self.memo:
-            self.memo.setdefault(key, work())
-        return cast(_Result, self.memo[key])
+        return Block.join(list(self.map(lambda block: block)))
 
     def sample(self, rows: int | None = None) -> Sample:
-        """A weighted sample of whole subjects with about this many rows; all of them if they fit or if None.
+        """Whole subjects with about this many rows; all of them if `facts.rows` fit, or if None.
 
         It does not depend on row order, partitioning or units.
         """
-        size = min(rows or self.facts.rows, self.facts.rows)
-        return self.own_sample or self.remember(("sample", size), lambda: self._draw_sample(size))
-
-    def _draw_sample(self, rows: int) -> Sample:
         sampler = Sampler(self.encoding, self.facts)
-        if rows < self.facts.rows:
+        if rows is not None and rows < self.facts.rows:
             sampler = sampler.thinning(rows, *self.total(sampler.census))
-        return arrange(list(self.map(sampler.draw)), sampler)
+        return sampler.arrange(list(self.map(sampler.draw)))
 
-    def sampled(self, rows: int) -> "Source":
-        """`sample(rows)` as a source of its own, which keeps the sample's order and folds."""
-        if self.own_sample:
-            return self
-        sample = self.sample(rows)
-
-        def as_source() -> Source:
-            block, copies = sample.standalone, np.maximum(sample.copies * sample.scale, 1.0)
-            return replace(self.holding(block), own_sample=Sample(block, sample.fold, copies, 1.0, True))
-
-        return self.remember(("sampled", len(sample.block)), as_source)
+    def cluster_numbers(self) -> tuple[Keys, Keys]:
+        """The clusters' keys in order, and a number for each that depends on its rows, not on its label."""
+        parts = zip(*self.map(Sampler(self.encoding, self.facts).cluster_contents), strict=True)
+        clusters, contents = keyed_sums(*map(np.concatenate, parts))
+        return clusters, np.argsort(np.argsort(contents, kind="stable")).astype(np.uint64)
 
     def holding(self, block: Block) -> "Source":
         """A source of these rows alone (a fold, say, or reweighted rows), with the same range and coding."""
@@ -112,18 +97,18 @@ class Source:
             subjects=float(block.weight @ block.opens),
             events=float(block.weight @ block.event),
             exposure=float(block.weight @ (block.stop - block.start)),
-            weighted=bool(np.any(block.weight != 1)),
         )
-        return replace(self, data=block, facts=facts, own_sample=None, memo={})
+        return replace(self, data=block, facts=facts, changes=())
 
     def changed(self, change: Callable[[Block], Block]) -> "Source":
         """This source with each block changed as it is read."""
         if isinstance(self.data, Block):
-            return replace(self, data=change(self.data), own_sample=None, memo={})
-        reader = self.reader
-        return replace(self, reader=lambda chunk: change(reader(chunk)), own_sample=None, memo={})
+            return replace(self, data=change(self.data))
+        return replace(self, changes=(*self.changes, change))
 
 
-def add_totals(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+def add_totals(first: _Sums, second: _Sums) -> _Sums:
     """The sum of two tuples of sums. A chunk with no usable rows gives an empty one."""
-    return tuple(a + b for a, b in zip(first, second, strict=True)) if first and second else first or second
+    if not (first and second):
+        return first or second
+    return cast(_Sums, tuple(a + b for a, b in zip(first, second, strict=True)))

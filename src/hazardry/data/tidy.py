@@ -1,6 +1,7 @@
 """From a raw chunk to clean rows: order each subject's rows, check them, drop the empty, merge the cut."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,20 +10,21 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints, Keys
-from ..errors import listing
+from ..errors import Option, Part, listing
+from ..numerics.ties import rounding
 from .block import Block
 from .chunks import Chunk
 from .columns import RowsError, label, refuse_rows
 from .table import Table
 
 MISSING_RULES = ("indicator", "drop", "error")
-ROUNDING = 1e-12  # times closer than this, relative to their size, are one time
 
 
-def tidy(chunk: Chunk, missing: str) -> tuple[Block, Counter[str]]:
+def tidy(chunk: Chunk, missing: str, states: Sequence[str] = ()) -> tuple[Block, Counter[str]]:
     """The chunk's usable rows, with `x` still in the table's own coding, and counts of what changed.
 
     Events of zero length are still of zero length: their length needs the whole data's recording step.
+    With `states`, the rows keep where they moved from and to.
     """
     outcome, rows = chunk.outcome, len(chunk.table.values)
     block = Block(
@@ -34,16 +36,16 @@ def tidy(chunk: Chunk, missing: str) -> tuple[Block, Counter[str]]:
         opens=np.ones(rows, dtype=bool),
         cluster=_label_keys(outcome["cluster"]) if "cluster" in outcome else None,
         competing=outcome.get("competing"),
+        from_state=_state_codes(outcome["from_state"], states) if states else None,
+        to_state=_state_codes(outcome["to_state"], states) if states else None,
     )
     instant = block.stop == block.start
     incomplete = incomplete_rows(chunk.table, refuse=missing == "error")
     reasons = {
-        "empty": instant & ~block.event,
+        "empty": instant & ~block.leaves,
         "weightless": block.weight == 0,
         "incomplete": incomplete & (missing == "drop"),
     }
-    if block.competing is not None:
-        reasons["empty"] &= ~block.competing
     counts, dropped = Counter(rows=rows), np.zeros(rows, dtype=bool)
     for reason, applies in reasons.items():
         counts[reason] = int(np.count_nonzero(applies & ~dropped))
@@ -69,7 +71,7 @@ def incomplete_rows(table: Table, refuse: bool) -> Bools:
         refuse_rows(
             np.isnan(column) & refuse,
             f"Covariate '{name}' is missing",
-            "Fill those cells in, or fit with missing='indicator' (--missing indicator) to keep such rows.",
+            *("Fill those cells in, or fit with ", Option("missing", "indicator"), " to keep such rows."),
         )
     return np.asarray(~finite.all(axis=1))
 
@@ -79,6 +81,14 @@ def _label_keys(labels: NDArray[Any]) -> Keys:
     codes, distinct = pd.factorize(labels)
     text = np.array([label(value) for value in distinct], dtype=object)
     return np.asarray(pd.util.hash_array(text, categorize=False)[codes])
+
+
+def _state_codes(labels: NDArray[Any], states: Sequence[str]) -> Ints:
+    codes = pd.Index(states).get_indexer(pd.Index(labels))
+    refuse_rows(
+        codes < 0, "There is a state that the model never saw", f"Its states are {listing(states, 12)}."
+    )
+    return np.asarray(codes, dtype=np.int64)
 
 
 def _by_subject(block: Block, ids: NDArray[Any], kept: Ints) -> tuple[Block, Ints]:
@@ -93,16 +103,16 @@ def _by_subject(block: Block, ids: NDArray[Any], kept: Ints) -> tuple[Block, Int
 
 
 def _check_histories(block: Block, ids: NDArray[Any], order: Ints) -> None:
-    def refuse(bad: Bools, problem: str, remedy: str) -> None:
+    def refuse(bad: Bools, problem: str, *remedy: Part) -> None:
         if bad.any():
             subjects = listing(label(value) for value in pd.unique(ids[order[bad]]))
-            raise RowsError(f"Subject {subjects} {problem}", np.sort(order[bad]), remedy)
+            raise RowsError(f"Subject {subjects} {problem}", np.sort(order[bad]), *remedy)
 
     follows = ~block.opens
     refuse(
-        follows & (_gaps(block) < -ROUNDING * block.stop),
+        follows & (_gaps(block) < -rounding(block.stop, block.start)),
         "has follow-up that overlaps an earlier row of the same id",
-        "Give each row its own start (start=, or --start), and remove repeated rows.",
+        *("Give each row its own start with ", Option("start"), ", and remove repeated rows."),
     )
     refuse(
         (block.stop == block.start) & ~block.closes,
@@ -123,10 +133,10 @@ def _gaps(block: Block) -> Floats:
 
 def _merged(block: Block) -> Block:
     """Undo needless cuts in follow-up, so that no fit can depend on them."""
-    joins = ~block.opens & ~np.roll(block.event, 1) & (np.abs(_gaps(block)) <= ROUNDING * block.stop)
+    joins = (
+        ~block.opens & ~np.roll(block.leaves, 1) & (np.abs(_gaps(block)) <= rounding(block.stop, block.start))
+    )
     joins &= (block.weight == np.roll(block.weight, 1)) & (block.stop > block.start)
-    if block.competing is not None:
-        joins &= ~np.roll(block.competing, 1)
     candidates = np.flatnonzero(joins)
     for column in block.x.T:
         now, before = column[candidates], column[candidates - 1]

@@ -6,8 +6,8 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from .. import storage
 from ..data.audit import Audit
+from ..model import file as storage
 
 
 class _Audited(Protocol):

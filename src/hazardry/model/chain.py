@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from ..data.columns import label
 from ..data.encoding import Encoding
 from ..data.facts import Facts
 from ..errors import InputError, Option, listing
-from ..numerics.spans import reached
-from ..storage import storable
+from ..numerics.ties import reached
 from .product_integral import product_integral
 from .question import MULTI_STATE, RATES, Lines, Question, Transition
+from .records import expect, storable
 from .single import Intensity, Model
 from .time_grid import QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
 
@@ -41,20 +41,12 @@ class Chain:
     encoding: Encoding  # of the whole data; a transition may use fewer covariates
     facts: Facts
     audit: Audit
-    pairing: Ints | None = None  # (transitions, draws): the order of each one's draws, if not their own
 
     kind = MULTI_STATE
 
-    @classmethod
-    def _from_record(cls, record: dict[str, Any]) -> "Chain":
-        if "estimators" in record:
-            pairs = zip(record.pop("estimators"), record["transitions"], strict=True)
-            record["models"] = tuple(replace(each.model_, transition=pair) for each, pair in pairs)
-            # Such files seeded every transition's draws alike, so pairing them in order would tie them.
-            rng, count = np.random.default_rng(0), len(record["models"][0].draws)
-            record["pairing"] = np.array([rng.permutation(count) for _ in record["models"]])
-            record["initial_draws"] = rng.standard_gamma(np.tile(record["initial"], (count, 1)))
-        return cls(**record)
+    def check(self, covariates: int) -> None:
+        expect(self.ends.shape == (len(self.models), 2), self.intensities)
+        expect(self.initial.shape == self.initial_draws.shape[1:] == (len(self.states),))
 
     @property
     def has_draws(self) -> bool:
@@ -84,8 +76,6 @@ class Chain:
     def replicates(self) -> list["Chain"]:
         """Draws pair up in order: draw k of every transition gave each cluster the same multiplier."""
         drawn = [model.replicates() for model in self.models]
-        if self.pairing is not None:
-            drawn = [[each[k] for k in order] for each, order in zip(drawn, self.pairing, strict=True)]
         together = zip(self.initial_draws, *drawn, strict=False)
         return [replace(self, models=tuple(models), initial=initial) for initial, *models in together]
 

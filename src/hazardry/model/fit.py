@@ -26,6 +26,9 @@ class Fit(ABC):
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         """The integral of the hazard, or the sum of its jumps, from the origin."""
 
+    def check(self, covariates: int) -> None:  # noqa: B027
+        """Called on loading. Raise ValueError unless the arrays suit each other and this many covariates."""
+
     def mean_hazard(self, x: Floats, edges: Floats) -> Floats:
         """The increments of the cumulative hazard over the widths of the cells, with shape (rows, cells)."""
         return np.maximum(np.diff(self.cumulative(x, edges), axis=1), 0.0) / np.diff(edges)
@@ -33,10 +36,6 @@ class Fit(ABC):
     def jump_times(self) -> Floats:
         """The increasing times at which the cumulative hazard jumps."""
         return np.empty(0)
-
-    def effective_parameters(self) -> float:
-        """By about how much its log-likelihood on the training data overstates that on new data."""
-        return 0.0
 
 
 class CellFit(Fit):

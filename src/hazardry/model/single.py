@@ -11,13 +11,13 @@ from ..arrays import Floats
 from ..data.audit import Audit
 from ..data.encoding import Encoding
 from ..data.facts import Facts
-from ..data.prepare import BlockReader
+from ..data.reader import BlockReader
 from ..errors import InputError, Option
 from ..parallel import thread_map
-from ..storage import storable
 from .arguments import check_given
 from .fit import Fit
 from .question import ONE_TRANSITION, RECURRENT, SINGLE_EVENT, Kind, Lines, Question, Transition
+from .records import expect, increasing, storable
 from .time_grid import GAUSS, QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
 
 _HELD_EVENTS = 10  # the fewest behind the hazard that a step fit holds: its error is then about a third
@@ -69,7 +69,23 @@ class Model:
     @property
     def reader(self) -> BlockReader:
         """Cleans and codes new rows as the training rows were."""
-        return BlockReader(self.encoding, self.facts.recording.step / 2)
+        return BlockReader(self.encoding, self.facts)
+
+    def check(self, covariates: int) -> None:
+        facts, visits = self.facts, self.facts.recording.visits
+        expect(
+            0 <= facts.origin < facts.end < np.inf,
+            facts.recording.step > 0,
+            visits is None or increasing(visits, 1),
+        )
+        for each in self.encoding.covariates:
+            tallies = [
+                None if tally is None else tally.shape for tally in (each.level_rows, each.level_events)
+            ]
+            expect(
+                tallies == [each.levels and (len(each.levels) + 1,)] * 2,
+                0 <= each.column < len(self.encoding.columns),
+            )
 
     def replicates(self) -> list["Model"]:
         return [replace(self, fit=draw, draws=()) for draw in self.draws]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..data.facts import Facts
-from ..numerics.spans import rounding
+from ..numerics.ties import rounding
 
 # Shares of the fitted range: even, and closer together near the origin, where hazards change fastest.
 _SHARES = np.union1d(np.linspace(0, 1, 81)[8:], np.geomspace(1e-7, 0.1, 61)[:-1])

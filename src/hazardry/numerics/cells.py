@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, Ints, kernel, sum_by
+from ..arrays import Floats, Ints, kernel
 from .spans import Spans
 
 
@@ -13,20 +13,18 @@ def cell_of(edges: Floats, times: Floats) -> Ints:
 
 
 def integrate_rows(rates: Floats, edges: Floats, start: Floats, stop: Floats) -> Floats:
-    """The integrals of each row's rates (result row 0), and of their squares (row 1), over (start, stop]."""
+    """The integral of each row's rates over (start, stop]."""
     return _integrate_rows(*map(np.ascontiguousarray, (rates, edges, start, stop)))
 
 
 @kernel
 def _integrate_rows(rates: Floats, edges: Floats, start: Floats, stop: Floats) -> Floats:
-    totals = np.zeros((2, len(start)))
+    totals = np.zeros(len(start))
     for i in range(len(start)):
         for c in range(len(edges) - 1):
             if edges[c] >= stop[i]:
                 break
-            area = rates[i, c] * max(min(stop[i], edges[c + 1]) - max(start[i], edges[c]), 0.0)
-            totals[0, i] += area
-            totals[1, i] += area * rates[i, c]
+            totals[i] += rates[i, c] * max(min(stop[i], edges[c + 1]) - max(start[i], edges[c]), 0.0)
     return totals
 
 
@@ -89,16 +87,6 @@ class CellSpans:
 
     def along(self, values: Floats) -> Floats:
         return np.asarray(self._whole.along(values * self._widths) + values @ self._ends)
-
-    def events_and_exposure(self, events: Floats, weight: Floats) -> Floats:
-        """The rows' `events` (result row 0), and their time at risk times `weight` (row 1), in each cell."""
-        exposure = np.maximum(self.at_risk(weight[None]), 0.0)
-        return np.vstack([sum_by(self.cell, events, groups=len(self._widths)), exposure])
-
-
-def events_and_exposure(edges: Floats, start: Floats, stop: Floats, event: Floats, weight: Floats) -> Floats:
-    """The weighted events (result row 0) and time at risk (row 1) in each cell, in one step a row."""
-    return CellSpans(edges, start, stop).events_and_exposure(weight * event, weight)
 
 
 def time_at_risk(edges: Floats, start: Floats, stop: Floats) -> Floats:

@@ -15,16 +15,6 @@ def quantiles(values: Floats, mass: Floats, shares: Floats) -> Floats:
     return np.asarray(np.interp(shares * mass.sum(), np.cumsum(mass) - mass / 2, values))
 
 
-def usual_range(values: Floats) -> tuple[float, float]:
-    """The range of increasing distinct values, without any that lie wildly far from the rest."""
-    if len(values) < 5:
-        return float(values[0]), float(values[-1])
-    trim = max(len(values) // 20, 1)
-    low, high = values[trim], values[-1 - trim]
-    usual = values[(values >= low - 5.01 * (high - low)) & (values <= high + 5.01 * (high - low))]
-    return float(usual[0]), float(usual[-1])
-
-
 def standardised(columns: Floats, mass: Floats) -> Floats:
     """Centre and scale along the first axis, for masses that sum to 1. A constant becomes zero."""
     centred = columns - mass @ columns
@@ -95,7 +85,7 @@ def look_up(table: Floats, positions: Floats) -> Floats:
     """Interpolate the table's rows at `locate`'s positions. The result has shape (columns, positions)."""
     values = np.empty((table.shape[1], len(positions)))
     for i in range(len(positions)):
-        row = int(positions[i])
+        row = int(positions[i]) if positions[i] > 0 else 0  # an index that overflowed is NaN
         after, share = min(row + 1, len(table) - 1), positions[i] - row
         for k in range(table.shape[1]):
             values[k, i] = table[row, k] + share * (table[after, k] - table[row, k])

@@ -11,20 +11,30 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 
+# From an effect that no cohort could show to one of 35-fold, in steps fine enough to blend smoothly.
 AMPLITUDES = np.geomspace(0.012, 3.6, 8)
+# Powers of roughness: for a jagged curve, a cubic spline, and nearly a polynomial.
 DECAYS = np.array([1.5, 3.5, 6.5])
 STATES = len(AMPLITUDES) * len(DECAYS)
-_DECAY_WEIGHTS = np.array([0.2, 0.4, 0.4])
+_DECAY_WEIGHTS = np.array([0.2, 0.4, 0.4])  # most real curves are smooth
+_SPREAD, _SURPRISE = 0.9, 0.003  # of log amplitudes about the typical one, and a floor that rules none out
+_OPENING_DECAY = 3.0  # between the first two decays, so that a search starts open to rough shapes
 _SMALLEST_VARIANCE = 1e-11
+UNSHRUNK_VARIANCE = 1e4  # flat over any real log hazard ratio, and still finite under separation
 _STEP = 0.7  # all terms move at once, so rivals for one signal would oscillate without damping
 
 
-def slab_weights(typical: float, spread: float = 0.9) -> Floats:
+def slab_weights(typical: float) -> Floats:
     """Prior chances of the slab states, for an amplitude that is log-normal around `typical`."""
-    weights = np.exp(-0.5 * (np.log(AMPLITUDES / typical) / spread) ** 2) + 0.003
+    weights = np.exp(-0.5 * (np.log(AMPLITUDES / typical) / _SPREAD) ** 2) + _SURPRISE
     return np.outer(_DECAY_WEIGHTS, weights / weights.sum()).ravel()
+
+
+def opening_variances(plainest: float, roughness: Floats) -> Floats:
+    """A ridge prior to start from, under which a term is on."""
+    return np.asarray(plainest * roughness**-_OPENING_DECAY)
 
 
 def slab_variances(roughness: Floats) -> Floats:
@@ -96,7 +106,8 @@ class SlabPrior:
     roughness: Floats  # of each coefficient
     log_odds: Floats  # that each term is on
     weights: Floats  # (terms, STATES)
-    overstatement: Floats | float = 1.0  # how far dependence between rows inflates each one's information
+    design_effects: Floats | float = 1.0  # how far dependence between rows inflates each one's information
+    unshrunk: Bools | bool = False  # the coefficients that are left to the data alone
 
     @cached_property
     def variances(self) -> Floats:
@@ -121,8 +132,8 @@ def _judge(
     chances of the slab states if on.
     """
     mean, spread = quadratic.solve(variances)
-    information = np.maximum(1 / spread - 1 / variances, 1e-9) / prior.overstatement
-    evidence = log_evidence(mean / spread / prior.overstatement, information, prior.variances)
+    information = np.maximum(1 / spread - 1 / variances, 1e-9) / prior.design_effects
+    evidence = log_evidence(mean / spread / prior.design_effects, information, prior.variances)
     evidence = np.add.reduceat(evidence, np.cumsum(prior.sizes) - prior.sizes, axis=-2)
     log_factor = log_mean(evidence, prior.weights)
     states = prior.weights * np.exp(evidence - log_factor[..., None])
@@ -136,9 +147,10 @@ def shrink(quadratic: Quadratic, prior: SlabPrior, variances: Floats, rounds: in
         chances = np.repeat(states * on[..., None], prior.sizes, axis=-2)
         signal = prior.variances * information[..., None]
         wanted = (chances * signal / (1 + signal)).sum(axis=-1)
-        current = variances * prior.overstatement * information
+        current = variances * prior.design_effects * information
         kept = np.minimum(_STEP * wanted + (1 - _STEP) * current / (1 + current), 1 - 1e-12)
-        variances = np.maximum(kept / ((1 - kept) * information * prior.overstatement), _SMALLEST_VARIANCE)
+        variances = np.maximum(kept / ((1 - kept) * information * prior.design_effects), _SMALLEST_VARIANCE)
+        variances = np.where(prior.unshrunk, UNSHRUNK_VARIANCE, variances)
     mean, spread = quadratic.solve(variances)
     return Shrunk(mean, variances, 1 - spread / variances, log_factor, states)
 
@@ -162,6 +174,6 @@ def draw_variances(
                 np.repeat(values, prior.sizes, axis=1)
                 for values in (state, rng.random((count, terms)) < on, turns == turn)
             )
-            drawn = prior.variances[columns, state] / prior.overstatement * is_on + _SMALLEST_VARIANCE
-            variances = np.where(moves, drawn, variances)
+            drawn = prior.variances[columns, state] / prior.design_effects * is_on + _SMALLEST_VARIANCE
+            variances = np.where(moves & ~np.asarray(prior.unshrunk), drawn, variances)
     return variances

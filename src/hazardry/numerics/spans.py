@@ -7,7 +7,7 @@ Arrays have one line for each quantity summed, and rows or times along the last 
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, kernel
+from ..arrays import Floats, Ints, kernel
 
 
 class Spans:
@@ -27,21 +27,6 @@ class Spans:
         result = np.empty((len(values), len(self.first)))
         _along(self.first, self.last, np.ascontiguousarray(values), np.zeros((self.count + 1, 2)), result)
         return result
-
-
-def rounding(times: Floats, origin: float) -> Floats:
-    """How far another time may lie from each of these and still be the same time."""
-    return 1e-9 * (times - origin) + 1e-13 * times
-
-
-def distinct(times: Floats, origin: float) -> Bools:
-    """Whether each of these sorted times differs from the one before by more than rounding."""
-    return np.diff(times, prepend=-np.inf) > rounding(times, origin)
-
-
-def reached(knots: Floats, times: Floats, origin: float) -> Ints:
-    """How many of the increasing `knots` come at or before each time, rounding aside."""
-    return np.searchsorted(knots, times + rounding(times, origin), side="right")
 
 
 @kernel

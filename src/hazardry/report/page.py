@@ -13,9 +13,9 @@ from ..answers.excerpt import Excerpt
 from ..data.audit import counted
 from ..errors import InputError, check_level
 from ..fitting.estimator import FEW_EVENTS
+from ..model.file import replacing
 from ..parallel import single_threaded_blas
 from ..plots.choices import has_draws, shown_level
-from ..storage import replacing
 from . import findings, sections
 from .parts import Finding, Section, Wording, percent
 

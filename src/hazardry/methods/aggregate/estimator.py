@@ -1,25 +1,39 @@
 """The default estimator: a dictionary of models, and their aggregate."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ...data.source import Source
-from ...errors import InputError, check_choice, warn
+from ...errors import InputError, check_choice
+from ...fitting.draws import Draws
 from ...fitting.estimator import Estimator
-from ...fitting.grid import SAMPLE_ROWS
+from ...fitting.trained import Trained
+from ...fitting.workspace import SAMPLE_ROWS, Workspace
 from ...model.fit import Fit
-from ...storage import storable
-from .defaults import credit_idle_trees, fit_defaults, in_reach, worth_refitting
-from .fit import AggregateFit, RegroupedFit, Share
-from .members import Member, fit_members, fitted, given_members, refit_members
-from .treatment import covariate_bounds, regrouped, tamed, ungrouped
+from ...model.records import storable
+from .defaults import DefaultMembers
+from .fit import AggregateFit, Share
+from .members import GivenMembers, MemberData, extend_members, given_members
 from .weighting import held_out, stack, stack_on_all, weigh_exponentially
 
-_SPLIT_ROWS = 500_000  # that exponential weighting splits
+_SPLIT_ROWS = 500_000  # that exponential weighting splits: it holds them in memory
+_NO_WEIGHT = 1e-6
+_TOLD_WEIGHT = 0.005  # less would be shown as 0%
+
+
+@dataclass(eq=False)
+class TrainedAggregate(Trained[AggregateFit]):
+    members: Sequence[Trained[Fit]]  # those with weight
+
+    def draws(self, draws: Draws) -> Sequence[Fit]:
+        """Each draw comes from one member, in proportion to the weights, so their disagreement counts too."""
+        places = np.argsort(draws.rng(0).permutation(len(draws)))
+        ends = np.rint(np.cumsum(self.fit.weights[:-1]) * len(draws) + 1e-9).astype(int)
+        shares = zip(self.members, np.split(places, ends), strict=True)
+        found = [fit for member, own in shares if len(own) for fit in member.draws(draws.take(own))]
+        return [AggregateFit((found[k],), np.ones(1)) for k in np.argsort(places)]
 
 
 @storable("Hazard")
@@ -42,9 +56,10 @@ class Hazard(Estimator[AggregateFit]):
     """
 
     description = "a weighted mean of several models of the hazard"
+    takes_intervals = True
 
     def __init__(
-        self, members: Any = None, weighting: str = "stacking", missing: str = "indicator", draws: int = 0
+        self, members: object = None, weighting: str = "stacking", missing: str = "indicator", draws: int = 0
     ) -> None:
         self.members = members
         self.weighting = weighting
@@ -56,126 +71,81 @@ class Hazard(Estimator[AggregateFit]):
         return self.members is None or all(member.estimator.streams for member in given_members(self.members))
 
     @property
-    def weights_(self) -> Any:
+    def weights_(self) -> "pd.Series[float]":
         return pd.Series({share.name: share.weight for share in self._state.shares}, name="weight")
 
     @property
     def failures_(self) -> dict[str, str]:
         return {share.name: share.failure for share in self._state.shares if share.failure}
 
-    def fit_source(self, source: Source) -> Self:
-        super().fit_source(source)
-        for name, failure in self.failures_.items():
-            warn(f"The member '{name}' failed, and was left out. {failure}")
-        return self
+    def _cautions(self) -> list[str]:
+        failures = (
+            f"The member '{name}' failed, and was left out. {why}" for name, why in self.failures_.items()
+        )
+        return [*failures, *super()._cautions()]
 
     def _describe(self) -> list[str]:
         shares = sorted(self._state.shares, key=lambda share: -share.weight)
         lines = [
             f"{s.weight:.0%} of the weight is on {s.description} ({s.name})."
             for s in shares
-            if s.weight >= 0.005
+            if s.weight >= _TOLD_WEIGHT
         ]
-        if idle := [share.name for share in shares if share.weight < 0.005 and not share.failure]:
+        if idle := [share.name for share in shares if share.weight < _TOLD_WEIGHT and not share.failure]:
             lines.append(f"Tried, but given no weight: {', '.join(idle)}.")
-        lines += [f"The member '{name}' failed. {failure}" for name, failure in self.failures_.items()]
-        return [*lines, *self._state.notes]
+        return [*lines, *self._on_samples()]
 
-    def _estimate(self, source: Source) -> AggregateFit:
+    def _on_samples(self) -> list[str]:
+        rows = self._model.facts.rows
+        if self.weighting == "exponential" and rows > _SPLIT_ROWS:
+            return [
+                f"The members were fitted and weighed on a weighted sample of about {_SPLIT_ROWS:,} rows."
+            ]
+        note = (
+            f"Members were shortlisted on a weighted sample of about {SAMPLE_ROWS:,} rows, "
+            "then fitted to all rows; trees are grown on a larger sample."
+        )
+        return [note] * (rows > SAMPLE_ROWS)
+
+    def _train(self, workspace: Workspace) -> TrainedAggregate:
         check_choice("weighting", self.weighting, ("stacking", "exponential"))
-        bounds = covariate_bounds(source)
-        treated = ungrouped(tamed(source, bounds))
-        members, used = (self._stacked if self.weighting == "stacking" else self._split)(treated)
-        if self.members is None:
-            credit_idle_trees(members)
-        kept = [member for member in members if member.weight > 1e-6]
-        if not kept:
+        if workspace.sample.block.competing is not None:
+            workspace = MemberData(workspace).exact
+        dictionary = (self._stacked if self.weighting == "stacking" else self._split)(workspace)
+        dictionary.settle_weights()
+        members = dictionary.members
+        if not (kept := [member for member in members if member.weight > _NO_WEIGHT]):
             reasons = " ".join(f"{member.name}: {member.failure}" for member in members)
             raise InputError(f"Every member failed. {reasons}")
-        total = sum(member.weight for member in kept)
-        shares = tuple(
-            Share(m.name, m.estimator.description, m.weight / total * (m.weight > 1e-6), m.failure)
-            for m in members
+        total, results = sum(member.weight for member in kept), [member.result for member in kept]
+        weights = np.array([member.weight / total for member in kept])
+        shares = (
+            Share(m.name, m.estimator.description, m.weight / total * (m in kept), m.failure) for m in members
         )
-        fit = AggregateFit(
-            tuple(regrouped(member.fit, used) for member in kept if member.fit is not None),
-            np.array([member.weight / total for member in kept]),
-            bounds,
-            shares,
-            self._notes(source, treated),
+        fit = AggregateFit(tuple(result.fit for result in results), weights, tuple(shares))
+        return TrainedAggregate(
+            self._train, workspace, fit, weights @ [r.parameters for r in results], results
         )
-        source.memo["aggregate", id(fit)] = fit, kept, used  # for the draws; holding the fit keeps its id
-        return fit
 
-    def _fit_members(self, sample: Source) -> list[Member]:
-        if self.members is None:
-            return fit_defaults(sample)
-        members = given_members(self.members)
-        fit_members(members, sample)
-        return members
+    def _dictionary(self, data: MemberData) -> DefaultMembers | GivenMembers:
+        return DefaultMembers(data) if self.members is None else GivenMembers(self.members, data)
 
-    def _contenders(self, members: list[Member], sample: Source) -> list[Member]:
-        """The members to weigh: all of the user's, but only the defaults that are in reach of the best."""
-        working = fitted(members)
-        best = max((member.merit for member in working), default=0.0)
-        return in_reach(working, best, sample) if self.members is None else working
+    def _stacked(self, workspace: Workspace) -> DefaultMembers | GivenMembers:
+        dictionary = self._dictionary(data := MemberData(workspace))
+        stack(dictionary.contenders(), data.sample)
+        if not workspace.is_small:
+            going_on = dictionary.worth_extending()
+            for member in dictionary.members:
+                member.weight = 0.0
+            stack_on_all(extend_members(going_on, data), workspace)
+        return dictionary
 
-    def _stacked(self, source: Source) -> tuple[list[Member], Source]:
-        """The members with their weights, and the data that their fits come from."""
-        sample = source.sampled(SAMPLE_ROWS)
-        members = self._fit_members(sample)
-        if contenders := self._contenders(members, sample):
-            stack(contenders, sample)
-        if source.sample(SAMPLE_ROWS).complete:
-            return members, sample
-        contenders = worth_refitting(fitted(members)) if self.members is None else fitted(members)
-        for member in members:
-            member.weight = 0.0
-        if contenders := refit_members(contenders, source):
-            stack_on_all(contenders, source)
-        return members, source
-
-    def _split(self, source: Source) -> tuple[list[Member], Source]:
-        sample = source.sample(_SPLIT_ROWS)
+    def _split(self, workspace: Workspace) -> DefaultMembers | GivenMembers:
+        sample = workspace.sampled(_SPLIT_ROWS)
         held = held_out(sample)
         if not sample.block.event[~held].any():
             raise InputError("Exponential weighting needs events in two subjects or clusters. Use stacking.")
-        training = source.holding(sample.standalone.take(~held))
-        if training.sample(SAMPLE_ROWS).complete:
-            training = training.sampled(SAMPLE_ROWS)
-        members = self._fit_members(training.sampled(SAMPLE_ROWS))
-        contenders = refit_members(self._contenders(members, training.sampled(SAMPLE_ROWS)), training)
-        weigh_exponentially(contenders, training, sample.standalone.take(held))
-        return members, training
-
-    def _notes(self, source: Source, treated: Source) -> tuple[str, ...]:
-        notes, rows = [], source.facts.rows
-        pairs = zip(source.encoding.covariates, treated.encoding.covariates, strict=True)
-        if wild := [f"'{old.name}'" for old, new in pairs if (old.low, old.high) != (new.low, new.high)]:
-            notes.append(
-                f"Values of {', '.join(wild[:10])} far from all others were held at the edge of the rest."
-            )
-        if self.weighting == "exponential" and rows > _SPLIT_ROWS:
-            notes.append(
-                f"The members were fitted and weighed on a weighted sample of about {_SPLIT_ROWS:,} rows."
-            )
-        elif rows > SAMPLE_ROWS:
-            notes.append(
-                f"Members were shortlisted on a weighted sample of about {SAMPLE_ROWS:,} rows, "
-                "then fitted to all rows; trees are grown on a larger sample."
-            )
-        return tuple(notes)
-
-    def _draw(self, source: Source, fit: AggregateFit, count: int) -> Sequence[Fit]:
-        """Each draw comes from one member, in proportion to the weights, so their disagreement counts too."""
-        _, kept, used = source.memo["aggregate", id(fit)]
-        counts = np.diff(np.rint(np.cumsum(fit.weights) * count + 1e-9), prepend=0).astype(int).tolist()
-        alone = np.ones(1)
-        draws = [
-            AggregateFit(
-                (replace(own, fit=draw) if isinstance(own, RegroupedFit) else draw,), alone, fit.bounds
-            )
-            for member, own, share in zip(kept, fit.fits, counts, strict=True)
-            for draw in (member.estimator._draw(used, member.fit, share) if share else ())
-        ]
-        return [draws[k] for k in np.random.default_rng(0).permutation(count)]
+        dictionary = self._dictionary(data := MemberData(sample.holding(sample.block.take(~held))))
+        rows = data.complete(sample.block.take(held))
+        weigh_exponentially(extend_members(dictionary.contenders(), data), data.whole, rows)
+        return dictionary

@@ -9,15 +9,16 @@ from sklearn.base import clone
 from ...arrays import Floats
 from ...data.encoding import Encoding
 from ...data.outcome import events
-from ...data.source import Source
 from ...errors import InputError, listing
 from ...fitting.estimator import Estimator
+from ...fitting.trained import Trained
+from ...fitting.workspace import Workspace
 from ...model.fit import Fit
 
 
 @dataclass(frozen=True)
 class ForeignFit(Fit):
-    estimator: Any
+    estimator: object
     encoding: Encoding
     end: float  # of the rows that it saw; past this its mean hazard over the last tenth is held
 
@@ -30,9 +31,8 @@ class ForeignFit(Fit):
         return total + self._held(x) * np.maximum(times - self.end, 0.0) if times[-1] > self.end else total
 
     def _held(self, x: Floats) -> Floats:
-        return np.diff(self._ask("predict_cumulative_hazard", x, self.end * np.array([0.9, 1.0]))) / (
-            0.1 * self.end
-        )
+        edges = self.end * np.array([0.9, 1.0])
+        return np.diff(self._ask("predict_cumulative_hazard", x, edges)) / float(np.ptp(edges))
 
     def _ask(self, method: str, x: Floats, times: Floats) -> Floats:
         X = _matrix(self.encoding, x)
@@ -50,7 +50,7 @@ class ForeignMember(Estimator[ForeignFit]):
     """
 
     METHODS = ("fit", "predict_hazard", "predict_cumulative_hazard")
-    streams = False
+    streams, needs_exact_times = False, True
     description = "your own estimator"
 
     def __init__(self, estimator: Any) -> None:
@@ -61,8 +61,8 @@ class ForeignMember(Estimator[ForeignFit]):
             )
         self.estimator = estimator
 
-    def _estimate(self, source: Source) -> ForeignFit:
-        block = source.rows()
+    def _train(self, workspace: Workspace) -> Trained[ForeignFit]:
+        block, encoding = workspace.rows, workspace.encoding
         y = events(
             block.stop,
             block.event,
@@ -72,9 +72,9 @@ class ForeignMember(Estimator[ForeignFit]):
             cluster=block.cluster,
         )
         estimator = clone(self.estimator, safe=False)
-        estimator.fit(_matrix(source.encoding, block.x), y)
-        return ForeignFit(estimator, source.encoding, float(block.stop.max()))
+        estimator.fit(_matrix(encoding, block.x), y)
+        return Trained(self._train, workspace, ForeignFit(estimator, encoding, float(block.stop.max())), 0.0)
 
 
 def _matrix(encoding: Encoding, x: Floats) -> Floats | None:
-    return encoding.design.matrix(x) if x.shape[1] else None
+    return encoding.design.matrix(encoding.held(x)) if x.shape[1] else None

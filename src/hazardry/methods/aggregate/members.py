@@ -4,18 +4,19 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from ...data.source import Source
+from ...data.block import Block
 from ...errors import InputError
 from ...fitting.estimator import Estimator
-from ...fitting.folds import shared_fit
-from ...fitting.grid import time_edges
-from ...fitting.scoring import score_rows
+from ...fitting.scoring import row_hazards
+from ...fitting.trained import Trained
+from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import Fit
 from ...parallel import thread_map
+from ..terms.completion import completion
 from .foreign import ForeignMember
 
 _log = logging.getLogger(__name__)
@@ -26,14 +27,39 @@ class Member:
     """One estimator on its way through the aggregate's fit."""
 
     name: str
-    estimator: Estimator[Any]
-    fit: Fit | None = None  # None if it failed or was given up
+    estimator: Estimator[Fit]
+    start: Callable[[], Trained[Fit]] | None = None  # a quicker way to its fit, from work already done
+    flexible: bool = False  # whether more rows favour it, so that it goes on to them whatever its weight
+    trained: Trained[Fit] | None = None  # None if it failed or was given up
     failure: str | None = None
     merit: float = -np.inf  # its log-likelihood on the sample, less its effective parameters
     weight: float = 0.0
 
+    @property
+    def result(self) -> Trained[Fit]:
+        assert self.trained is not None
+        return self.trained
 
-def given_members(members: Any) -> list[Member]:
+
+class MemberData:
+    """The data as each member sees them. One that cannot take intervals gets the events' expected times."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.whole, self.sample = workspace, workspace.sample
+
+    @cached_property
+    def complete(self) -> Callable[[Block], Block]:
+        return completion(self.sample) if self.sample.block.lower is not None else lambda block: block
+
+    @cached_property
+    def exact(self) -> Workspace:
+        return self.whole if self.sample.block.lower is None else self.whole.changed(self.complete)
+
+    def of(self, member: Member) -> Workspace:
+        return self.exact if member.estimator.needs_exact_times else self.whole
+
+
+def given_members(members: object) -> list[Member]:
     """From a list of estimators or of (name, estimator) pairs, or a dict."""
     if not isinstance(members, Mapping | list | tuple) or not members:
         raise InputError("members must be a list or dict of one or more estimators, or None for the default.")
@@ -46,7 +72,7 @@ def given_members(members: Any) -> list[Member]:
     return result
 
 
-def _is_plain(estimator: Any) -> bool:
+def _is_plain(estimator: object) -> bool:
     """Whether it is one of ours, whose public methods no subclass has replaced."""
     methods = (getattr(estimator, name, None) for name in ForeignMember.METHODS)
     return isinstance(estimator, Estimator) and all(
@@ -61,39 +87,55 @@ def attempt(members: Sequence[Member], work: Callable[[Member], None], threads: 
         try:
             work(member)
         except Exception as error:  # whatever a member raises is reported, and the rest go on
-            member.fit, member.weight, member.failure = None, 0.0, f"{type(error).__name__}: {error}"
+            member.trained, member.weight, member.failure = None, 0.0, f"{type(error).__name__}: {error}"
 
     list(thread_map(guarded, members) if threads else map(guarded, members))
     return [member for member in members if member.failure is None]
 
 
-def merit(fit: Fit, sample: Source) -> float:
-    block = sample.sample().block
-    likelihood = block.weight @ score_rows(fit, block, time_edges(sample), sample.facts).log_likelihood(block)
+def merit(fit: Fit, parameters: float, sample: Subsample) -> float:
+    block = sample.block
+    likelihood = block.weight @ row_hazards(fit, block, sample.edges, sample.facts).log_likelihood(block)
     if not np.isfinite(likelihood):
         raise FloatingPointError("its hazard is not finite")
-    return float(likelihood) - fit.effective_parameters()
+    return float(likelihood) - parameters
 
 
-def fit_members(members: Sequence[Member], sample: Source) -> list[Member]:
-    """Fit members side by side to a sample, and judge their merit."""
+def fit_members(members: Sequence[Member], data: MemberData) -> list[Member]:
+    """Fit members side by side to the sample, and judge their merit."""
 
     def work(member: Member) -> None:
         _log.info("Fitting %s", member.name)
-        member.fit = shared_fit(member.estimator, sample)
-        member.merit = merit(member.fit, sample)
+        trained = member.start() if member.start else member.estimator._train(data.of(member).sample)
+        member.trained, member.merit = trained, merit(trained.fit, trained.parameters, data.sample)
 
     return attempt(members, work)
 
 
-def refit_members(members: Sequence[Member], source: Source) -> list[Member]:
+def extend_members(members: Sequence[Member], data: MemberData) -> list[Member]:
     """Fit members to all rows, one after another, since each uses all the threads."""
 
     def work(member: Member) -> None:
-        member.fit = shared_fit(member.estimator, source)
+        member.trained = member.result.extended(data.of(member))
 
-    return attempt(members, work, threads=False)
+    return list(members) if data.whole.is_small else attempt(members, work, threads=False)
 
 
 def fitted(members: Sequence[Member]) -> list[Member]:
-    return [member for member in members if member.fit is not None]
+    return [member for member in members if member.trained is not None]
+
+
+class GivenMembers:
+    """The user's own dictionary, which is fitted and weighed whole."""
+
+    def __init__(self, members: object, data: MemberData) -> None:
+        self.members = given_members(members)
+        fit_members(self.members, data)
+
+    def contenders(self) -> list[Member]:
+        return fitted(self.members)
+
+    worth_extending = contenders
+
+    def settle_weights(self) -> None:
+        pass

@@ -1,5 +1,6 @@
 """Weights for a convex combination of models, from how well they predict."""
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import combinations_with_replacement
 
@@ -7,11 +8,14 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from ...arrays import Floats
+from ...data.block import Block
+from ...fitting.likelihood import RowHazards, event_values
 
-_PARTS = 4
+_PARTS = 4  # eight members then have 330 mixtures, and the posterior mean fills in between them
+_EVENTS_AT_ONCE = 256  # so that mixtures by events stay in the cache
 _CONCENTRATION = 0.05  # of the Dirichlet prior: small, so that a member needs evidence to get any weight
 _TEMPERATURE = 1.5  # held-out likelihoods are noisier than a true likelihood
-_NEGLIGIBLE = 0.015
+_NEGLIGIBLE, _LEAST = 0.015, 0.02  # taken off each weight, and the least that is kept
 
 
 @cache
@@ -21,13 +25,14 @@ def mixtures(members: int) -> Floats:
     return np.array([np.bincount(pick, minlength=members) for pick in picks]) / _PARTS
 
 
-def mixture_likelihoods(event_rates: Floats, event_weights: Floats, expected: Floats) -> Floats:
-    """Each mixture's log-likelihood, from hazards of shape (members, events) and expected event totals."""
-    ways = mixtures(len(expected))
-    total = -ways @ expected
-    for first in range(0, len(event_weights), 1024):
-        part = slice(first, first + 1024)
-        total += np.log(ways @ event_rates[:, part]) @ event_weights[part]
+def mixture_likelihoods(hazards: Sequence[RowHazards], block: Block) -> Floats:
+    """Each mixture's log-likelihood, from its members' hazards on these rows."""
+    ways, events = mixtures(len(hazards)), np.flatnonzero(block.event)
+    rates, widths = np.array([each.rate for each in hazards]), block.stop - block.survived_to
+    total = -ways @ [each.survived @ block.weight for each in hazards]
+    for first in range(0, len(events), _EVENTS_AT_ONCE):
+        rows = events[first : first + _EVENTS_AT_ONCE]
+        total += event_values(ways @ rates[:, rows], widths[rows]) @ block.weight[rows]
     return total
 
 
@@ -48,5 +53,5 @@ def exponential_weights(risks: Floats, temperature: float) -> Floats:
 
 def _trimmed(weights: Floats) -> Floats:
     """Without the members whose share would cost more in time than it could change in the result."""
-    kept = (weights - _NEGLIGIBLE) * (weights > _NEGLIGIBLE + 0.005)
+    kept = (weights - _NEGLIGIBLE) * (weights > _LEAST)
     return np.asarray(kept / kept.sum())

@@ -1,20 +1,26 @@
 """The Bayesian Cox model whose baseline survival has a Dirichlet process prior."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ... import limits
 from ...arrays import Floats, Ints
 from ...data.audit import counted
 from ...data.source import Source
 from ...errors import InputError
+from ...fitting.draws import Draws, symmetric_root
+from ...fitting.trained import Trained
+from ...fitting.workspace import Workspace
 from ...model.arguments import as_times
 from ...model.fit import Fit
+from ...model.records import storable
+from ...numerics.ties import merged
 from ...parallel import thread_map
-from ...storage import storable
-from ..linear.estimator import Inference
+from ..linear.fits import Inference
 from ..linear.proportional import ProportionalEstimator
 from ..linear.regressors import Regressors
 from .fits import DirichletDraw, DirichletFit, constraints, draw_from, draw_knots
@@ -22,7 +28,26 @@ from .posterior import GriddedSample, Posterior
 from .prior import Base, Prior
 from .search import Regression, fit_weibull, weibull_prior
 
-_DEFAULT_MASS = 5.0
+_DEFAULT_MASS = 5.0  # subjects: enough to carry a curve past the data, and soon outweighed by them
+
+
+@dataclass(eq=False)
+class TrainedDirichlet(Trained[DirichletFit]):
+    regression: Regression
+
+    def draws(self, draws: Draws) -> Sequence[Fit]:
+        fit, regression, inference = self.fit, self.regression, self.fit.inference
+        assert inference is not None
+        prior, knots = regression.sample.evaluate(fit.posterior.prior), draw_knots(fit.posterior)
+        root = symmetric_root(inference.covariance)
+
+        def draw(rng: np.random.Generator) -> DirichletDraw:
+            coef = fit.coef.copy()
+            coef[inference.estimated] += root @ rng.standard_normal(len(root))
+            posterior = regression.sample.posterior(prior, constraints(regression.log_c(coef)))
+            return draw_from(fit, coef, posterior, knots, rng)
+
+        return list(thread_map(draw, draws.rng(1).spawn(len(draws))))
 
 
 @storable("CoxDirichlet")
@@ -81,7 +106,7 @@ class CoxDirichlet(ProportionalEstimator[DirichletFit]):
         """The base in use, as a frozen SciPy distribution."""
         return self._state.posterior.prior.base.distribution
 
-    def predict_prior_survival(self, X: Any, times: Any) -> Floats:
+    def predict_prior_survival(self, X: object, times: ArrayLike) -> Floats:
         """Survival under the prior alone, from the earliest entry, with shape (rows, times).
 
         Rows keep their fitted hazard ratios. `X=None` gives one row, for mean covariates: the base itself.
@@ -95,7 +120,7 @@ class CoxDirichlet(ProportionalEstimator[DirichletFit]):
         unseen = Posterior.without_data(fit.posterior.prior, model.facts.origin)
         return np.exp(-unseen.cumulative_hazard(c, times))
 
-    def sample_survival(self, X: Any, times: Any, given: Any = None) -> Floats:
+    def sample_survival(self, X: object, times: ArrayLike, given: ArrayLike | None = None) -> Floats:
         """Each kept posterior draw's survival curves, with shape (draws, rows, times)."""
         model = self._model
         if not model.draws:
@@ -105,8 +130,9 @@ class CoxDirichlet(ProportionalEstimator[DirichletFit]):
         start = None if given is None else as_times(given, "given")
         return np.array([draw.survival(x, times, start) for draw in model.replicates()])
 
-    def _estimate(self, source: Source) -> DirichletFit:
-        self._check(source)
+    def _train(self, workspace: Workspace) -> TrainedDirichlet:
+        self._check(workspace.source)
+        source = workspace.source.holding(workspace.rows)
         regression = _regression(source)
         sample, (basis, kept) = regression.sample, regression.first_basis()
         if self.mass == "empirical":
@@ -121,10 +147,11 @@ class CoxDirichlet(ProportionalEstimator[DirichletFit]):
             covariance=covariance[np.ix_(kept, kept)],
             collinear=~np.isin(np.arange(len(coef)), kept),
             separated=regression.separated(coef),
-            parameters=float(len(kept) + len(edges) - 1),
             log_likelihood=found.value,
         )
-        return DirichletFit(Regressors.of(source), regression.centre, coef, edges, inference, found.posterior)
+        terms = Regressors.of(source.encoding)
+        fit = DirichletFit(terms, coef, inference, regression.centre, edges, found.posterior)
+        return TrainedDirichlet(self._train, workspace, fit, len(kept) + len(edges) - 1, regression)
 
     def _check(self, source: Source) -> None:
         facts, audit, columns = source.facts, source.audit, len(source.encoding.design.names)
@@ -161,20 +188,6 @@ class CoxDirichlet(ProportionalEstimator[DirichletFit]):
         if self.base is not None:
             return Prior(mass, Base(self.base))
         return weibull_prior(mass, *_plug_in(source), source.facts.origin)
-
-    def _draw(self, source: Source, fit: DirichletFit, count: int) -> Sequence[Fit]:
-        regression, inference = _regression(source), fit.inference
-        prior, knots = regression.sample.evaluate(fit.posterior.prior), draw_knots(fit.posterior)
-        variances, axes = np.linalg.eigh(inference.covariance)
-        root = axes * np.sqrt(variances.clip(0)) @ axes.T
-
-        def draw(rng: np.random.Generator) -> DirichletDraw:
-            coef = fit.coef.copy()
-            coef[inference.estimated] += root @ rng.standard_normal(len(root))
-            posterior = regression.sample.posterior(prior, constraints(regression.log_c(coef)))
-            return draw_from(fit, coef, posterior, knots, rng)
-
-        return list(thread_map(draw, np.random.default_rng(1).spawn(count)))
 
     def _cautions(self) -> list[str]:
         posterior = self._state.posterior
@@ -221,8 +234,9 @@ def _whole_rows(source: Source) -> Ints:
 
 
 def _regression(source: Source) -> Regression:
-    block, rows, terms = source.rows(), _whole_rows(source), Regressors.of(source)
-    sample = GriddedSample(block.stop[rows], block.event[rows], block.start[rows], source.facts.origin)
+    block, rows, terms = source.rows(), _whole_rows(source), Regressors.of(source.encoding)
+    start, stop = merged(np.array([block.start[rows], block.stop[rows]]), source.facts.origin)[1]
+    sample = GriddedSample(stop, block.event[rows], start, source.facts.origin)
     rows = rows[sample.order]
     x, length = terms.matrix(block.x, rows), block.stop - block.start
     # Centring changes this model, so each subject counts once, by its own mean over its follow-up.

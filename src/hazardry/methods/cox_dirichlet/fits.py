@@ -6,19 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats
-from ...model.fit import Fit
+from ...model.records import expect, increasing, storable
 from ...numerics.cells import cell_of
-from ...storage import storable
-from ..linear.estimator import Inference
-from ..linear.regressors import Regressors
+from ..linear.fits import LinearFit
 from .posterior import Posterior
 
 # A hazard ratio is held within exp(+-100), where the law's arithmetic is safe. No real effect comes near.
 LOG_C_LIMIT = 100.0
 # Stands for an infinite cumulative hazard, as past a bounded base, so that differences stay numbers.
 _CERTAIN = 1e150
-_DATA_KNOTS = 1000
-_PRIOR_KNOTS = 128
+_DATA_KNOTS, _PRIOR_KNOTS = 1000, 128  # of a draw: survival then moves by under 1% between neighbours
 
 
 def constraints(log_c: Floats) -> Floats:
@@ -26,15 +23,17 @@ def constraints(log_c: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _CurveWithAtoms(Fit):
+class _CurveWithAtoms(LinearFit):
     """A cumulative hazard that jumps has no rate, so `hazard` is its mean slope between `rate_edges`."""
 
-    terms: Regressors
     centre: Floats  # of the terms' columns, over subjects
-    coef: Floats
     rate_edges: Floats
 
     open_ended = True
+
+    def check(self, covariates: int) -> None:
+        super().check(covariates)
+        expect(self.centre.shape == self.coef.shape, increasing(self.rate_edges))
 
     def constraints(self, x: Floats) -> Floats:
         return constraints(self.terms.matrix(x).times(self.coef) - self.centre @ self.coef)
@@ -51,12 +50,11 @@ class _CurveWithAtoms(Fit):
         """The hazard past the last follow-up, where there are no atoms."""
 
 
-@storable("cox-dirichlet-fit")
+@storable("dirichlet")
 @dataclass(frozen=True)
 class DirichletFit(_CurveWithAtoms):
     """The exact posterior predictive law at the estimated coefficients."""
 
-    inference: Inference
     posterior: Posterior
 
     def cumulative(self, x: Floats, times: Floats) -> Floats:
@@ -68,11 +66,8 @@ class DirichletFit(_CurveWithAtoms):
     def jump_times(self) -> Floats:
         return self.posterior.atoms
 
-    def effective_parameters(self) -> float:
-        return self.inference.parameters
 
-
-@storable("cox-dirichlet-draw")
+@storable("dirichlet-path")
 @dataclass(frozen=True)
 class DirichletDraw(_CurveWithAtoms):
     """One draw of the coefficients and of -ln G. It is exact at the knots, and linear between them."""
@@ -88,6 +83,10 @@ class DirichletDraw(_CurveWithAtoms):
 
     def _later_hazard(self, c: Floats, times: Floats) -> Floats:
         return np.outer(c, self._slopes()[np.searchsorted(self.knots, times, side="right") - 1])
+
+    def check(self, covariates: int) -> None:
+        super().check(covariates)
+        expect(increasing(self.knots, 1), self.before.shape == self.after.shape == self.knots.shape)
 
     def _slopes(self) -> Floats:
         return np.append((self.before[1:] - self.after[:-1]) / np.diff(self.knots), 0.0)
@@ -120,4 +119,4 @@ def draw_from(
 ) -> DirichletDraw:
     """A draw of G from `posterior`, which is the one given the coefficients `coef`."""
     before, after = np.minimum(posterior.draw_paths(knots, 1, rng)[:, 0], _CERTAIN)
-    return DirichletDraw(fit.terms, fit.centre, coef, fit.rate_edges, knots, before, after)
+    return DirichletDraw(fit.terms, coef, None, fit.centre, fit.rate_edges, knots, before, after)

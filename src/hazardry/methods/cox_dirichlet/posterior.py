@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 from ...errors import InputError
-from ...storage import storable
+from ...model.records import expect, increasing
 from .kernels.likelihood import likelihood_terms, prior_slopes, totals_by_cell, totals_by_row
 from .kernels.predictive import PredictiveHazards
 from .kernels.sampling import draw_beta_falls, draw_jumps
@@ -15,7 +15,6 @@ from .pattern import ordering
 from .prior import Prior
 
 
-@storable("dirichlet-posterior")
 @dataclass(frozen=True)
 class Posterior:
     """All that the data say about G from the first edge on, for given constraints.
@@ -40,6 +39,17 @@ class Posterior:
     def atoms(self) -> Floats:
         """The distinct event times."""
         return self.edges[1:][np.diff(self.bounds) > 0]
+
+    def check(self, covariates: int) -> None:
+        cells, bounds, masses = (
+            len(self.edges) - 1,
+            self.bounds,
+            np.r_[self.at_risk, self.survivors, self.event_c],
+        )
+        expect(increasing(self.edges), self.at_risk.shape == self.survivors.shape == (cells,))
+        expect(self.log_alpha.shape == bounds.shape == (cells + 1,), np.isfinite(self.log_alpha).all())
+        expect(bounds[0] == 0, (np.diff(bounds) >= 0).all(), self.event_c.shape == (bounds[-1],))
+        expect(np.isfinite(masses).all(), (masses >= 0).all(), self.event_c.all())
 
     def cumulative_hazard(self, new_c: Floats, times: Floats, before: bool = False) -> Floats:
         """-ln P(T > t), or -ln P(T >= t) if `before`, for new subjects. Shape (len(new_c), len(times))."""

@@ -11,7 +11,7 @@ from scipy import integrate, stats
 
 from ...arrays import Bools, Floats
 from ...errors import InputError
-from ...storage import storable
+from ...model.records import storable
 from .kernels.gamma import scaled_digamma_table
 
 # The mass and the constraints lie within this factor of 1, which keeps every product of them in float64.
@@ -136,7 +136,6 @@ class Base:
         return cls(family(*record["args"], **record["keywords"]))
 
 
-@storable("dirichlet-prior")
 @dataclass(frozen=True)
 class Prior:
     """The measure with mass alpha(t) beyond t. `mass` is what lies past the time with log tail `offset`."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats
 from .design_matrix import DesignMatrix, independent_columns, inverse_on
-from .partial_likelihood import LOG_RISK_LIMIT, PartialLikelihood, RiskSets
+from .partial_likelihood import LOG_RISK_LIMIT, CoxRiskSets, PartialLikelihood
 
 # The normal prior on a coefficient that would otherwise be infinite. Two SD span a hazard ratio of 148.
 SEPARATED_SD = 2.5
@@ -35,7 +35,7 @@ class Solution:
     separated: Bools
 
 
-def maximise(sets: RiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution | None = None) -> Solution:
+def maximise(sets: CoxRiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution | None = None) -> Solution:
     """Maximise the log partial likelihood less coef' penalty coef / 2.
 
     A `pilot` is the solution on some of the rows, with their weights scaled up to stand for all.
@@ -51,7 +51,7 @@ def maximise(sets: RiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution |
 
 
 def _starting_point(
-    sets: RiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution | None
+    sets: CoxRiskSets, x: DesignMatrix, penalty: Floats, pilot: Solution | None
 ) -> tuple[Floats, PartialLikelihood]:
     """Where Newton's method starts: at zero, or as near to the maximum as the pilot can lead."""
     if pilot is None or np.abs(predictor := x.times(pilot.coef)).max() > LOG_RISK_LIMIT:

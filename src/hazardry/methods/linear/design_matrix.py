@@ -127,12 +127,3 @@ def inverse_on(gram: Floats, kept: Ints) -> Floats:
     result, part = np.zeros(gram.shape), np.ix_(kept, kept)
     result[part] = np.linalg.inv(gram[part])
     return result
-
-
-def prior_noise(penalty: Floats, count: int) -> Floats:
-    """Draws of shape (count, columns) with the covariance `penalty`: a prior's part in a perturbed score."""
-    noise, used = np.zeros((count, len(penalty))), np.flatnonzero(penalty.diagonal())
-    values, vectors = np.linalg.eigh(penalty[np.ix_(used, used)])
-    root = vectors * np.sqrt(values.clip(0))
-    noise[:, used] = np.random.default_rng(2).standard_normal((count, len(used))) @ root.T
-    return noise

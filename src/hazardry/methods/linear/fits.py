@@ -1,42 +1,67 @@
-"""The states of a Cox model: a relative risk times a step baseline, or times a smooth one."""
+"""Fitted linear models: a relative risk times a smooth or step baseline, or an effect added to one."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats, Ints
+from ...arrays import Bools, Floats, Ints
 from ...model.fit import CellFit, Fit
+from ...model.records import expect, increasing, positions, storable
 from ...numerics.cells import curve_through_cells
-from ...numerics.spans import reached, rounding
-from ...storage import storable
-from .estimator import Inference
+from ...numerics.ties import reached, rounding
 from .partial_likelihood import LOG_RISK_LIMIT
 from .regressors import Regressors
 
-_STRETCHES = 256
+_STRETCHES = 256  # runs of jumps that a draw scales alike: finer than any plot shows
 
 
 @dataclass(frozen=True)
-class CoxFit(Fit):
-    terms: Regressors
-    coef: Floats
-    inference: Inference | None
+class Inference:
+    """What a fit knows beyond its predictions, on the scale of its `Regressors`."""
 
+    estimated: Ints  # the columns that have a coefficient
+    covariance: Floats  # of those columns alone
+    collinear: Bools
+    separated: Bools
+    log_likelihood: float | None = None  # of a Cox model
+    level: float | None = None  # of a Lasso
+
+
+@dataclass(frozen=True)
+class LinearFit(Fit):
+    terms: Regressors
+    coef: Floats  # on the scale of the terms
+    inference: Inference | None  # draws and fold fits have none
+
+    def check(self, covariates: int) -> None:
+        expect(self.coef.shape == (len(self.terms),))
+        if found := self.inference:
+            expect(found.collinear.shape == found.separated.shape == self.coef.shape)
+            expect(
+                positions(found.estimated, len(self.coef)),
+                found.covariance.shape == found.estimated.shape * 2,
+            )
+
+
+@dataclass(frozen=True)
+class LinearCellFit(LinearFit, CellFit):
+    edges: Floats
+    baseline: Floats  # the mean hazard in each cell, at the covariates' centre
+
+    def check(self, covariates: int) -> None:
+        super().check(covariates)
+        expect(increasing(self.edges), self.baseline.shape == (len(self.edges) - 1,))
+
+
+class CoxFit(LinearFit):
     def risk(self, x: Floats) -> Floats:
         """Each row's hazard over the baseline's, with shape (rows, 1)."""
         predictor = self.terms.matrix(x).times(self.coef)
         return np.exp(np.clip(predictor, -LOG_RISK_LIMIT, LOG_RISK_LIMIT))[:, None]
 
-    def effective_parameters(self) -> float:
-        return self.inference.parameters if self.inference else 0.0
 
-
-@storable("cox-smooth-fit")
-@dataclass(frozen=True)
-class SmoothCoxFit(CoxFit, CellFit):
-    edges: Floats
-    baseline: Floats  # the mean hazard in each cell
-
+@storable("proportional")
+class SmoothCoxFit(LinearCellFit, CoxFit):
     def rates(self, x: Floats) -> Floats:
         return self.risk(x) * self.baseline
 
@@ -48,7 +73,7 @@ class SmoothCoxFit(CoxFit, CellFit):
         return self.risk(x) * curve_through_cells(self.baseline[None], self.edges, times, cumulative=True)
 
 
-@storable("cox-step-fit")
+@storable("steps")
 @dataclass(frozen=True)
 class StepCoxFit(CoxFit):
     """Replicates share `knots` and `totals`, and differ in their factors alone, so they take little room."""
@@ -56,6 +81,11 @@ class StepCoxFit(CoxFit):
     knots: Floats  # the origin, then the event times
     totals: Floats  # the baseline cumulative hazard at each
     factors: Floats  # on the jumps of each stretch of event times
+
+    def check(self, covariates: int) -> None:
+        super().check(covariates)
+        expect(increasing(self.knots, 1), self.totals.shape == self.knots.shape)
+        expect(self.factors.shape == (len(stretches(len(self.knots) - 1)) - 1,))
 
     def jump_times(self) -> Floats:
         return self.knots[1:]
@@ -78,6 +108,14 @@ class StepCoxFit(CoxFit):
             self.totals[bounds],
             np.r_[0.0, np.cumsum(np.diff(self.totals[bounds]) * self.factors)],
         )
+
+
+@storable("additive")
+class AdditiveFit(LinearCellFit):
+    """Its baseline may be negative."""
+
+    def rates(self, x: Floats) -> Floats:
+        return np.maximum(self.baseline + self.terms.matrix(x).times(self.coef)[:, None], 0.0)
 
 
 def stretches(jumps: int) -> Ints:

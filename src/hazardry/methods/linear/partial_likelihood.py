@@ -9,38 +9,20 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Bools, Floats, sum_by
-from ...numerics.spans import Spans, distinct, reached
+from ...arrays import Floats
+from ...data.block import Block
+from ...numerics.risk_sets import RiskSets
 from .design_matrix import DesignMatrix
 
 LOG_RISK_LIMIT = 250.0  # the square of a risk within it is still a finite number
 
 
-class RiskSets:
-    """Who is at risk at each distinct event time. The rows must be in order of `stop`."""
+class CoxRiskSets(RiskSets):
+    """With a rule for tied events. The rows must be in order of `stop`."""
 
-    def __init__(
-        self, start: Floats, stop: Floats, event: Bools, weight: Floats, origin: float, efron: bool
-    ) -> None:
-        self.weight, self.observed = weight, weight * event
-        self.events = np.flatnonzero(event)
-        opens = distinct(stop, origin)
-        instant = np.cumsum(opens) - 1  # each row's place among the distinct stop times
-        eventful = np.zeros(instant[-1] + 1, dtype=bool)
-        eventful[instant[self.events]] = True
-        self.times = stop[opens][eventful]
-        first, last = np.zeros(len(stop), dtype=np.int64), np.cumsum(eventful)[instant]
-        late = np.flatnonzero(start > origin)
-        first[late] = np.minimum(reached(self.times, start[late], origin), last[late] - event[late])
-        self.late_entry = bool(first.any())
-        self.spans = Spans(first, last, len(self.times))
-        self.position = last[self.events] - 1  # of each event among the times
-        self.deaths = self.by_time(weight[None, self.events])[0]
-        self.ties = _Ties(self, efron)
-
-    def by_time(self, values: Floats) -> Floats:
-        """From shape (lines, events) to (lines, times), by summing."""
-        return sum_by(self.position, *values).reshape(len(values), len(self.times))
+    def __init__(self, block: Block, origin: float, efron: bool) -> None:
+        super().__init__(block.start, block.stop, block.event, block.weight, origin)
+        self.late_entry, self.ties = bool(self.entry.any()), _Ties(self, efron)
 
 
 class _Ties:
@@ -64,7 +46,7 @@ class _Ties:
 class PartialLikelihood:
     """The likelihood at one linear predictor. Columns `z` of covariates have shape (columns, rows)."""
 
-    def __init__(self, sets: RiskSets, x: DesignMatrix, predictor: Floats) -> None:
+    def __init__(self, sets: CoxRiskSets, x: DesignMatrix, predictor: Floats) -> None:
         self.sets, self.x, ties = sets, x, sets.ties
         self.risk = sets.weight * np.exp(predictor)
         self._at_risk = sets.spans.at_risk(self.risk[None])[0]

@@ -1,4 +1,4 @@
-"""The columns of a linear model: centred, scaled to a range of 1, and guarded against wild values."""
+"""The columns of a linear model: centred, and scaled to a range of 1."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,43 +6,31 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ...arrays import Bools, Floats, Ints, sum_by
+from ...arrays import Floats, Ints, sum_by
 from ...data.block import Block
 from ...data.encoding import RARE_EVENTS, Covariate, Design, Encoding
 from ...data.source import Source
-from ...storage import storable
+from ...model.records import expect
 from .design_matrix import DesignMatrix, scaled_columns
 
-WILD_GAP = 100  # a value is wild if its distance from the rest is this many times their range
-_MOST_WILD = 200  # at each end of a column
 _FURTHEST = 1e12  # ranges beyond the data that a new value may lie, so that nothing overflows
-RARE_VARIANCE = 0.25  # of a rare level's log hazard ratio, before the data are seen
+# Of a rare level's log hazard ratio before the data are seen, so that most lie within a factor of e. What the
+# other levels show moves it, within these bounds.
+RARE_VARIANCE, _LEVEL_VARIANCES = 0.25, (0.04, 1.0)
 
 
-@storable("linear-terms")
 @dataclass(frozen=True)
 class Regressors:
-    """The columns of `encoding.design`. Arrays have one entry a covariate."""
+    """The columns of `encoding.design`."""
 
     encoding: Encoding
-    low: Floats  # the range of the values that are not wild
-    high: Floats
-    centre: Floats
+    settings: Floats  # a line a covariate: the least and greatest value allowed, the centre, and the unit
 
     @classmethod
-    def of(cls, source: Source) -> "Regressors":
-        return source.remember(cls, lambda: cls._measure(source))
-
-    @classmethod
-    def _measure(cls, source: Source) -> "Regressors":
-        encoding = source.encoding
-        low, high = np.array([(c.low, c.high) for c in encoding.covariates]).reshape(-1, 2).T.copy()
-        tame = _tame_ranges(source, low, high)
-        low[list(tame)], high[list(tame)] = np.reshape(list(tame.values()), (-1, 2)).T
-        centre = encoding.typical.copy()
-        if tame:
-            centre[list(tame)] = _clipped_means(source, list(tame), low, high)
-        return cls(encoding, low, high, centre)
+    def of(cls, encoding: Encoding) -> "Regressors":
+        low, high = np.reshape([(c.low, c.high) for c in encoding.covariates], (-1, 2)).T
+        ends = np.clip([low - _FURTHEST * (high - low), high + _FURTHEST * (high - low)], *encoding.limits)
+        return cls(encoding, np.c_[ends.T, encoding.typical, high - low])
 
     @property
     def design(self) -> Design:
@@ -54,19 +42,14 @@ class Regressors:
     @cached_property
     def scale(self) -> Floats:
         """Each column's unit: a coefficient here is the user's coefficient times this."""
-        return np.where(self.design.numeric, (self.high - self.low)[self.design.covariate], 1.0)
-
-    @cached_property
-    def wild(self) -> Bools:
-        """Whether each covariate had wild values, and so is held within the range of the others."""
-        ranges = zip(self.encoding.covariates, self.low, self.high, strict=True)
-        return np.array([(c.low, c.high) != (low, high) for c, low, high in ranges], dtype=bool)
+        return np.where(self.design.numeric, self.settings[self.design.covariate, 3], 1.0)
 
     def matrix(self, x: Floats, rows: Ints | None = None) -> DesignMatrix:
         """The columns for these rows of coded covariates; for all by default."""
         design, rows = self.design, np.arange(len(x)) if rows is None else rows
         used = design.covariate[design.numeric]
-        numbers = scaled_columns(x, rows, used, self._settings)
+        expect(x.shape[1] == len(self.settings))  # the compiled loop would read past the row
+        numbers = scaled_columns(x, rows, used, self.settings[used])
         if design.numeric.all():
             return DesignMatrix(design.numeric, numbers, sparse.csr_array((0, len(rows))))
         marked = np.empty((len(rows), len(self._lookups)), dtype=np.int64)
@@ -81,13 +64,6 @@ class Regressors:
         return DesignMatrix(design.numeric, numbers, indicators)
 
     @cached_property
-    def _settings(self) -> Floats:
-        width = self.high - self.low
-        reach = np.where(self.wild, 0.0, _FURTHEST * width)
-        settings = np.c_[self.low - reach, self.high + reach, self.centre, width]
-        return np.ascontiguousarray(settings[self.design.covariate[self.design.numeric]])
-
-    @cached_property
     def _lookups(self) -> dict[int, Ints]:
         """For each covariate with indicators: the one that each code sets, or -1. Missing comes last."""
         design, lookups = self.design, {}
@@ -99,6 +75,9 @@ class Regressors:
             if covariate.levels and not covariate.missing:
                 lookup[-1] = lookup[int(covariate.typical)]
         return lookups
+
+    def check(self, covariates: int) -> None:
+        expect(self.settings.shape == (covariates, 4), len(self.encoding.covariates) == covariates)
 
     def rare_penalty(self, source: Source) -> Floats:
         """The precision of a normal prior that pulls rare levels' log hazard ratios to their average."""
@@ -134,54 +113,4 @@ def _level_variance(source: Source, j: int, covariate: Covariate) -> float:
     expected = exposure * source.facts.crude_rate
     trust = (expected + 1 / RARE_VARIANCE) ** -2.0
     excess = trust @ ((events - expected) ** 2 - expected)
-    return float(np.clip((excess + 2 * RARE_VARIANCE) / (trust @ expected**2 + 2), 0.04, 1.0))
-
-
-def _tame_ranges(source: Source, low: Floats, high: Floats) -> dict[int, tuple[float, float]]:
-    """For each covariate with wild values, the range of its other values."""
-    numeric = np.array([c.levels is None for c in source.encoding.covariates], dtype=bool)
-    if source.facts.rows < 10 or not numeric.any():
-        return {}
-    # A wild value squeezes nearly all the rest into a sliver of the range, which a few rows will show.
-    stride = max(source.facts.rows // 200, 1)
-    probe = np.sort(np.concatenate(list(source.map(lambda block: block.x[::stride].copy()))), axis=0)
-    present, every = np.count_nonzero(~np.isnan(probe), axis=0), np.arange(len(low))
-    spread = probe[3 * present // 4, every] - probe[present // 4, every]
-    suspects = np.flatnonzero(numeric & ~(spread * WILD_GAP > high - low) & (high > low))
-    most = int(np.clip(source.facts.rows // 50, 2, _MOST_WILD))
-    tails = np.empty((0, len(suspects)))
-    for part in source.map(lambda block: _tails(block.x[:, suspects], most + 1)) if len(suspects) else ():
-        tails = _tails(np.vstack([tails, part]), most + 1)
-    ranges = {int(j): _tame_range(v[~np.isnan(v)], most) for j, v in zip(suspects, tails.T, strict=True)}
-    return {j: ends for j, ends in ranges.items() if ends and ends != (low[j], high[j])}
-
-
-def _tails(values: Floats, count: int) -> Floats:
-    """The `count` least and greatest values of each column, in order, with NaN last."""
-    values = np.sort(values, axis=0)
-    if len(values) <= 2 * count:
-        return values
-    top = np.maximum(np.count_nonzero(~np.isnan(values), axis=0) - count, count)
-    return np.vstack([values[:count], np.take_along_axis(values, top + np.arange(count)[:, None], axis=0)])
-
-
-def _tame_range(values: Floats, most: int) -> tuple[float, float] | None:
-    """Grow the range of all but the `most` outer sorted values at each end, until only wild ones are left."""
-    if len(values) < 2 * most + 2 or values[most] == values[-most - 1]:
-        return None
-    low, high = values[most], values[-most - 1]
-    while True:
-        reach = WILD_GAP * (high - low)
-        near = values[(values >= low - reach) & (values <= high + reach)]
-        if (near[0], near[-1]) == (low, high):
-            return float(low), float(high)
-        low, high = near[0], near[-1]
-
-
-def _clipped_means(source: Source, covariates: list[int], low: Floats, high: Floats) -> Floats:
-    def sums(block: Block) -> tuple[Floats, Floats]:
-        values = np.clip(block.x[:, covariates], low[covariates], high[covariates])
-        return block.weight @ np.nan_to_num(values), block.weight @ ~np.isnan(values)
-
-    total, weight = source.total(sums)
-    return total / weight
+    return float(np.clip((excess + 2 * RARE_VARIANCE) / (trust @ expected**2 + 2), *_LEVEL_VARIANCES))

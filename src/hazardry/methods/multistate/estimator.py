@@ -22,9 +22,9 @@ from ...model.chain import Chain
 from ...model.fit import Fit
 from ...model.process import Asking, CurveOptions, Fitted, ask
 from ...model.question import Transition
+from ...model.records import storable
 from ...model.tables import by_row, standardised
 from ...parallel import single_threaded_blas
-from ...storage import storable
 from ..aggregate.estimator import Hazard
 from .transition_data import of_transition, take_census
 

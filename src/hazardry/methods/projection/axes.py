@@ -11,18 +11,17 @@ from ...data.encoding import RARE_EVENTS, Covariate
 from ...data.facts import Facts
 from ...data.source import Source
 from ...errors import InputError, listing
-from ...storage import storable
 from .bases import BASES, Basis, Histogram, Laguerre, OnePiece, Polynomial, Trigonometric
 from .piecewise import Piecewise
 
 # By the number of covariates, the largest dimension that selection tries in time and in a covariate.
 _LARGEST = ((128, 0), (48, 24), (24, 12), (12, 6))
 _WAVELET_DETAIL = ((128, 0), (64, 64), (32, 16), (16, 4))
+_FEWEST_TRIED, _PER_ROOT_EVENT = 8, 0.41  # few events cannot pay for more, and the sums would only cost time
 _MISSING_CELL = (1.0, 1.125)  # on a number's axis, missing values have this cell to themselves
 _UNALIASED_STEPS = 8  # cells this many recording steps wide hardly notice one more or less
 
 
-@storable("projection-scale")
 @dataclass(frozen=True)
 class Scale:
     """Takes one column of `x` to its axis. Values beyond those seen are held at the edge."""
@@ -90,7 +89,9 @@ def axes_of(source: Source, columns: Sequence[int], basis: str) -> tuple[list[Ba
     _check_covariates(covariates)
     facts, kind = source.facts, BASES[basis]
     (in_time, in_covariate), detail = _LARGEST[len(columns)], _WAVELET_DETAIL[len(columns)]
-    in_covariate = min(in_covariate, max(8, int(0.41 * facts.events ** (1 / (len(columns) + 1)))))
+    in_covariate = min(
+        in_covariate, max(_FEWEST_TRIED, int(_PER_ROOT_EVENT * facts.events ** (1 / (len(columns) + 1))))
+    )
     centre = (facts.mean_event_time - facts.origin) / (facts.end - facts.origin)
     axes, scales = [_time_axis(facts, kind(centre, detail[0]), in_time)], []
     for column, covariate in zip(columns, covariates, strict=True):

@@ -1,34 +1,26 @@
 """Penalised projection: the least-squares estimator of Comte, Gaïffas and Guilloux (2008)."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
 from math import prod
 from numbers import Integral, Real
-from operator import add
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ... import limits
-from ...data.sample import FOLDS
 from ...data.source import Source
 from ...errors import InputError, check_choice, listing
 from ...fitting.estimator import Estimator
-from ...model.fit import Fit
-from ...storage import storable
+from ...fitting.workspace import Workspace
+from ...model.records import storable
 from .axes import BasisAxis, axes_of
 from .bases import BASES
-from .fit import Dimensions, ProjectionFit, Selection, first_minimum
-from .scores import score_products
+from .fit import Dimensions, ProjectionFit, Selection
 from .selection import DEFAULT_K0, collection, select
 from .sums import TensorPlan, TensorSums
-
-_FOLD_RIVALS = 4
-_DRAW_RIVALS = 12
-_RIVAL_FUNCTIONS = 1200  # in all the rivals together
+from .trained import TrainedProjection
 
 _log = logging.getLogger(__name__)
 
@@ -54,6 +46,7 @@ class ProjectionHazard(Estimator[ProjectionFit]):
     """
 
     description = "a least-squares projection on a tensor basis, with its dimensions chosen by a penalty"
+    needs_exact_times = True
 
     def __init__(
         self,
@@ -78,7 +71,7 @@ class ProjectionHazard(Estimator[ProjectionFit]):
         return self._state.dimensions
 
     @property
-    def selection_(self) -> Any:
+    def selection_(self) -> pd.DataFrame:
         """Columns: `dimensions` (a tuple, time first), `size`, `contrast`, `penalty`, `criterion`, `chosen`.
 
         Models too ill-conditioned to be compared are left out.
@@ -95,51 +88,17 @@ class ProjectionHazard(Estimator[ProjectionFit]):
             }
         )
 
-    def _estimate(self, source: Source) -> ProjectionFit:
+    def _train(self, workspace: Workspace) -> TrainedProjection:
         self._check_settings()
+        source, facts = workspace.source, workspace.facts
         axes, scales = axes_of(source, self._columns(source), self.basis)
-        facts = source.facts
         models = collection(axes, facts.events) if self.dimensions is None else [self._fixed(axes, source)]
         _log.info("Summing exposure and events for the projection")
         sums = TensorSums.of(source, TensorPlan.serving(models, axes, scales, facts))
         k0 = DEFAULT_K0[self.penalty] if self.k0 is None else self.k0
         selection = select(source, sums, models, self.penalty, k0)
         fit = replace(sums.fit(selection.best), selection=selection)
-        source.memo["projection", id(fit)] = fit, sums  # saves the draws a pass; holding the fit keeps its id
-        return fit
-
-    def _fold_fits(self, source: Source, fit: ProjectionFit, rows: int) -> Iterator[Fit]:
-        """Each fold chooses among the few best models, from the other folds' sums."""
-        rivals, sample = _rivals(fit, _FOLD_RIVALS), source.sample(rows)
-        layout = self._layout(source, fit, rivals)
-        blocks = [sample.standalone.take(sample.fold == fold) for fold in range(FOLDS)]
-        parts = [TensorSums.of(source.holding(block), layout) for block in blocks]
-        for fold in range(FOLDS):
-            sums = reduce(add, parts[:fold] + parts[fold + 1 :])
-            fits = [sums.fit(model) for model in rivals.models]
-            gains = np.array([f.coefficients.ravel() @ sums.event_sums(f.dimensions) for f in fits])
-            # As a total over subjects, a penalty does not depend on how many they are.
-            yield fits[first_minimum(rivals.penalty * rivals.subjects - gains / fit.span)]
-
-    def _draw(self, source: Source, fit: ProjectionFit, count: int) -> Sequence[Fit]:
-        """Perturb the scores of the best models together, and choose among them again in each draw."""
-        rivals, kept = _rivals(fit, _DRAW_RIVALS), source.memo.get(("projection", id(fit)))
-        sums: TensorSums = kept[1] if kept else TensorSums.of(source, self._layout(source, fit, rivals))
-        models = rivals.models
-        if source.facts.dependent:
-            (variance,) = score_products(source, sums.layout, fit, [models])
-        else:
-            variance = np.block([[sums.event_products(left, right) for right in models] for left in models])
-        values, vectors = np.linalg.eigh(variance)
-        # The symmetric root does not depend on the signs that the eigenvectors happen to have.
-        root = (vectors * np.sqrt(np.where(values > 1e-12 * values[-1], values, 0.0))) @ vectors.T
-        noise = np.random.default_rng(1).standard_normal((count, len(root))) @ root
-        parts = np.split(noise, np.cumsum(rivals.dimensions.prod(axis=1))[:-1], axis=1)
-        events = [sums.event_sums(model) + part for model, part in zip(models, parts, strict=True)]
-        solutions = list(map(sums.solve, models, events))
-        gains = np.column_stack([(a * u).sum(axis=1) for a, u in zip(solutions, events, strict=True)])
-        chosen = map(first_minimum, rivals.penalty * rivals.subjects - gains / fit.span)
-        return [sums.layout.fit(models[k], solutions[k][draw].copy()) for draw, k in enumerate(chosen)]
+        return TrainedProjection(self._train, workspace, fit, fit.coefficients.size, sums, selection)
 
     def _describe(self) -> list[str]:
         fit, names = self._state, self._model.encoding.names
@@ -152,9 +111,6 @@ class ProjectionHazard(Estimator[ProjectionFit]):
         if flat := [axis for size, axis in zip(fit.dimensions[1:], axes[1:], strict=True) if size == 1]:
             lines.append(f"It found no effect of {listing(flat)} on the hazard.")
         return lines
-
-    def _layout(self, source: Source, fit: ProjectionFit, rivals: Selection) -> TensorPlan:
-        return TensorPlan.serving(rivals.models, *axes_of(source, fit.columns, self.basis), source.facts)
 
     def _check_settings(self) -> None:
         check_choice("basis", self.basis, BASES)
@@ -195,20 +151,12 @@ class ProjectionHazard(Estimator[ProjectionFit]):
         return model
 
 
-def _whole_numbers(setting: Any) -> tuple[int, ...] | None:
-    items = list(setting) if np.iterable(setting) else [setting]
-    return tuple(map(int, items)) if all(isinstance(item, Integral) for item in items) else None
+def _whole_numbers(setting: object) -> tuple[int, ...] | None:
+    items = list(setting) if isinstance(setting, Iterable) else [setting]
+    whole = tuple(int(item) for item in items if isinstance(item, Integral))
+    return whole if len(whole) == len(items) else None
 
 
 def _selection(fit: ProjectionFit) -> Selection:
     assert fit.selection is not None
     return fit.selection
-
-
-def _rivals(fit: ProjectionFit, count: int) -> Selection:
-    """The chosen model and the next best."""
-    table = _selection(fit)
-    chosen = first_minimum(table.criterion)
-    order = np.argsort(table.criterion, kind="stable")[:count]
-    affordable = np.cumsum(table.dimensions[order].prod(axis=1)) <= _RIVAL_FUNCTIONS
-    return table.take(np.union1d(order[affordable], [chosen]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...model.fit import Fit
-from ...storage import storable
+from ...model.records import expect, positions, storable
 from .axes import Scale
 from .clipped import positive_integral
 from .piecewise import Piecewise, row_products
@@ -16,7 +16,6 @@ Dimensions = tuple[int, ...]  # of each axis, time first
 _TIE = 1e-10
 
 
-@storable("projection-selection")
 @dataclass(frozen=True)
 class Selection:
     """The models compared, smallest first. Contrasts and penalties are per subject, in the hazard's unit."""
@@ -48,7 +47,7 @@ def first_minimum(criterion: Floats) -> int:
     return int(np.argmax(criterion <= least + _TIE * abs(least)))
 
 
-@storable("projection-fit")
+@storable("tensor")
 @dataclass(frozen=True)
 class ProjectionFit(Fit):
     """max(0, sum of a[k, j] psi_k(t) phi_j(x)). It reads only the columns of `x` that its scales name."""
@@ -75,8 +74,10 @@ class ProjectionFit(Fit):
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         return positive_integral(self.spaces[0], self.time_coefficients(x), (times - self.origin) / self.span)
 
-    def effective_parameters(self) -> float:
-        return float(self.coefficients.size)
+    def check(self, covariates: int) -> None:
+        in_time, *others = self.dimensions
+        expect(self.span > 0, len(others) == len(self.scales), positions(self.columns, covariates))
+        expect(self.coefficients.shape == (in_time, np.prod(others)))
 
     def time_coefficients(self, x: Floats) -> Floats:
         """Each row's unclipped hazard in the time basis, with shape (rows, time functions)."""

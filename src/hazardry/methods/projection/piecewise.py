@@ -8,12 +8,11 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from ...arrays import Floats, Ints
-from ...storage import storable
+from ...model.records import expect, increasing
 
 EDGE_SLACK = 1e-10  # so that rounding never moves a point on an edge into the next cell
 
 
-@storable("piecewise")
 @dataclass(frozen=True)
 class Piecewise:
     """Functions that are polynomials in each cell (edges[c], edges[c + 1]]. Call it to evaluate them."""
@@ -45,6 +44,10 @@ class Piecewise:
             inside = np.flatnonzero(cells == cell)
             values[inside] = powers[inside] @ coefficients
         return values
+
+    def check(self, covariates: int) -> None:
+        expect(increasing(self.edges), self.coefficients.ndim == 3, self.coefficients.size)
+        expect(len(self.coefficients) == len(self.edges) - 1)
 
     def normalised(self) -> "Piecewise":
         """Each function scaled so that its square integrates to 1."""

@@ -17,21 +17,23 @@ from .moments import contract, unpack
 from .scores import score_products
 from .sums import TensorSums
 
-DEFAULT_K0 = {"trace": 3.5, "sup": 2.0}
-_MOST_FUNCTIONS = 400
-_EVENTS_PER_FUNCTION = 4
+DEFAULT_K0 = {"trace": 3.5, "sup": 2.0}  # docs/projection.md has how they were calibrated
+# The theory asks for at most about the root of the sample size. These allow a little more, as far as there
+# are a few events for each function and the solves stay quick.
+_MOST_FUNCTIONS, _EVENTS_PER_FUNCTION, _FREE_FUNCTIONS, _PER_ROOT_EVENT = 400, 4, 20, 1.25
 _PILOT_K0 = 10.0  # a cautious pilot, which leaves the differences between subjects in its residuals
-_SUP_POINTS = 17
-_LEAST_SPREAD = 20.0
+_SUP_POINTS = 17  # on each axis, besides two for each function
+_LEAST_SPREAD = 20.0  # tolerated however few the subjects
 _SPREAD_PER_SUBJECT = 0.5  # the most that mean variance over the box may be, against that over the exposure
 
-Run = list[Dimensions]  # models that differ only in time, each the first functions of the next
+Ladder = list[Dimensions]  # models that differ only in time, each the first functions of the next
 
 
 def collection(axes: Sequence[BasisAxis], events: float) -> list[Dimensions]:
     """The models to compare. More events allow more functions."""
     events *= 1 + 1e-9
-    most = max(min(events / _EVENTS_PER_FUNCTION, 20 + 1.25 * np.sqrt(events), _MOST_FUNCTIONS), 1)
+    most = min(_FREE_FUNCTIONS + _PER_ROOT_EVENT * np.sqrt(events), _MOST_FUNCTIONS)
+    most = max(min(events / _EVENTS_PER_FUNCTION, most), 1)
     return [model for model in product(*(axis.ladder for axis in axes)) if prod(model) <= most]
 
 
@@ -82,7 +84,7 @@ def _dependent_traces(source: Source, sums: TensorSums, traces: Selection, k0: f
     traces = traces.take(np.flatnonzero((traces.dimensions <= _times(traces, k0).best).all(axis=1)))
     runs = _runs(sums.layout.axes[0], traces.models)
     pilot = sums.fit(_times(traces, _PILOT_K0).best)
-    variances = score_products(source, sums.layout, pilot, [run[-1:] for run in runs])
+    variances = score_products(source, pilot, [sums.layout.spaces(run[-1]) for run in runs])
     found = {}
     for run, variance in zip(runs, variances, strict=True):
         gram = sums.gram(run[-1])
@@ -92,14 +94,14 @@ def _dependent_traces(source: Source, sums: TensorSums, traces: Selection, k0: f
     return replace(traces, penalty=np.array([found[model] for model in traces.models]) / _scale(source.facts))
 
 
-def _runs(time: BasisAxis, models: list[Dimensions]) -> list[Run]:
-    runs: dict[Dimensions, Run] = {}
+def _runs(time: BasisAxis, models: list[Dimensions]) -> list[Ladder]:
+    runs: dict[Dimensions, Ladder] = {}
     for model in sorted(models):
         runs.setdefault((*model[1:], time.basis.family(model[0])), []).append(model)
     return [runs[key] for key in sorted(runs)]
 
 
-def _matrices(sums: TensorSums, runs: list[Run]) -> Iterator[tuple[Run, Floats, Floats, Floats]]:
+def _matrices(sums: TensorSums, runs: list[Ladder]) -> Iterator[tuple[Ladder, Floats, Floats, Floats]]:
     """G, u and V of each run's largest model. Runs on the same covariate spaces share most of the work."""
     layout, shared = sums.layout, None
     for run in runs:

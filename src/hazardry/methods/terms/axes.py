@@ -8,29 +8,17 @@ import numpy as np
 from ...arrays import Floats, sum_by
 from ...data.block import Block
 from ...data.encoding import Covariate
-from ...numerics.shapes import locate, quantiles, smooth_shapes, standardised, usual_range, warped
-from ...storage import storable
+from ...numerics.shapes import locate, quantiles, smooth_shapes, standardised, warped
+from .kinds import TermKind
+from .terms import Factor
 
 SHAPES = 8  # that are screened, and that interactions use
-_CURVE_SHAPES = 16  # of a main effect, given enough rows
-INDEX = -1  # the column of a factor that is a function of the single index
-MANY_LEVELS = 40
+_MANY_ROWS = 4000  # past which a main effect can use twice the shapes, on finer knots
+_KNOTS = 96, 224  # enough that the table's straight pieces do not show in the roughest shape
+_EVEN_KNOTS = 24  # added to the quantiles, for thin tails
+MANY_LEVELS = 40  # past which a category's contrasts would crowd out all other terms
 _FLAG_JUMP = 4.0  # twice that of a flag that half the rows have
-_MANY_ROWS = 4000
-
-
-@storable("factor")
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """Functions of one column of `x`, linear between the knots and constant beyond them."""
-
-    column: int
-    knots: Floats
-    table: Floats  # (knots + 1, functions); the last row holds the values for a missing covariate
-
-    @property
-    def width(self) -> int:
-        return len(self.table[0])
+_INDEX_KNOTS = np.linspace(-0.05, 1.05, 111)  # the index moves as its direction is fitted, so it gets room
 
 
 def row_mass(block: Block) -> Floats:
@@ -48,7 +36,7 @@ class Axis:
     mass: Floats  # at each knot, then where missing
     shapes: Floats  # a table of functions, from plain to rough
     roughness: Floats  # of each shape
-    plain: tuple[tuple[str, Factor], ...]  # by the kind of term each makes
+    plain: tuple[tuple[TermKind, Factor], ...]  # by the kind of term each makes
     ordered: bool
 
     @classmethod
@@ -58,8 +46,8 @@ class Axis:
         if covariate is not None and covariate.level_rows is not None:
             return cls._categorical(column, covariate.level_rows, values, mass)
         knots = _knots(values[present], mass[present])
-        if covariate is None:  # the index moves as its direction is fitted, so it gets room
-            knots = knots[0] + np.linspace(-0.05, 1.05, 111) * max(np.ptp(knots), 1.0)
+        if covariate is None:
+            knots = knots[0] + _INDEX_KNOTS * max(np.ptp(knots), 1.0)
         elif len(knots) == 1:  # a rare flag can be absent from a sample, and still matter in the whole data
             knots = np.unique([covariate.low, covariate.high])
         return cls._numeric(column, knots, values, mass)
@@ -70,24 +58,17 @@ class Axis:
         known = (mass[:-1] + 1e-9) / (mass[:-1] + 1e-9).sum()
         tables, shapes = [], np.zeros((len(knots), 0))
         if len(knots) > 1:
-            count = SHAPES if len(values) < _MANY_ROWS else _CURVE_SHAPES
+            count = SHAPES if len(values) < _MANY_ROWS else 2 * SHAPES
             position = warped(knots, known)
             shapes = _tempered(smooth_shapes(knots if position is None else position, known, count))
-            tables.append(("linear", _with_missing(shapes[:, :1])))
+            tables.append((TermKind.LINEAR, _with_missing(shapes[:, :1])))
             if position is not None:
-                tables.append(("linear", _with_missing(standardised(knots[:, None], known))))
+                tables.append((TermKind.LINEAR, _with_missing(standardised(knots[:, None], known))))
         if np.isnan(values).any():
-            tables.append(("missing", 2 * ((np.arange(len(mass)) == len(knots)) - mass[-1])[:, None]))
+            tables.append((TermKind.MISSING, 2 * ((np.arange(len(mass)) == len(knots)) - mass[-1])[:, None]))
         plain = tuple((kind, Factor(column, knots, table)) for kind, table in tables)
-        return cls(
-            column,
-            knots,
-            mass,
-            _with_missing(shapes),
-            np.arange(1.0, shapes.shape[1] + 1, dtype=np.float64),
-            plain,
-            True,
-        )
+        roughness = np.arange(1.0, shapes.shape[1] + 1, dtype=np.float64)
+        return cls(column, knots, mass, _with_missing(shapes), roughness, plain, True)
 
     @classmethod
     def _categorical(cls, column: int, level_rows: Floats, values: Floats, row_masses: Floats) -> "Axis":
@@ -104,11 +85,10 @@ class Axis:
         contrasts = indicators @ np.linalg.eigh((indicators.T * mass) @ indicators)[1][:, :0:-1]
         contrasts *= np.where(contrasts[seen[0]] < 0, -1.0, 1.0)
         indicators = _tempered(standardised(contrasts, mass), flag=True) if len(seen) == 2 else contrasts
-        plain = [("linear" if len(seen) == 2 else "levels", Factor(column, knots, indicators))] * (
-            len(seen) > 1
-        )
+        kind = TermKind.LINEAR if len(seen) == 2 else TermKind.LEVELS
+        plain = [(kind, Factor(column, knots, indicators))] * (len(seen) > 1)
         if len(seen) > MANY_LEVELS:
-            plain = [("many levels", Factor(column, knots, np.zeros((levels + 1, 0))))]
+            plain = [(TermKind.MANY_LEVELS, Factor(column, knots, np.zeros((levels + 1, 0))))]
         shapes = np.ascontiguousarray(indicators[:, :SHAPES])
         return cls(column, knots, mass, shapes, np.ones(shapes.shape[1]), tuple(plain), False)
 
@@ -137,15 +117,13 @@ def _knots(values: Floats, mass: Floats) -> Floats:
     distinct, position = np.unique(values, return_inverse=True)
     if not len(distinct):
         return np.zeros(1)
-    low, high = usual_range(distinct)
-    usual = (distinct >= low) & (distinct <= high)
-    distinct, mass = distinct[usual], sum_by(position, mass)[0][usual]
-    count = 96 if len(values) < _MANY_ROWS else 224
+    (low, high), mass = distinct[[0, -1]], sum_by(position, mass)[0]
+    count = _KNOTS[len(values) >= _MANY_ROWS]
     if len(distinct) <= count:
         return distinct
-    even = np.linspace(low, high, 24)
+    even = np.linspace(low, high, _EVEN_KNOTS)
     knots = np.sort(np.r_[quantiles(distinct, mass + 1e-12, np.arange(1, count) / count), even])
-    return knots[np.diff(knots, prepend=-np.inf) > 1e-9 * (high - low)]
+    return np.asarray(knots[np.diff(knots, prepend=-np.inf) > 1e-9 * (high - low)])
 
 
 def _knot_mass(knots: Floats, values: Floats, mass: Floats) -> Floats:

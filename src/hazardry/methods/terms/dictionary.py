@@ -6,26 +6,31 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Floats
-from ...data.source import Source
+from ...data.block import PIECE_ROWS, Block
 from ...fitting.baseline import TimeShapes
-from ...numerics.cells import events_and_exposure
-from .axes import Axis, Factor, row_mass
-from .families import AcceleratedFamily
-from .terms import Term
+from ...fitting.likelihood import PooledRows
+from ...fitting.workspace import Subsample
+from .axes import Axis, row_mass
+from .kinds import TermKind
+from .lifetimes import LifetimeLink
+from .structure import FactorValues
+from .terms import Factor, Term
+
+PAIR_SHAPES = 3  # of each covariate in an interaction: nine coefficients are all that most data can carry
 
 
 @dataclass(frozen=True)
 class TermPattern:
     """A kind of term for any covariate or pair: which of their shapes, and which functions of time."""
 
-    kind: str
+    kind: TermKind
     shapes: tuple[int, int]  # from this roughness to that one, inclusive
     times: tuple[int, ...]  # positions in `Clock.functions`
 
 
 @dataclass(frozen=True)
 class Clock:
-    """A family's functions of time (of its channels, in general) and the terms that use them."""
+    """A link's functions of time (of its channels, in general) and the terms that use them."""
 
     functions: tuple[Floats, ...]  # the first is that of an effect that does not change
     baseline: tuple[Term, ...]
@@ -40,70 +45,82 @@ class Clock:
     @cached_property
     def ripple(self) -> Term:
         cells = len(self.functions[0])
-        return Term("ripple", (), tuple(np.eye(cells)), np.ones(cells))
+        return Term(TermKind.RIPPLE, (), tuple(np.eye(cells)), np.ones(cells))
 
     @classmethod
-    def for_cells(cls, source: Source, edges: Floats) -> "Clock":
-        block = source.sample().block
-        events = events_and_exposure(
-            edges, block.start, block.stop, block.event.astype(np.float64), block.weight
-        )[0]
+    def for_cells(cls, block: Block, edges: Floats) -> "Clock":
+        events = PooledRows(edges, block).totals().events
         shapes = TimeShapes.of(edges, events)
         constant, smooth = np.ones(len(events)), tuple(np.ascontiguousarray(shapes.smooth.T))
-        baseline = [_baseline("intercept", constant)]
-        singles = [TermPattern("curve", (2, 16), (0,))]
+        baseline = [_baseline(TermKind.INTERCEPT, constant)]
+        singles = [TermPattern(TermKind.CURVE, (2, 16), (0,))]
         if len(events) > 1:
-            baseline += [_baseline("log time", shapes.log), _baseline("time", shapes.line)]
-            baseline += [_baseline("smooth time", *smooth)]
+            baseline += [_baseline(TermKind.LOG_TIME, shapes.log), _baseline(TermKind.TIME, shapes.line)]
+            baseline += [_baseline(TermKind.SMOOTH_TIME, *smooth)]
             rough = tuple(range(3, 3 + len(smooth)))
-            singles += [TermPattern("trend", (1, 1), (k,)) for k in (1, 2)]
-            singles += [TermPattern("curved trend", (1, 4), (k,)) for k in (1, 2)]
-            singles += [TermPattern("drift", (1, 1), rough[:6]), TermPattern("surface", (1, 4), rough[:4])]
-            singles += [TermPattern("fine surface", (1, 7), rough[:8])]
-        pairs = (*_STEADY_PAIRS, TermPattern("product trend", (1, 1), (2,)))
+            singles += [TermPattern(TermKind.TREND, (1, 1), (k,)) for k in (1, 2)]
+            singles += [TermPattern(TermKind.CURVED_TREND, (1, 4), (k,)) for k in (1, 2)]
+            singles += [
+                TermPattern(TermKind.DRIFT, (1, 1), rough[:6]),
+                TermPattern(TermKind.SURFACE, (1, 4), rough[:4]),
+            ]
+            singles += [TermPattern(TermKind.FINE_SURFACE, (1, 7), rough[:8])]
+        pairs = (*_STEADY_PAIRS, TermPattern(TermKind.PRODUCT_TREND, (1, 1), (2,)))
         return cls(
             (constant, shapes.log, shapes.line, *smooth[:8]), tuple(baseline), tuple(singles), pairs, True
         )
 
     @classmethod
     def for_location_and_scale(cls) -> "Clock":
-        location, scale = AcceleratedFamily.LOCATION, AcceleratedFamily.SCALE
-        baseline = _baseline("intercept", location), _baseline("intercept", scale)
+        location, scale = LifetimeLink.LOCATION, LifetimeLink.SCALE
+        baseline = _baseline(TermKind.INTERCEPT, location), _baseline(TermKind.INTERCEPT, scale)
         singles = (
-            TermPattern("curve", (2, 16), (0,)),
-            TermPattern("trend", (1, 1), (1,)),
-            TermPattern("curved trend", (1, 4), (1,)),
+            TermPattern(TermKind.CURVE, (2, 16), (0,)),
+            TermPattern(TermKind.TREND, (1, 1), (1,)),
+            TermPattern(TermKind.CURVED_TREND, (1, 4), (1,)),
         )
         return cls((location, scale), baseline, singles, _STEADY_PAIRS, False)
 
 
-_STEADY_PAIRS = TermPattern("product", (1, 1), (0,)), TermPattern("pair", (1, 3), (0,))
+_STEADY_PAIRS = TermPattern(TermKind.PRODUCT, (1, 1), (0,)), TermPattern(TermKind.PAIR, (1, 3), (0,))
 
 
-def _baseline(kind: str, *times: Floats) -> Term:
+def _baseline(kind: TermKind, *times: Floats) -> Term:
     return Term(kind, (), times, np.arange(1.0, len(times) + 1, dtype=np.float64))
 
 
-class Dictionary:
-    """Terms on the covariates of a source that is held in memory. Equal requests give the same term."""
+class SharedAxes:
+    """What every search on one sample evaluates alike."""
 
-    def __init__(self, source: Source, clock: Clock) -> None:
-        self.clock = clock
-        self._source, self._terms = source, dict[object, Term | None]()
+    def __init__(self, sample: Subsample) -> None:
+        self._block, self._covariates, self._axes = (
+            sample.block,
+            sample.encoding.covariates,
+            dict[int, Axis](),
+        )
+        self.mass, self.clock = row_mass(sample.block), Clock.for_cells(sample.block, sample.edges)
+        self.pieces = [(piece, FactorValues(piece.x)) for piece in sample.block.pieces(PIECE_ROWS)]
 
     def axis(self, column: int) -> Axis:
-        source, block = self._source, self._source.sample().block
-        mass, covariate = source.remember("mass", lambda: row_mass(block)), source.encoding.covariates[column]
-        return source.remember(("axis", column), lambda: Axis.of(column, covariate, block.x[:, column], mass))
+        if column not in self._axes:
+            axis = Axis.of(column, self._covariates[column], self._block.x[:, column], self.mass)
+            self._axes.setdefault(column, axis)  # threads that race all get the first
+        return self._axes[column]
+
+
+class Dictionary:
+    """Terms on a clock's functions of time. Equal requests give the same term."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self._plain: dict[Factor, Term] = {}
+        self._terms: dict[tuple[TermPattern, tuple[Axis, ...]], Term | None] = {}
 
     def plain(self, axis: Axis) -> list[Term]:
         """The covariate's simplest effects."""
-        terms = [self._plain(kind, factor) for kind, factor in axis.plain]
-        return [term for term in terms if term is not None]
-
-    def _plain(self, kind: str, factor: Factor) -> Term | None:
-        roughness = np.ones(factor.width or len(factor.table))
-        return self._terms.setdefault(factor, Term(kind, (factor,), self.clock.functions[:1], roughness))
+        steady = self.clock.functions[:1]
+        terms = (Term(kind, (f,), steady, np.ones(f.width or len(f.table))) for kind, f in axis.plain)
+        return [self._plain.setdefault(term.factors[0], term) for term in terms]
 
     def term(self, pattern: TermPattern, *axes: Axis) -> Term | None:
         """The pattern on these axes, or None where they have too few shapes for it."""
@@ -124,9 +141,6 @@ class Dictionary:
         return Term(
             pattern.kind, tuple(factors), tuple(self.clock.functions[k] for k in pattern.times), roughness
         )
-
-
-PAIR_SHAPES = 3
 
 
 def shape_roughness(pattern: TermPattern, roughness: Floats, factors: int) -> Floats:

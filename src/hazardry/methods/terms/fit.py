@@ -1,4 +1,4 @@
-"""A fitted surface."""
+"""A fitted sum of terms."""
 
 from dataclasses import dataclass
 
@@ -6,52 +6,42 @@ import numpy as np
 
 from ...arrays import Floats
 from ...model.fit import CellFit
-from ...storage import storable
-from .families import Family
+from ...model.records import expect, increasing, storable
+from .links import Link
+from .structure import FactorValues, Structure
 from .sums import Point
-from .terms import FactorValues, Structure
 
 
-@storable("surface-findings")
+@storable("terms")
 @dataclass(frozen=True)
-class Findings:
-    """What the search learned besides the coefficients, from which folds and draws start."""
-
-    variances: Floats  # the ridge prior that gives the coefficients
-    log_odds: Floats  # each term's, a priori
-    weights: Floats  # of each term's slab states, a priori
-    present: Floats  # each term's posterior chance
-    freedom: float
-
-
-@storable("surface-fit")
-@dataclass(frozen=True)
-class SurfaceFit(CellFit):
-    family: Family
+class TermsFit(CellFit):
+    link: Link
     structure: Structure
     coefficients: Floats
     ceiling: float  # products of effects can run away where no event was seen, so the hazard stops here
-    findings: Findings
+    present: Floats  # each term's posterior chance
 
     @property
     def edges(self) -> Floats:  # type: ignore[override]
-        return self.family.edges
+        return self.link.edges
 
     @property
     def point(self) -> Point:
-        return Point(self.family, self.structure, self.coefficients)
+        return Point(self.link, self.structure, self.coefficients)
 
     def rates(self, x: Floats) -> Floats:
-        rates = self.family.rates(self.structure.predictor(self.coefficients, FactorValues(x)))
+        rates = self.link.rates(self.structure.predictor(self.coefficients, FactorValues(x)))
         return np.minimum(rates, self.ceiling, out=rates)
+
+    def check(self, covariates: int) -> None:
+        structure, channels = self.structure, self.link.channels
+        expect(increasing(self.edges), structure.layout.times.shape[0] == channels)
+        expect(self.coefficients.shape == (structure.ends[-1],), self.present.shape == structure.sizes.shape)
 
     def relevance(self, covariates: int) -> Floats:
         """For each covariate, the posterior chance of its likeliest term."""
         chances = np.zeros(covariates + 1)  # the last is the index's
-        for term, present in zip(self.structure.terms, self.findings.present, strict=True):
+        for term, present in zip(self.structure.terms, self.present, strict=True):
             for column in term.columns:
                 chances[column] = max(chances[column], present)
         return chances[:-1]
-
-    def effective_parameters(self) -> float:
-        return self.findings.freedom

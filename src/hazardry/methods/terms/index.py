@@ -5,10 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import Floats
-from .axes import INDEX, Axis, Factor, row_mass
+from .axes import Axis
+from .kinds import Role, TermKind
+from .passes import residuals_of
 from .search import Search
-from .sums import Point, Residuals
-from .terms import FactorValues, Structure, Term
+from .start import ROUGH_FIT
+from .structure import FactorValues, Structure
+from .sums import Point
+from .terms import INDEX, Factor, Term
+
+_WHITENING_RIDGE = 0.05  # keeps nearly collinear covariates from taking over the first guess
+_LINE_NOISE, _CURVE_NOISE = 1.0, 1.5  # standard errors taken off each score; curves are many more
+_TRACE = 0.02  # of each score stays, so that there is a direction even in pure noise
 
 
 @dataclass(frozen=True)
@@ -21,26 +29,23 @@ class Direction:
     @classmethod
     def guess(cls, pilot: Search) -> "Direction | None":
         """From a search with linear effects: the direction that best explains them and the curvature left."""
-        plain = ([f for kind, f in axis.plain if kind in ("linear", "levels")] for axis in pilot.axes)
-        factors = tuple(
-            options[-1] for options in plain if options
-        )  # the last is in the covariate's own scale
+        straight = TermKind.LINEAR, TermKind.LEVELS
+        plain = ([factor for kind, factor in axis.plain if kind in straight] for axis in pilot.axes)
+        factors = tuple(options[-1] for options in plain if options)  # the last is in its own scale
         if not factors:
             return None
-        block, times = pilot.sample.sample().block, pilot.dictionary.clock.matrix[:, :3]
-        rows, mass = FactorValues(block.x), row_mass(block)
-        residuals, features = (
-            Residuals(pilot.point, block, rows),
-            np.concatenate([*map(rows.values, factors)]),
-        )
+        residuals, mass = residuals_of(pilot.point, pilot.sample.block), pilot.shared.mass
+        rows, times = residuals.rows, pilot.dictionary.clock.matrix[:, :3]
+        features = np.concatenate([*map(rows.values, factors)])
         values, vectors = np.linalg.eigh((features * mass) @ features.T)
-        whiten = (vectors / np.sqrt(values + 0.05)) @ vectors.T
+        whiten = (vectors / np.sqrt(values + _WHITENING_RIDGE)) @ vectors.T
         white, score = whiten @ features, residuals.score @ times
         spread = np.sqrt(np.abs((residuals.information @ times**2).sum(axis=0)) + 1e-9)
         effect = pilot.point.structure.predictor(pilot.point.coefficients, rows)[:, 0]
         lines = white @ score / spread
         lines[:, 0] += white @ (mass * (effect - mass @ effect)) * spread[0]
-        lines, curves = _denoised(lines, 1.0), _denoised((white * score[:, 0]) @ white.T / spread[0], 1.5)
+        curves = (white * score[:, 0]) @ white.T / spread[0]
+        lines, curves = _denoised(lines, _LINE_NOISE), _denoised(curves, _CURVE_NOISE)
         best = whiten @ np.linalg.eigh(lines @ lines.T + curves @ curves / 2)[1][:, -1]
         return cls(factors, tuple(np.split(best, np.cumsum([factor.width for factor in factors])[:-1])))
 
@@ -49,13 +54,14 @@ class Direction:
         structure = point.structure
         if structure.anchor is None:
             return None
-        parts = [(term.factors[0], point.coefficients[span]) for term, span in structure.of_group(2)]
+        parts = [
+            (term.factors[0], point.coefficients[span]) for term, span in structure.parts(Role.DIRECTION)
+        ]
         return cls(*zip((structure.anchor, np.ones(1)), *parts, strict=True))
 
     def impose(self, search: Search) -> None:
         """Turn a search that holds only a baseline into one over functions of this index, and fit it."""
-        block = search.sample.sample().block
-        rows, mass = FactorValues(block.x), row_mass(block)
+        rows, mass = FactorValues(search.sample.block.x), search.shared.mass
         parts = list(zip(self.factors, self.weights, strict=True))
         spreads = np.array(
             [np.sqrt(mass @ (weights @ rows.values(factor)) ** 2) for factor, weights in parts]
@@ -63,8 +69,8 @@ class Direction:
         lead, weights = parts.pop(int(spreads.round(9).argmax()))
         scale = spreads.max() * np.sign(weights[np.abs(weights).round(9).argmax()]) or 1.0
         anchor = replace(lead, table=lead.table @ weights[:, None] / scale)
-        search.point = replace(search.point, structure=Structure(search.point.structure.terms, anchor))
-        terms = [Term("direction", (factor,), (), np.ones(factor.width)) for factor, _ in parts]
+        search.solver.point = replace(search.point, structure=Structure(search.point.structure.terms, anchor))
+        terms = [Term(TermKind.DIRECTION, (factor,), (), np.ones(factor.width)) for factor, _ in parts]
         search.change(terms, start=np.concatenate([np.empty(0), *(weights for _, weights in parts)]) / scale)
         index = search.point.structure.index(search.point.coefficients, rows)
         assert index is not None
@@ -72,9 +78,9 @@ class Direction:
         search.axes = (axis,)
         curve = dictionary.term(dictionary.clock.singles[0], axis)
         search.change([*dictionary.plain(axis), *([curve] if curve else [])])
-        search.hold_direction()
-        search.settle(4, tolerance=2.0)
+        search.solver.hold_direction()
+        search.settle(4, tolerance=ROUGH_FIT)
 
 
 def _denoised(z: Floats, cut: float) -> Floats:
-    return np.asarray(np.sign(z) * np.maximum(np.abs(z) - cut, 0.02 * np.abs(z)))
+    return np.asarray(np.sign(z) * np.maximum(np.abs(z) - cut, _TRACE * np.abs(z)))

@@ -15,7 +15,7 @@ from .priors import Beliefs, slab_of
 from .sums import Residuals
 from .terms import Term
 
-_PER_PATTERN = 6
+_PER_PATTERN = 6  # proposed by one screen; the next screen brings more
 _PROMISING = -4.5  # log odds. A score test ignores overlap with the fitted terms, and so understates.
 
 

@@ -1,21 +1,19 @@
 """A hazard that depends on the covariates through one weighted sum of them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from ...data.source import Source
-from ...storage import storable
+from ...fitting.workspace import Subsample
+from ...model.records import storable
 from .accelerated import accelerated_search
-from .estimator import SurfaceEstimator
+from .estimator import TermEstimator
 from .index import Direction
 from .search import Search
 from .start import cell_search, open_covariates
 
 
 @storable("SingleIndexHazard")
-class SingleIndexHazard(SurfaceEstimator):
+class SingleIndexHazard(TermEstimator):
     """alpha(t, v'x), with the direction v and the surface both estimated.
 
     Parameters
@@ -37,7 +35,7 @@ class SingleIndexHazard(SurfaceEstimator):
         return f"one risk score, made of the covariates, that shapes {target}"
 
     @property
-    def direction_(self) -> Any:
+    def direction_(self) -> "pd.Series[float]":
         """The direction v as a pandas series of length 1, in the covariates' own units.
 
         A category has an entry for each level but its first. The largest entry is positive.
@@ -47,20 +45,17 @@ class SingleIndexHazard(SurfaceEstimator):
         tables = {factor.column: (factor.knots, factor.table[:-1] @ weights) for factor, weights in parts}
         entries = {}
         for column, covariate in enumerate(self._model.encoding.covariates):
-            knots, values = tables.get(
-                column, (np.arange(2.0), np.zeros(len(covariate.levels) if covariate.levels else 2))
-            )
+            unused = np.arange(2.0), np.zeros(len(covariate.levels) if covariate.levels else 2)
+            knots, values = tables.get(column, unused)
             if covariate.levels is None:
                 entries[covariate.name] = (values[-1] - values[0]) / (knots[-1] - knots[0])
             else:
                 names = (f"{covariate.name}={level}" for level in covariate.levels[1:])
                 entries |= dict(zip(names, values[1:] - values[0], strict=True))
         series = pd.Series(entries, name="direction", dtype=np.float64)
-        return (
-            series / (np.linalg.norm(series) * np.sign(series[series.abs().idxmax()]))
-            if series.any()
-            else series
-        )
+        if not series.any():
+            return series
+        return series / float(np.linalg.norm(series) * np.sign(max(series, key=abs)))
 
     def _describe(self) -> list[str]:
         direction = self.direction_
@@ -69,7 +64,7 @@ class SingleIndexHazard(SurfaceEstimator):
             f"The score is {' '.join(f'{direction[name]:+.3g} {name}' for name in largest) or 'constant'}."
         ]
 
-    def _begin(self, sample: Source) -> Search:
+    def _begin(self, sample: Subsample) -> Search:
         pilot = self._empty_search(sample)
         open_covariates(pilot)
         search = self._along(Direction.guess(pilot), pilot)
@@ -89,7 +84,7 @@ class SingleIndexHazard(SurfaceEstimator):
         direction.impose(search)
         return search
 
-    def _empty_search(self, sample: Source) -> Search:
+    def _empty_search(self, sample: Subsample) -> Search:
         if self.distribution is None:
-            return cell_search(sample, linear=False)
+            return cell_search(sample, additive=False)
         return accelerated_search(sample, self.distribution)

@@ -3,17 +3,17 @@
 import numpy as np
 
 from ...arrays import Floats
-from ...data.source import Source
 from ...errors import check_choice
-from ...storage import storable
-from .estimator import SurfaceEstimator
+from ...fitting.workspace import Subsample
+from ...model.records import storable
+from .estimator import TermEstimator
 from .places import edges_around_steps
 from .search import Search
 from .start import cell_search, open_covariates
 
 
 @storable("SplineHazard")
-class SplineHazard(SurfaceEstimator):
+class SplineHazard(TermEstimator):
     """The log hazard as a sum of smooth, time-varying, pairwise and stepwise effects.
 
     Each effect has its own smoothness and its own chance of being present, both judged from the data.
@@ -34,7 +34,7 @@ class SplineHazard(SurfaceEstimator):
     def description(self) -> str:  # type: ignore[override]
         return f"smooth effects that {'add to' if self.link == 'identity' else 'multiply'} the hazard"
 
-    def _begin(self, sample: Source, edges: Floats | None = None) -> Search:
+    def _begin(self, sample: Subsample, edges: Floats | None = None) -> Search:
         check_choice("link", self.link, ("log", "identity"))
         search = cell_search(sample, self.link == "identity", edges)
         open_covariates(search)
@@ -44,7 +44,7 @@ class SplineHazard(SurfaceEstimator):
     def _finish(self, search: Search) -> Search:
         """If the hazard jumps in time, search again with finer cells around the jump."""
         search.run(screens=3)
-        edges, extra = search.point.family.edges, edges_around_steps(search.point, search.present)
+        edges, extra = search.point.link.edges, edges_around_steps(search.point, search.present)
         finer = search.sample.facts.recording.edges(np.sort(np.r_[edges, extra]))
         if len(finer) > len(edges):
             search = self._begin(search.sample, finer)

@@ -4,22 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints, kernel, sum_by
 from ...numerics.shapes import nearest
 from ...numerics.shrinkage import log_evidence, log_mean, slab_variances
-from .axes import Axis, Factor
+from .axes import Axis
 from .dictionary import Clock
-from .places import STEPPED, part_gains
+from .kinds import TermKind
+from .places import PLACE_COST, part_gains
 from .priors import Beliefs, slab_of
 from .sums import Point, Residuals
-from .terms import Term
+from .terms import Factor, Term
 
 _BINS = 12  # of each axis, while searching two at once; a step that is found then moves freely
-_PROMISING = -5.0
+_PROMISING = -5.0  # log odds. Screens only propose, and the fit judges, so these constants err toward trying.
+_PROMISING_RIPPLE = -2.0  # stricter, as it brings a coefficient for every cell
+_SEARCH_COST, _OPENING_COST = 2.5, 3.0  # for each step: the log of its 12 bins, and of 20 places once fitted
+_LONE_BONUS = 1.0  # for a single step, whose gain is measured beyond the smooth shapes and so understated
+_NARROWING_BONUS = 2.0  # for a further step in a box, whose other sides are already paid for
+_CURVE_REFUND = 3.0  # the most log odds that a step gains by making a curve unnecessary
+_SHAPE_RIDGE, _STEP_RIDGE = 4.0, 1.5  # precisions, like the prior's, on the smooth shapes and on the step
 
 
 class StepScores(NamedTuple):
@@ -79,48 +86,56 @@ class StepScreen:
         for k, axis in enumerate(self.axes):
             size, curve = len(axis.knots), curves[(axis.column,)] + np.zeros(len(axis.mass))
             gains[k, : size - 1] = _step_gains(scores.knots[:, 0, k, :size], axis.shapes[:size], curve[:size])
-        for odds, (k, cut) in _tops(gains + beliefs.log_odds("step", columns)[:, None] + 1, 3, 1):
-            yield odds, _term("step", (_step(self.axes[k], cut, upper=True),), steady)
+        for odds, (k, cut) in _tops(
+            gains + beliefs.log_odds(TermKind.STEP, columns)[:, None] + _LONE_BONUS, 3, 1
+        ):
+            yield odds, _term(TermKind.STEP, (_step(self.axes[k], cut, upper=True),), steady)
         for r, parent in enumerate(self.parents, 1):
-            yield from self._narrowed(parent, scores.knots[:, r], beliefs.log_odds("corner", columns))
+            yield from self._narrowed(parent, scores.knots[:, r], beliefs.log_odds(TermKind.CORNER, columns))
         if self.axes and scores.boxes.shape[-1] > 1:
-            gains = _quadrant_gains(scores.boxes, beliefs.log_odds("window", columns))
+            gains = _quadrant_gains(scores.boxes, beliefs.log_odds(TermKind.WINDOW, columns))
             for odds, (k, side, time_side, cut, time_cut) in _tops(gains, 2, 2):
                 when = (self._time_bins > time_cut) == time_side
-                yield odds, _term("window", (self._factor(k, cut, side),), when)
+                yield odds, _term(TermKind.WINDOW, (self._factor(k, cut, side),), when)
         first, second = np.triu_indices(len(self.axes), 1)
-        prior = beliefs.log_odds("corner", columns[first], columns[second])
+        prior = beliefs.log_odds(TermKind.CORNER, columns[first], columns[second])
         for odds, (k, side, other_side, cut, other_cut) in _tops(
             _quadrant_gains(scores.corners[:, first, second], prior), 1, 2
         ):
             factors = self._factor(first[k], cut, side), self._factor(second[k], other_cut, other_side)
-            yield odds, _term("corner", factors, steady)
+            yield odds, _term(TermKind.CORNER, factors, steady)
 
     def _in_time(
         self, sums: Floats, beliefs: Beliefs, columns: Ints, curve: Floats
     ) -> Iterator[tuple[float, Term]]:
         cells = np.arange(sums.shape[2])
         evidence = log_evidence(sums[0, 0], sums[1, 0], slab_variances(np.ones(len(cells)))).sum(axis=0)
-        if (odds := float(log_mean(evidence, slab_of("ripple")) + beliefs.log_odds("ripple"))) > -2:
+        if (
+            odds := float(log_mean(evidence, slab_of(TermKind.RIPPLE)) + beliefs.log_odds(TermKind.RIPPLE))
+        ) > _PROMISING_RIPPLE:
             yield odds, self.clock.ripple
         gains = _step_gains(sums[:, 0], self.clock.matrix[:, 3:], curve)
-        for odds, (_, cut) in _tops(gains[None] + beliefs.log_odds("time step") + 1, 1, 1):
-            yield odds, _term("time step", (), cells > cut)
+        for odds, (_, cut) in _tops(gains[None] + beliefs.log_odds(TermKind.TIME_STEP) + _LONE_BONUS, 1, 1):
+            yield odds, _term(TermKind.TIME_STEP, (), cells > cut)
         later = np.cumsum(sums[:, 1:, ::-1], axis=-1)[..., ::-1]
-        gains = part_gains(later[..., 1:], later[..., :1]) + beliefs.log_odds("switch", columns)[:, None]
+        gains = (
+            part_gains(later[..., 1:], later[..., :1]) + beliefs.log_odds(TermKind.SWITCH, columns)[:, None]
+        )
         for odds, (k, cut) in _tops(gains, 1, 1):
             for when in (cells <= cut, cells > cut):
-                yield odds, _term("switch", (self.axes[k].part(0, 1),), when)
+                yield odds, _term(TermKind.SWITCH, (self.axes[k].part(0, 1),), when)
 
     def _narrowed(self, parent: Term, sums: Floats, prior: Floats) -> Iterator[tuple[float, Term]]:
         below = np.cumsum(sums, axis=-1)
         gains = part_gains(below[..., :-2], below[..., -1:]) + prior[:, None]
         for k, axis in enumerate(self.axes):
             gains[k, 0 if axis.column in parent.columns else len(axis.knots) - 1 :] = -np.inf
-        kind = "window" if parent.kind == "window" else "corner"
-        for odds, (k, cut) in _tops(gains + 2, 1, 1):
+        for odds, (k, cut) in _tops(gains + _NARROWING_BONUS, 1, 1):
             for upper in (False, True):
-                yield odds, _term(kind, (*parent.factors, _step(self.axes[k], cut, upper)), parent.times[0])
+                yield (
+                    odds,
+                    _term(parent.kind, (*parent.factors, _step(self.axes[k], cut, upper)), parent.times[0]),
+                )
 
     def _factor(self, k: int, cut: int, upper: int) -> Factor:
         """A step after a coarse bin."""
@@ -134,19 +149,19 @@ def _step(axis: Axis, cut: int, upper: bool) -> Factor:
     return Factor(axis.column, axis.knots, side[:, None].astype(np.float64))
 
 
-def _term(kind: str, factors: tuple[Factor, ...], time: Floats | Bools) -> Term:
-    steps = len(factors) * STEPPED[kind][0] + STEPPED[kind][1]
-    return Term(kind, factors, (np.asarray(time, dtype=np.float64),), np.ones(1), 3.0 * steps)
+def _term(kind: TermKind, factors: tuple[Factor, ...], time: Floats | Bools) -> Term:
+    steps = len(factors) * kind.value.steps_in_factors + kind.value.steps_in_time
+    return Term(kind, factors, (np.asarray(time, dtype=np.float64),), np.ones(1), _OPENING_COST * steps)
 
 
-def _main_curves(point: Point, clock: Clock) -> dict[tuple[int, ...], Any]:
+def _main_curves(point: Point, clock: Clock) -> dict[tuple[int, ...], Floats]:
     """The smooth part of the baseline, under (), and of each covariate's steady effect at its knots."""
-    curves: dict[tuple[int, ...], Any] = defaultdict(float)
-    for term, span in zip(point.structure.terms, point.structure.spans, strict=True):
-        if term.kind in ("linear", "curve"):
-            curves[term.columns] += term.factors[0].table @ point.coefficients[span]
+    curves: dict[tuple[int, ...], Floats] = defaultdict(lambda: np.zeros(1))
+    for term, span in point.structure.parts():
+        if term.kind in (TermKind.LINEAR, TermKind.CURVE):
+            curves[term.columns] = curves[term.columns] + term.factors[0].table @ point.coefficients[span]
         elif term in clock.baseline:
-            curves[()] += point.coefficients[span] @ np.array(term.times)
+            curves[()] = curves[()] + point.coefficients[span] @ np.array(term.times)
     return curves
 
 
@@ -156,7 +171,9 @@ def _step_gains(sums: Floats, shapes: Floats, curve: Floats) -> Floats:
     curve = curve - information @ curve / max(information.sum(), 1e-12)
     above = np.cumsum([(score + information * curve)[::-1], information[::-1]], axis=1)[:, ::-1]
     explained = float(information @ curve**2) / 2
-    instead = part_gains(above[:, 1:], above[:, :1]) - explained - score @ curve + min(explained, 3.0)
+    instead = (
+        part_gains(above[:, 1:], above[:, :1]) - explained - score @ curve + min(explained, _CURVE_REFUND)
+    )
     return np.asarray(np.maximum(instead, _gains_beyond(score, information, shapes)))
 
 
@@ -164,11 +181,11 @@ def _gains_beyond(score: Floats, information: Floats, shapes: Floats) -> Floats:
     """The gain from a step after each slice, beyond that from smooth shapes, which hide most of a jump."""
     basis = np.c_[np.ones(len(score)), shapes]
     weighted = basis * information[:, None]
-    ridge = np.diag(4.0 * np.arange(basis.shape[1]) ** 2 + 1e-3)
+    ridge = np.diag(_SHAPE_RIDGE * np.arange(basis.shape[1]) ** 2 + 1e-3)
     above = np.cumsum(np.c_[score, weighted][::-1], axis=0)[-2::-1]
     overlap = np.linalg.solve(basis.T @ weighted + ridge, above[:, 1:].T).T
     left = np.maximum(above[:, 1] - (overlap * above[:, 1:]).sum(axis=1), 0.0)
-    return np.asarray(0.5 * (above[:, 0] - overlap @ (score @ basis)) ** 2 / (left + 1.5))
+    return np.asarray(0.5 * (above[:, 0] - overlap @ (score @ basis)) ** 2 / (left + _STEP_RIDGE))
 
 
 def _quadrant_gains(histograms: Floats, prior: Floats) -> Floats:
@@ -185,7 +202,7 @@ def _tops(gains: Floats, count: int, steps: int) -> Iterator[tuple[float, tuple[
     """The best place in each of the best few candidates (the first axis), after paying for the search."""
     if not gains.size:
         return
-    flat = gains.reshape(len(gains), -1).round(6) - 1.5 - 2.5 * steps
+    flat = gains.reshape(len(gains), -1).round(6) - PLACE_COST - _SEARCH_COST * steps
     for k in np.argsort(-flat.max(axis=1), kind="stable")[:count]:
         if flat[k].max() > _PROMISING:
             place = np.unravel_index(flat[k].argmax(), gains.shape[1:])

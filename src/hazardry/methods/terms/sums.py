@@ -9,8 +9,9 @@ import numpy as np
 from ...arrays import Floats, sum_by
 from ...data.block import Block
 from ...numerics.shrinkage import Quadratic
-from .families import Family
-from .terms import FactorValues, Structure
+from .kinds import Role
+from .links import Link
+from .structure import FactorValues, Structure
 
 _INDEX_STEP = 0.001  # for the predictor's slope along the index, which has a spread of 1 or more
 
@@ -22,8 +23,8 @@ class NewtonSums(NamedTuple):
     diagonal: Floats
 
     def quadratic(self, structure: Structure, point: Floats) -> Quadratic:
-        gradient, size = self.gradient.copy(), structure.ends[2]
-        for _, span in structure.of_group(3):  # what all the levels share is the intercept's to fit
+        gradient, size = self.gradient.copy(), structure.ends[Role.DIRECTION]
+        for _, span in structure.parts(Role.LEVELS):  # what all the levels share is the intercept's to fit
             information = self.diagonal[span.start - size : span.stop - size]
             gradient[span] -= information * gradient[span].sum() / information.sum()
         return Quadratic.around(point, gradient, self.dense, self.diagonal)
@@ -33,7 +34,7 @@ class NewtonSums(NamedTuple):
 class Point:
     """A surface with given coefficients."""
 
-    family: Family
+    link: Link
     structure: Structure
     coefficients: Floats
 
@@ -46,12 +47,8 @@ class Residuals:
         structure = self.structure = point.structure
         self.index = structure.index(point.coefficients, rows)
         self.features = structure.features(rows, self.index)
-        found = point.family.derivatives(structure.predictor(point.coefficients, rows, self.features), block)
-        self.log_likelihood, self.score, self.information = (
-            found.log_likelihood,
-            found.score,
-            found.information,
-        )
+        predictor = structure.predictor(point.coefficients, rows, self.features)
+        self.log_likelihood, self.score, self.information = point.link.derivatives(predictor, block)
 
     @cached_property
     def time_scores(self) -> Floats:
@@ -80,10 +77,10 @@ class Residuals:
         structure, layout = self.structure, self.structure.layout
         gradient = [(self.features @ self.time_scores.T)[layout.feature, layout.time]]
         dense, diagonal = self._information(), [np.empty(0)]
-        if structure.ends[2] > structure.ends[1]:
+        if structure.ends[Role.DIRECTION] > structure.ends[Role.EFFECT]:
             gradient.append(self._direction_scores().sum(axis=1))
             dense = self._with_direction(dense)
-        for term, _ in structure.of_group(3):
+        for term, _ in structure.parts(Role.LEVELS):
             levels, time = self.rows.levels(term.factors[0]), term.times[0]
             totals = sum_by(levels, self.score @ time, self.information @ time**2, groups=len(term.roughness))
             gradient.append(totals[0])
@@ -91,7 +88,7 @@ class Residuals:
         return NewtonSums(self.log_likelihood, np.concatenate(gradient), dense, np.concatenate(diagonal))
 
     def _information(self) -> Floats:
-        layout, (base, size) = self.structure.layout, self.structure.ends[:2]
+        layout, (base, size) = self.structure.layout, self.structure.ends[: Role.DIRECTION]
         dense = np.empty((size, size))
         # The baseline has many functions of time but one feature, so it sums over rows first.
         by_channel = (self.features @ self.information)[layout.feature] * layout.times.T[layout.time]

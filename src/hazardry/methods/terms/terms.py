@@ -1,156 +1,90 @@
-"""A predictor as a sum of terms, each a product of functions of covariates and of time."""
+"""A term: a product of functions of covariates and of time."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
-from ...arrays import Floats, Ints
-from ...numerics.shapes import locate, look_up, nearest
-from ...storage import storable
-from .axes import INDEX, Factor
+from ...arrays import Floats
+from ...model.records import expect, increasing
+from ...numerics.shrinkage import UNSHRUNK_VARIANCE, opening_variances
+from .kinds import Role, Status, TermKind, Traits
+
+INDEX = -1  # the column of a factor that is a function of the single index
+# The posterior chance below which a term is set aside. A step's is higher: a screen can find its place anew.
+_NEGLIGIBLE, _NEGLIGIBLE_STEP = 0.01, 0.1
+_UNNOTICED = 0.1  # coefficients this small in all can go without another Newton step
 
 
-@storable("term")
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Functions of one column of `x`, linear between the knots and constant beyond them."""
+
+    column: int
+    knots: Floats
+    table: Floats  # (knots + 1, functions); the last row holds the values for a missing covariate
+
+    @property
+    def width(self) -> int:
+        return len(self.table[0])
+
+    def check(self, covariates: int) -> None:
+        expect(increasing(self.knots, 1), self.table.ndim == 2, len(self.table) == len(self.knots) + 1)
+        expect(0 <= self.column < covariates or (self.column == INDEX and len(self.knots) > 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """One coefficient for each product of a function from every factor and a function of time."""
 
-    kind: str  # its entry in the prior's table
+    kind: TermKind
     factors: tuple[Factor, ...]
     times: tuple[Floats, ...]  # each with one value a channel; none for a part of the index's direction
     roughness: Floats  # of each coefficient, with time varying fastest
     cost: float = 0.0  # log prior odds lost by having chosen where its steps lie
+    status: Status = Status.SELECTED
+
+    @property
+    def traits(self) -> Traits:
+        return self.kind.value
 
     @property
     def columns(self) -> tuple[int, ...]:
         return tuple(factor.column for factor in self.factors)
 
     @property
-    def group(self) -> int:
-        """Terms are kept in this order: baseline, covariate effects, direction, huge categories."""
-        return 3 if self.kind == "many levels" else 2 if not self.times else 1 if self.factors else 0
+    def steps(self) -> list[int | None]:
+        """Its parts that are steps: a factor's position, or None for time."""
+        in_factors = range(len(self.factors)) if self.traits.steps_in_factors else ()
+        return [*in_factors, *[None] * self.traits.steps_in_time]
 
+    def step(self, part: int | None) -> Floats:
+        """That part's value at each knot or cell."""
+        return self.times[0] if part is None else self.factors[part].table[:-1, 0]
 
-class FactorValues:
-    """Coded covariates that remember the factors evaluated on them."""
+    def with_step(self, part: int | None, step: Floats) -> "Term":
+        if part is None:
+            return replace(self, times=(step,))
+        factors = list(self.factors)
+        factors[part] = replace(factors[part], table=np.append(step, step[len(step) // 2])[:, None])
+        return replace(self, factors=tuple(factors))
 
-    def __init__(self, x: Floats) -> None:
-        self.x = x
-        self._positions: dict[tuple[int, int], tuple[Floats, Floats]] = {}
-        self._values: dict[Factor, Floats] = {}
+    def opening_variances(self) -> Floats:
+        """A ridge prior under which the term is on, at its kind's typical size."""
+        if self.status is Status.UNSHRUNK:
+            return np.full(len(self.roughness), UNSHRUNK_VARIANCE)
+        return opening_variances(self.traits.amplitude**2, self.roughness)
 
-    def positions(self, column: int, knots: Floats) -> Floats:
-        key = column, id(knots)
-        if key not in self._positions:
-            self._positions[key] = locate(knots, self.x[:, column]), knots  # held, so its id stays its own
-        return self._positions[key][0]
+    def is_idle(self, chance: float, coefficients: Floats) -> bool:
+        """Whether it is unlikely, and already so small that the fit will not notice its going."""
+        unlikely = chance < (_NEGLIGIBLE_STEP if self.steps else _NEGLIGIBLE)
+        return unlikely and not self.traits.lasting and bool(np.abs(coefficients).sum() < _UNNOTICED)
 
-    def values(self, factor: Factor, index: Floats | None = None) -> Floats:
-        """Shape (functions, rows)."""
-        if factor.column == INDEX and index is not None:
-            knots = factor.knots  # evenly spaced, so no search is needed
-            scale = (len(knots) - 1) / (knots[-1] - knots[0])
-            return look_up(factor.table, np.clip((index - knots[0]) * scale, 0, len(knots) - 1))
-        if factor in self._values:
-            return self._values[factor]
-        values = look_up(factor.table, self.positions(factor.column, factor.knots))
-        self._values[factor] = values
-        return values
+    def check(self, covariates: int) -> None:
+        widths, role = [factor.width for factor in self.factors], self.traits.role
+        size = len(self.factors[0].table) if role is Role.LEVELS else prod(widths) * max(len(self.times), 1)
+        expect(self.roughness.shape == (size,), size, bool(self.times) != (role is Role.DIRECTION))
 
-    def product(self, factors: tuple[Factor, ...], index: Floats | None = None) -> Floats:
-        """Every product of one function from each factor, with shape (products, rows)."""
-        if not factors:
-            return np.ones((1, len(self.x)))
-        product = self.values(factors[0], index)
-        for factor in factors[1:]:
-            product = (product[:, None] * self.values(factor, index)).reshape(-1, len(self.x))
-        return product
-
-    def levels(self, factor: Factor) -> Ints:
-        return nearest(self.positions(factor.column, factor.knots))
-
-
-@storable("structure")
-@dataclass(frozen=True, eq=False)
-class Structure:
-    """Terms in the order of their groups, and how their coefficients lie in one vector."""
-
-    terms: tuple[Term, ...]
-    anchor: Factor | None = None  # the index's leading part, whose coefficient is 1
-
-    @cached_property
-    def sizes(self) -> Ints:
-        return np.array([len(term.roughness) for term in self.terms])
-
-    @cached_property
-    def spans(self) -> list[slice]:
-        """Each term's coefficients."""
-        ends = np.cumsum(self.sizes).tolist()
-        return [slice(end - size, end) for end, size in zip(ends, self.sizes.tolist(), strict=True)]
-
-    @cached_property
-    def ends(self) -> list[int]:
-        """Where the coefficients of each group end."""
-        groups = np.array([term.group for term in self.terms])
-        return [int(self.sizes[groups <= group].sum()) for group in range(4)]
-
-    def of_group(self, group: int) -> Iterator[tuple[Term, slice]]:
-        return (
-            (term, span) for term, span in zip(self.terms, self.spans, strict=True) if term.group == group
-        )
-
-    @cached_property
-    def layout(self) -> "FeatureLayout":
-        return FeatureLayout([term for term in self.terms if term.group < 2])
-
-    def features(self, rows: FactorValues, index: Floats | None) -> Floats:
-        """Every function of the covariates that the terms use, with shape (features, rows)."""
-        return np.concatenate([rows.product(factors, index) for factors in self.layout.products])
-
-    def direction_features(self, rows: FactorValues) -> Floats:
-        parts = [rows.product(term.factors) for term, _ in self.of_group(2)]
-        return np.concatenate([np.empty((0, len(rows.x))), *parts])
-
-    def index(self, coefficients: Floats, rows: FactorValues) -> Floats | None:
-        if self.anchor is None:
-            return None
-        direction = coefficients[self.ends[1] : self.ends[2]]
-        return np.asarray(rows.values(self.anchor)[0] + direction @ self.direction_features(rows))
-
-    def combine(self, coefficients: Floats, features: Floats) -> Floats:
-        """The predictor from these features, with shape (rows, channels)."""
-        layout = self.layout
-        shape = len(features), layout.times.shape[1]
-        flat = np.bincount(
-            layout.feature * shape[1] + layout.time, coefficients[: self.ends[1]], np.prod(shape)
-        )
-        return (features.T @ flat.reshape(shape)) @ layout.times.T
-
-    def predictor(self, coefficients: Floats, rows: FactorValues, features: Floats | None = None) -> Floats:
-        if features is None:
-            features = self.features(rows, self.index(coefficients, rows))
-        predictor = self.combine(coefficients, features)
-        for term, span in self.of_group(3):
-            predictor += np.outer(coefficients[span][rows.levels(term.factors[0])], term.times[0])
-        return predictor
-
-
-class FeatureLayout:
-    """The distinct functions that some terms use, and the feature and time function of each coefficient."""
-
-    def __init__(self, terms: list[Term]) -> None:
-        starts: dict[tuple[Factor, ...], int] = {}
-        times: dict[int, tuple[int, Floats]] = {}
-        feature, time, count = [], [], 0
-        for term in terms:
-            width = len(term.roughness) // len(term.times)
-            if term.factors not in starts:
-                starts[term.factors], count = count, count + width
-            columns = [times.setdefault(id(values), (len(times), values))[0] for values in term.times]
-            feature += [starts[term.factors] + k for k in range(width) for _ in columns]
-            time += columns * width
-        self.products = list(starts)
-        self.times = np.column_stack([values for _, values in times.values()])  # (channels, functions)
-        self.feature, self.time = np.array(feature), np.array(time)
+    def describe(self, names: Sequence[str]) -> str:
+        return self.traits.words.format(*(f"'{names[column]}'" for column in self.columns))

@@ -1,29 +1,32 @@
 """Covariates cut into the bins that trees split between."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints, sum_by
 from ...data.block import Block
-from ...data.source import Source
+from ...fitting.workspace import Subsample
+from ...model.records import expect, positions
 from ...numerics.shapes import quantiles
-from ...storage import storable
-from . import kernels as trees
+from .kernels import BINS, Bins
+
+_OFF_MIDDLE = 0.50137  # so that rounding cannot decide the side of a new value that lies exactly midway
+_FEW_LEVELS = 12  # ordering more by their rates would let one cut fit their noise
+_PRIOR_EVENTS = 3  # at the crude rate, so that a tiny level does not land at an end
 
 
-@storable("binning")
 @dataclass(frozen=True)
 class Binning:
     """Each used column's cut points, or for a category, each level's bin. Missing values take bin 0."""
 
-    columns: Ints
-    cuts: tuple[Floats, ...]
-    categorical: Bools
+    columns: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    cuts: tuple[Floats, ...] = ()
+    categorical: Bools = field(default_factory=lambda: np.zeros(0, bool))
 
     @classmethod
-    def of(cls, source: Source, columns: Ints) -> "Binning":
-        block, covariates = source.sample().block, source.encoding.covariates
+    def of(cls, sample: Subsample, columns: Ints) -> "Binning":
+        block, covariates = sample.block, sample.encoding.covariates
         categorical = np.array([covariates[j].levels is not None for j in columns], dtype=bool)
         cuts = [
             _level_bins(block, j, int(covariates[j].high) + 1) if is_category else _cut_points(block, j)
@@ -31,13 +34,19 @@ class Binning:
         ]
         return cls(columns, tuple(cuts), categorical)
 
-    def bins(self, x: Floats) -> trees.Bins:
+    def check(self, covariates: int) -> None:
+        expect(self.columns.shape == self.categorical.shape == (len(self.cuts),))
+        expect(positions(self.columns, covariates), *(cuts.ndim == 1 for cuts in self.cuts))
+
+    def bins(self, x: Floats) -> Bins:
         bins = np.zeros((len(x), len(self.columns)), dtype=np.uint8)
         for k, (column, cuts) in enumerate(zip(self.columns, self.cuts, strict=True)):
             present = ~np.isnan(x[:, column])
             values = x[present, column]
             bins[present, k] = 1 + (
-                cuts[values.astype(int)] if self.categorical[k] else np.searchsorted(cuts, values)
+                cuts.take(values.astype(int), mode="clip")
+                if self.categorical[k]
+                else np.searchsorted(cuts, values)
             )
         return bins
 
@@ -45,12 +54,11 @@ class Binning:
 def _cut_points(block: Block, column: int) -> Floats:
     present = ~np.isnan(block.x[:, column])
     values, position = np.unique(block.x[present, column], return_inverse=True)
-    # Off the midpoint, so that rounding cannot decide the side of a new value that lies exactly there.
-    between = values[:-1] + 0.50137 * np.diff(values)
-    if len(values) < trees.BINS:
+    between = values[:-1] + _OFF_MIDDLE * np.diff(values)
+    if len(values) < BINS:
         return np.asarray(between)
     ranks = np.arange(len(values), dtype=np.float64)
-    chosen = quantiles(ranks, sum_by(position, block.weight[present])[0], np.linspace(0, 1, trees.BINS)[1:-1])
+    chosen = quantiles(ranks, sum_by(position, block.weight[present])[0], np.linspace(0, 1, BINS)[1:-1])
     return np.asarray(between[np.unique(np.minimum(chosen + 1e-6, len(between) - 1).astype(int))])
 
 
@@ -59,6 +67,6 @@ def _level_bins(block: Block, column: int, levels: int) -> Floats:
     codes = np.nan_to_num(block.x[:, column], nan=levels).astype(np.int64)
     amounts = block.weight * block.event, block.weight * (block.stop - block.start)
     events, exposure = sum_by(codes, *amounts, groups=levels + 1)[:, :levels]
-    rate = (events + 3) / (exposure * events.sum() / exposure.sum() + 3) if levels <= 12 else events
-    ranks = np.argsort(np.argsort(-rate.round(9), kind="stable"))
-    return np.minimum(ranks, trees.BINS - 2).astype(np.float64)
+    rate = (events + _PRIOR_EVENTS) / (exposure * events.sum() / exposure.sum() + _PRIOR_EVENTS)
+    ranks = np.argsort(np.argsort(-(rate if levels <= _FEW_LEVELS else events).round(9), kind="stable"))
+    return np.minimum(ranks, BINS - 2).astype(np.float64)

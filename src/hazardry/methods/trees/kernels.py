@@ -11,21 +11,21 @@ from ...arrays import Floats, Ints, vector_kernel
 
 Bins = NDArray[np.uint8]
 
-DEPTH = 3
+DEPTH = 3  # enough for a box in time and two covariates
 NODES = 2**DEPTH - 1  # that split; there is one more leaf
-BINS = 64
+BINS = 64  # places a cut to within 2% of the rows
 TIME = -1  # the feature of a split in time
-_NO_CUT = 1 << 20
+NO_CUT = 1 << 20
 _RIDGE = 4.0  # expected events that hold a leaf near no change
 
 
 @vector_kernel
 def grow(
-    bins: Bins, expected: Floats, cell: Ints, events: Floats, rows: Ints, features: Ints, luck: Floats
+    bins: Bins, expected: Floats, cell: Ints, events: Floats, rows: Ints, features: Ints, jitter: Floats
 ) -> tuple[Ints, Floats]:
     """One tree's splits, and its leaves' changes in log hazard.
 
-    `expected` is (rows, cells) and `events` lie in `cell`. `luck` is added to the gain of each
+    `expected` is (rows, cells) and `events` lie in `cell`. `jitter` is added to the gain of each
     (node, feature + 1, cut): a clear jump is cut exactly, while on a slope trees cut in different places.
     """
     cells = expected.shape[1]
@@ -52,7 +52,7 @@ def grow(
                 observed[f + 1, bins[i, features[f]]] += count
                 predicted[f + 1, bins[i, features[f]]] += mass
         total, whole = observed[0].sum(), predicted[0].sum()
-        best, feature, cut = -np.inf, TIME, _NO_CUT
+        best, feature, cut = -np.inf, TIME, NO_CUT
         left = right = np.log((total + _RIDGE) / (whole + _RIDGE))
         for f in range(len(features) + 1):
             count = mass = 0.0
@@ -62,8 +62,8 @@ def grow(
                     continue
                 gain = (count - mass) ** 2 / (mass + _RIDGE) - (total - whole) ** 2 / (whole + _RIDGE)
                 gain += (total - count - whole + mass) ** 2 / (whole - mass + _RIDGE)
-                if gain + luck[node, f, b] > best:
-                    best, feature, cut = gain + luck[node, f, b], features[f - 1] if f else TIME, b
+                if gain + jitter[node, f, b] > best:
+                    best, feature, cut = gain + jitter[node, f, b], features[f - 1] if f else TIME, b
                     left = np.log((count + _RIDGE) / (mass + _RIDGE))
                     right = np.log((total - count + _RIDGE) / (whole - mass + _RIDGE))
         splits[node, 0], splits[node, 1] = feature, cut

@@ -1,6 +1,5 @@
 """The model file: a zip of a JSON description and raw arrays. It holds data only, never code."""
 
-import dataclasses
 import hashlib
 import json
 import math
@@ -8,46 +7,27 @@ import os
 import secrets
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from . import limits
-from .errors import InputError
+from .. import limits
+from ..errors import InputError
+from .matrices import Record
+from .records import expect, from_record, to_record
+from .upgrade import from_version_1
 
 FORMAT = "hazardry-model"
-VERSION = 1
+VERSION = 2
 _DESCRIPTION, _ARRAYS, _CHECKSUM = "model.json", "arrays.bin", "sha256"
 _ARRAY_KINDS = "biuf"
 
-_Class = TypeVar("_Class", bound=type)
-_CLASSES: dict[str, Any] = {}
-_NAMES: dict[type, str] = {}
 
-
-def storable(name: str) -> Callable[[_Class], _Class]:
-    """Let a class into model files under a name that must never change.
-
-    A public estimator goes by its class name, and any other class by lower-case words with hyphens.
-
-    A dataclass is stored as its fields. Any other class supplies `_to_record()`, giving a dict, and the
-    class method `_from_record(record)`. Values may be None, numbers, text, numeric arrays, lists,
-    tuples, dicts with text keys, and other storable objects.
-    """
-
-    def register(cls: _Class) -> _Class:
-        _CLASSES[name], _NAMES[cls] = cls, name
-        return cls
-
-    return register
-
-
-def storable_names() -> set[str]:
-    """The names of the classes imported so far that a file may hold."""
-    return set(_CLASSES)
+class _Refusal(InputError):
+    """Of a file that is not damaged."""
 
 
 @contextmanager
@@ -66,7 +46,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def write(value: object, path: str | os.PathLike[str]) -> None:
     """Write a storable object atomically."""
     packer = _Packer()
-    root = packer.pack(value)
+    root = packer.pack(to_record(value))
     description = json.dumps(
         {"format": FORMAT, "version": VERSION, "root": root, "objects": packer.objects}
     ).encode()
@@ -86,8 +66,10 @@ def read(path: str | os.PathLike[str]) -> object:
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                return _unpack(*_checked_content(archive, path))
-        except InputError:
+                description, arrays = _checked_content(archive, path)
+            root = _unpack(description, arrays)
+            return from_record(from_version_1(root) if description["version"] == 1 else root)
+        except _Refusal:
             raise
         except (
             *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -105,7 +87,6 @@ def _checked_content(archive: zipfile.ZipFile, path: object) -> tuple[dict[str, 
     description = json.loads(text)
     _check_version(path, description)  # first, since a newer format may check its content otherwise
     arrays = bytearray(_entry(archive, _ARRAYS))
-    # Compiled loops trust the shapes of a fit's arrays, so a file that was edited must not reach them.
     if _entry(archive, _CHECKSUM) != _checksum(text, arrays):
         raise ValueError("wrong checksum")
     return description, arrays
@@ -129,7 +110,7 @@ def _entry(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _check_size(path: object, description: int, arrays: int) -> None:
     if description > limits.MODEL_DESCRIPTION_BYTES or description + arrays > limits.MODEL_FILE_BYTES:
-        raise InputError(
+        raise _Refusal(
             f"The model in {path} is past the limit of {limits.MODEL_FILE_BYTES:,} bytes unpacked "
             f"({limits.MODEL_DESCRIPTION_BYTES:,} for its description). Fit it with fewer draws."
         )
@@ -139,14 +120,14 @@ def _check_version(path: object, description: dict[str, Any]) -> None:
     if description["format"] != FORMAT:
         raise ValueError("foreign format")
     if description["version"] > VERSION:
-        raise InputError(
+        raise _Refusal(
             f"{path} has format version {description['version']}, and this hazardry reads up to "
             f"{VERSION}. Upgrade hazardry to open it."
         )
 
 
 class _Packer:
-    """Flattens an object graph. What draws share with their fit is stored once."""
+    """Flattens records. One that several others refer to is stored once."""
 
     def __init__(self) -> None:
         self.objects: list[dict[str, Any]] = []
@@ -154,13 +135,11 @@ class _Packer:
         self._seen: dict[int, tuple[int, object]] = {}  # holds each object, so that its id is not reused
 
     def pack(self, value: Any) -> Any:
-        if isinstance(value, np.generic):
-            value = value.item()
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, list):
             return [self.pack(item) for item in value]
-        if isinstance(value, dict):
+        if type(value) is dict:
             return {"dict": {key: self.pack(item) for key, item in value.items()}}
         if id(value) not in self._seen:
             self.objects.append(self._describe(value))
@@ -170,25 +149,18 @@ class _Packer:
     def _describe(self, value: Any) -> dict[str, Any]:
         if isinstance(value, tuple):
             return {"tuple": [self.pack(item) for item in value]}
-        if isinstance(value, np.ndarray) and value.dtype.kind in _ARRAY_KINDS:
+        if isinstance(value, np.ndarray):
             self.arrays += bytes(-len(self.arrays) % 8)
             offset, dtype = len(self.arrays), value.dtype.newbyteorder("<")
             self.arrays += value.astype(dtype, copy=False).tobytes()
             return {"array": dtype.str, "shape": value.shape, "offset": offset}
-        if type(value) not in _NAMES:
-            raise InputError(
-                f"A {type(value).__name__} cannot be saved: a model file holds data only, so it takes "
-                "hazardry's own estimators alone. Fit the model without it, or keep it with pickle."
-            )
-        if dataclasses.is_dataclass(value):
-            record = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        else:
-            record = value._to_record()
-        return {"class": _NAMES[type(value)], "fields": {k: self.pack(v) for k, v in record.items()}}
+        fields = {"fields": {name: self.pack(item) for name, item in value.items()}}
+        return {"class": value.kind} | fields if value.kind else fields
 
 
 def _unpack(description: dict[str, Any], arrays: bytearray) -> object:
     built: list[object] = []
+    used = set()
 
     def resolve(value: Any) -> Any:
         if isinstance(value, list):
@@ -197,6 +169,7 @@ def _unpack(description: dict[str, Any], arrays: bytearray) -> object:
             return value
         if "dict" in value:
             return {key: resolve(item) for key, item in value["dict"].items()}
+        used.add(value["object"])
         return built[value["object"]]
 
     for entry in description["objects"]:
@@ -208,6 +181,7 @@ def _unpack(description: dict[str, Any], arrays: bytearray) -> object:
             flat = np.frombuffer(arrays, entry["array"], math.prod(entry["shape"]), entry["offset"])
             built.append(flat.reshape(entry["shape"]))
         else:
-            cls, record = _CLASSES[entry["class"]], resolve({"dict": entry["fields"]})
-            built.append(cls._from_record(record) if hasattr(cls, "_from_record") else cls(**record))
-    return resolve(description["root"])
+            built.append(Record(entry.get("class"), resolve({"dict": entry["fields"]})))
+    root = resolve(description["root"])
+    expect(len(used) == len(built))
+    return root

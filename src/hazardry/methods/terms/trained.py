@@ -1,0 +1,118 @@
+"""A finished search: its fits on folds and its draws, each by one Newton step, and its way to all rows."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from ...arrays import Floats
+from ...data.sample import FOLDS
+from ...data.source import add_totals
+from ...fitting.draws import Draws
+from ...fitting.trained import Trained
+from ...fitting.workspace import Workspace
+from ...model.fit import Fit
+from ...numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink
+from .fit import TermsFit
+from .passes import design_effects, residuals_of
+from .search import Search
+from .sums import NewtonSums
+
+_STAGE_ROWS = 200_000  # the terms settle on this many rows, so that far more cost only a few passes
+_DRAW_BATCH = 2_000_000  # matrix entries solved at once
+_OPEN_EFFECTS = 10  # plain effects that get even odds in the draws; more share them
+
+_log = logging.getLogger(__name__)
+
+
+class TrainedTerms(Trained[TermsFit]):
+    def __init__(
+        self, train: Callable[[Workspace], Trained[Fit]], workspace: Workspace, search: Search
+    ) -> None:
+        super().__init__(train, workspace, search.fit(), search.freedom)
+        self._search = search
+        self._extended: TrainedTerms | None = None  # kept, since trees go on from it too
+
+    def extended(self, whole: Workspace) -> "TrainedTerms":
+        if self._extended is None:
+            self._extended = TrainedTerms(self.train, whole, self._on_all_rows(whole))
+        return self._extended
+
+    def _on_all_rows(self, whole: Workspace) -> Search:
+        if whole.is_small:
+            return self._search
+        _log.info("Fitting all rows")
+        staged = whole.facts.rows > 2 * _STAGE_ROWS
+        search = self._search.moved_to((whole.sampled(_STAGE_ROWS) if staged else whole).source)
+        search.settle(1)
+        search.run(screens=2)
+        if staged:
+            search = search.moved_to(whole.source)
+            search.expand()
+            search.settle(2, tolerance=0.0)
+        return search
+
+    def _prior(self) -> SlabPrior:
+        return replace(
+            self._search.prior, design_effects=design_effects(self.fit.point, self.workspace.sample)
+        )
+
+    def _fold_fits(self) -> Sequence[TermsFit]:
+        """One Newton step away from the whole fit, with the terms' sizes and presence chosen afresh."""
+        fit, folds = self.fit, self.workspace.sample.folds
+        parts = {k: residuals_of(fit.point, fold).sums() for k, fold in enumerate(folds) if len(fold)}
+        if len(parts) < 2:
+            return [fit] * FOLDS
+        totals = (reduce(add_totals, [s for k, s in parts.items() if k != fold]) for fold in range(FOLDS))
+        together = Quadratic.stack(
+            [NewtonSums(*sums).quadratic(fit.structure, fit.coefficients) for sums in totals]
+        )
+        posterior = shrink(
+            together, self._prior(), np.tile(self._search.solver.variances, (FOLDS, 1)), rounds=5
+        )
+        return [replace(fit, coefficients=mean) for mean in posterior.mean]
+
+    def draws(self, draws: Draws) -> Sequence[TermsFit]:
+        """Draw which terms are present and how large, then solve with the scores and the prior perturbed."""
+        fit, ridge, growth, rng = self.fit, self._search.solver.variances, self.workspace.growth, draws.rng(2)
+        sums = residuals_of(fit.point, self.workspace.sample.block).sums()
+        # At the fit, the gradient of the likelihood balances the prior's.
+        balance = fit.coefficients / ridge
+        around = Quadratic.around(fit.coefficients, balance, sums.dense * growth, sums.diagonal * growth)
+        noise = self._score_noise(around, draws, rng)
+        prior, size = self._with_plain_effects_open(), max(_DRAW_BATCH // around.dense.size, 1)
+        result = []
+        for first in range(0, len(draws), size):
+            linear = around.linear + noise[first : first + size]
+            variances = draw_variances(around, prior, ridge, len(linear), rng)
+            centres = rng.standard_normal(variances.shape) * np.sqrt(prior.design_effects / variances)
+            means = replace(around, linear=linear + centres).solve(variances)[0]
+            result += [replace(fit, coefficients=mean) for mean in means]
+        return result
+
+    def _score_noise(self, around: Quadratic, draws: Draws, rng: np.random.Generator) -> Floats:
+        """Changes in the gradient with its own covariance: by subject or cluster, if rows are dependent."""
+        point, data = self.fit.point, self.workspace
+        if data.facts.dependent:
+            # Sampled subjects vary as all those they stand for do. Sampled parts of clusters would not.
+            source, growth = (data.source, 1.0) if data.facts.clustered else (data.sample.source, data.growth)
+            dense = (
+                draws.robust_noise(source, lambda b: residuals_of(point, b).row_scores(), rng) * growth**0.5
+            )
+        else:
+            dense = draws.normal(around.dense, rng)
+        return np.hstack(
+            [dense, rng.standard_normal((len(draws), len(around.diagonal))) * around.diagonal**0.5]
+        )
+
+    def _with_plain_effects_open(self) -> SlabPrior:
+        """Even odds at least for each covariate's plain effect, unless the covariates are very many.
+
+        Otherwise an effect too small for the data to show would get an interval that rules it out.
+        """
+        prior = self._prior()
+        plain = np.array([term.traits.lasting and bool(term.factors) for term in self.fit.structure.terms])
+        floor = min(np.log(_OPEN_EFFECTS / max(plain.sum(), 1)), 0.0)
+        return replace(prior, log_odds=np.where(plain, np.maximum(prior.log_odds, floor), prior.log_odds))

@@ -1,0 +1,123 @@
+"""Boosting from a first fit, with the number of trees chosen on the folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...data.block import Block
+from ...data.sample import FOLDS
+from ...fitting.baseline import smooth_rates
+from ...fitting.draws import Draws
+from ...fitting.likelihood import PooledRows
+from ...fitting.trained import Trained
+from ...fitting.workspace import Workspace
+from ...model.fit import Fit
+from ..terms.start import SHORTLIST
+from ..terms.trained import TrainedTerms
+from .binning import Binning
+from .fit import TreesFit
+from .runs import Run, stacked
+
+TREE_ROWS = 150_000  # past the usual sample, one run of trees is grown on this many: a few seconds' work
+_MOST_TREES = 400
+_RATE, _RATE_FROM_BASELINE = 0.08, 0.15  # from a baseline, trees have much further to go
+_PATIENCE = 1.3, 8  # growth stops at this multiple of the best number of trees, plus so many
+_FORESTS, _FOREST_WORK = (8, 40), 3e6  # grown for draws: as many as take this many rows times trees
+_KEPT = 0.9  # the chance from which the spline counts as having kept a covariate
+
+
+class TrainedTrees(Trained[TreesFit]):
+    """Trees on top of a `spline` that was trained on the same workspace, or else of a smooth baseline."""
+
+    def __init__(self, workspace: Workspace, spline: TrainedTerms | None) -> None:
+        self._spline, self._sample = spline, workspace.sampled(TREE_ROWS)
+        self._rate = _RATE if spline else _RATE_FROM_BASELINE
+        block, fold = self._sample.block, self._sample.fold
+        start = _on(spline.fit.edges, spline.fit) if spline else _baseline(workspace.edges, block)
+        self._starts = self._fold_starts(start.edges) if workspace.is_small else [start]
+        binning = Binning.of(self._sample, _columns(spline, block.x.shape[1]))
+        bins = binning.bins(block.x)
+        runs = [Run(block, bins, first, fold != k, seed=k) for k, first in enumerate(self._starts)]
+        count, (held_out, training) = self._grow(runs)
+        splits, values = stacked(runs, count)
+        optimism = max(training - (FOLDS - 1) * held_out, 0.0) / len(runs)
+        fit = replace(start, binning=binning, splits=splits, values=values)
+        super().__init__(
+            lambda whole: TrainedTrees(whole, spline and spline.extended(whole)),
+            workspace,
+            fit,
+            optimism + (spline.parameters if spline else 0.0),
+        )
+
+    def _fold_starts(self, edges: Floats) -> list[TreesFit]:
+        if self._spline:
+            return [_on(edges, fit) for fit in self._spline.fold_fits()]
+        block, fold = self._sample.block, self._sample.fold
+        return [_baseline(edges, block.take((fold != k) | (np.ptp(fold) == 0))) for k in range(FOLDS)]
+
+    def _grow(self, runs: list[Run]) -> tuple[int, Floats]:
+        """The best number of trees, and what they gain on the held-out and on the training rows."""
+        initial = np.sum([run.scores() for run in runs], axis=0)
+        best, gains, grown = 0, np.zeros(2), 0
+        while grown < min(_PATIENCE[0] * best + _PATIENCE[1], _MOST_TREES):
+            batch = 4 + grown // 8  # scoring costs about as much as a tree
+            for run in runs * batch:
+                run.extend(self._rate)
+            grown += batch
+            latest = np.sum([run.scores() for run in runs], axis=0) - initial
+            if latest[0] > gains[0] + 1e-6:
+                best, gains = grown, latest
+        return best, gains
+
+    def _fold_fits(self) -> Sequence[Fit]:
+        fit = self.fit
+        return [
+            replace(start, binning=fit.binning, splits=fit.splits[k : k + 1], values=fit.values[k : k + 1])
+            for k, start in enumerate(self._starts)
+        ]
+
+    def draws(self, draws: Draws) -> Sequence[Fit]:
+        """Draws of the first fit, each with trees grown again on a bootstrap sample (a few serve in turn)."""
+        fit, block, grown = self.fit, self._sample.block, self.fit.splits.shape[1]
+        bins, everyone = fit.binning.bins(block.x), np.ones(len(block), dtype=bool)
+        count = int(np.clip(_FOREST_WORK / (len(block) * grown), *_FORESTS)) if grown else len(draws)
+        forests = []
+        for seed, multipliers in enumerate(
+            draws.take(slice(count if grown or not fit.start else 0)).multipliers(block)
+        ):
+            reweighted = block.scaled(multipliers)
+            start = _on(fit.edges, fit.start) if fit.start else _baseline(fit.edges, reweighted)
+            if grown:
+                run = Run(reweighted, bins, start, everyone, seed)
+                for _ in range(grown):
+                    run.extend(self._rate)
+                splits, values = stacked([run], grown)
+                start = replace(start, binning=fit.binning, splits=splits, values=values)
+            forests.append(start)
+        result = [forests[k % len(forests)] if forests else fit for k in range(len(draws))]
+        if not self._spline:
+            return result
+        return [
+            replace(each, start=start) for each, start in zip(result, self._spline.draws(draws), strict=True)
+        ]
+
+
+def _on(edges: Floats, start: Fit) -> TreesFit:
+    return TreesFit(edges, np.ones(len(edges) - 1), start)
+
+
+def _baseline(edges: Floats, block: Block) -> TreesFit:
+    return TreesFit(edges, smooth_rates(edges, PooledRows(edges, block).totals()))
+
+
+def _columns(spline: TrainedTerms | None, count: int) -> Ints:
+    """The covariates that trees may split.
+
+    Of very many, only those that the spline kept: the rest of its shortlist are chance findings on these
+    same rows, which held-out folds could no longer expose.
+    """
+    if spline and count > SHORTLIST:
+        return np.flatnonzero(spline.fit.relevance(count) > _KEPT)
+    return np.arange(count)

@@ -1,0 +1,34 @@
+"""Who is at risk at each event time: what partial likelihoods and model-free curves are summed over."""
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, sum_by
+from .spans import Spans
+from .ties import distinct, reached
+
+
+class RiskSets:
+    """Row i is at risk at `times[entry[i]:exit[i]]`, and its event, if any, is at the last of them.
+
+    In a tie, events come before censoring, and censoring before entry.
+    """
+
+    def __init__(self, start: Floats, stop: Floats, event: Bools, weight: Floats, origin: float) -> None:
+        self.weight, self.observed, self.origin = weight, weight * event, origin
+        self.events = np.flatnonzero(event)
+        times = np.sort(stop[self.events], kind="stable")
+        self.times = times[distinct(times, origin)]
+        self.exit, self.entry = self.passed(stop), np.zeros(len(stop), dtype=np.int64)
+        late = np.flatnonzero(start > origin)
+        self.entry[late] = np.minimum(self.passed(start[late]), self.exit[late] - event[late])
+        self.spans = Spans(self.entry, self.exit, len(self.times))
+        self.position = self.exit[self.events] - 1  # of each event among the times
+        self.deaths: Floats = self.by_time(weight[None, self.events])[0]
+
+    def passed(self, times: Floats) -> Ints:
+        """How many event times come no later than each time."""
+        return reached(self.times, times, self.origin)
+
+    def by_time(self, values: Floats) -> Floats:
+        """From shape (lines, events) to (lines, times), by summing."""
+        return sum_by(self.position, *values, groups=len(self.times)).reshape(len(values), len(self.times))
