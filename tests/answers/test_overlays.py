@@ -6,6 +6,7 @@ import hazardry as hz
 from hazardry.answers.excerpt import Excerpt
 from hazardry.answers.headlines import hazard_trend, observed_median
 from hazardry.answers.overlays import expected_curve
+from hazardry.answers.risk_sets import count_at_risk
 
 
 def test_an_excerpt_is_bounded_keeps_rare_events_and_stands_for_all():
@@ -13,15 +14,17 @@ def test_an_excerpt_is_bounded_keeps_rare_events_and_stands_for_all():
     frame["event"] &= frame.id % 50 == 0
     model = hz.CoxHazard().fit(None, outcome(frame))
     data = Excerpt.of(model, None, outcome(frame), rows=2000)
-    assert not data.complete and 1800 < len(data.x) < 2200
-    assert data.y["event"].sum() == frame.event.sum()
-    assert_allclose(hz.at_risk(data.y, [0, 1]).at_risk, hz.at_risk(outcome(frame), [0, 1]).at_risk, rtol=0.12)
+    assert not data.complete and 1800 < len(data.block) < 2200
+    assert data.block.event.sum() == frame.event.sum()
+    assert_allclose(
+        count_at_risk(data.block, np.arange(2.0)), hz.at_risk(outcome(frame), [0, 1]).at_risk, rtol=0.12
+    )
 
 
 def test_an_excerpt_keeps_subjects_whole():
     frame = recurrent_cohort(400)
     data = Excerpt.of(hz.CoxHazard().fit(None, outcome(frame)), None, outcome(frame), rows=300)
-    assert len(data.x) < 400
+    assert len(data.block) < 400
     assert_allclose(data.block.by_subject(data.block.stop - data.block.start), 2)
 
 

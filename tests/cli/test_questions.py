@@ -170,3 +170,32 @@ def test_observed_curves(cli):
     controls = reference_data("gehan").query("treat == 'control'").time  # none is censored
     mean = cli(*question, "--what restricted_mean").table.restricted_mean[1]
     assert_allclose(mean, controls.clip(upper=10).mean())
+
+
+def test_every_question_takes_a_multi_state_model(cli):
+    cli("fit", ILLNESS, "--covariates sex --model cox --draws 10 --no-report --out m")
+    model, frame = hz.load("m/model.hz"), reference_data("mgus2_illness_death")
+    hazards = cli("predict m --set sex=M --times 50,60 --what hazard").table
+    assert list(hazards) == ["from_state", "to_state", "row", "time", "hazard"]
+    assert hazards.time.tolist() == [50, 60] * 3
+    mean = cli(
+        "standardise m", ILLNESS[:1], "--times 50 --what restricted_mean --weight age --level 0.9"
+    ).table
+    expected = hz.standardise(model, frame, 50, "restricted_mean", weight=frame.age, level=0.9)
+    assert_allclose(mean[["restricted_mean", "lower"]], expected[["estimate", "lower"]])
+    gap = cli("contrast m --set sex=M --reference sex=F --times 50 --what risk --measure difference").table
+    men, women = (cli(f"predict m --set sex={sex} --times 50 --what risk").table.risk for sex in "MF")
+    assert_allclose(gap.risk_difference, men - women)
+    assert cli("quantiles m --set sex=M").table.time.tolist()[0] == "not reached"
+    Path("path.csv").write_text("since,sex\n10,M\n")
+    path = cli("path m path.csv --start since --times 50 --initial pcm").table
+    assert_allclose(
+        path.probability, model.state_probabilities({"sex": "M"}, 50, "pcm", given=10).probability
+    )
+    assert cli("calibration m", ILLNESS).table.state.tolist() == ["pcm", "pcm", "death", "death"]
+    assert list(cli("score m", ILLNESS).table)[2:] == ["log_likelihood", "contrast", "concordance", "brier"]
+    compared = cli("compare", ILLNESS, "--covariates sex --models additive,cox")
+    assert compared.table.to_state[0] == "pcm" and "From 'pcm' to 'death': additive" in compared.err
+    cli("predict m --set sex=M --times 50 --what risk,hazard").refused("differ in shape")
+    frame.assign(died=frame.to == "death").to_csv("deaths.csv", index=False)
+    cli("score m deaths.csv --time exit --event died").refused("--to-state")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,20 +17,32 @@ from ..data.sample import Sample
 from ..data.source import Source
 from ..errors import InputError, check_level
 from ..fitting.estimator import FEW_EVENTS, Estimator
-from ..fitting.scoring import log_likelihood
+from ..fitting.scoring import contrast, log_likelihood
 from ..fitting.units import Units
 from ..methods.aggregate.estimator import Hazard
 from ..methods.linear.cox import CoxHazard
+from ..methods.multistate.estimator import MultiState
+from ..methods.multistate.transition_data import of_transition, take_census
+from ..model.fit import Fit
+from ..model.question import Transition
+from ..model.reading import has_states
+from ..model.tables import stacked
 from ..parallel import single_threaded_blas
-from .scores import brier, concordance, row_contrasts
+from .brier import brier_scores
+from .scores import concordance
 
-_MOST_ROWS = 200_000
+_MOST_ROWS = 200_000  # by judgement: more rows seldom change the verdict, and each model is fitted five times
 _log = logging.getLogger(__name__)
 
 
 def compare(
-    X: Any, y: Any = None, estimators: Any = None, *, missing: str = "indicator", level: float = 0.95
-) -> Any:
+    X: object,
+    y: object = None,
+    estimators: Mapping[str, object] | None = None,
+    *,
+    missing: str = "indicator",
+    level: float = 0.95,
+) -> pd.DataFrame:
     """Five-fold cross-validation by subject or cluster, of `Hazard` against `CoxHazard` by default.
 
     `estimators` maps names to estimators, and the last is the reference. `X` may be a `scan`. Past 200,000
@@ -41,14 +53,26 @@ def compare(
     A frame with a line for each model: log_likelihood per subject; its difference from the reference, with
     se, lower and upper; contrast and brier (lower is better; NaN for recurrent events); concordance; and
     verdict, a sentence. The standard error is that of the held-out scores, with the fits taken as given.
+    A `transitions` outcome has these lines for each transition, after from_state and state, without brier.
     """
     check_level(level)
-    named = _named(estimators)
+    named, partitions = _named(estimators), as_partitions(X, y)
     with single_threaded_blas():
-        source = prepare(as_partitions(X, y), missing)
-        sample = source.sample(_MOST_ROWS)
-        _check_folds(sample, source)
-        results = {name: _cross_validate(name, each, source, sample) for name, each in named.items()}
+        if not next(partitions.map(has_states)):
+            return _compare(named, prepare(partitions, missing), level)
+        tables = []
+        for move in take_census(partitions, missing).transitions:
+            table = _compare(named, prepare(of_transition(partitions, move), missing), level, move)
+            tables.append(({"from_state": move[0], "state": move[1]}, table.drop(columns="brier")))
+    return stacked(tables)
+
+
+def _compare(
+    named: Mapping[str, Estimator[Fit]], source: Source, level: float, move: Transition | None = None
+) -> pd.DataFrame:
+    sample = source.sample(_MOST_ROWS)
+    _check_folds(sample, source)
+    results = {name: _cross_validate(name, each, source, sample, move) for name, each in named.items()}
     block, reference = sample.block, list(named)[-1]
     lines = []
     for name, (rows, others) in results.items():
@@ -69,19 +93,17 @@ def compare(
     return pd.DataFrame(lines)
 
 
-def _named(estimators: Any) -> Mapping[str, Any]:
+def _named(estimators: object) -> Mapping[str, Estimator[Fit]]:
     if estimators is None:
         return {"Hazard": Hazard(), "Cox": CoxHazard()}
-    if not (
-        isinstance(estimators, Mapping)
-        and len(estimators) > 1
-        and all(isinstance(each, Estimator) for each in estimators.values())
-    ):
+    given = estimators.items() if isinstance(estimators, Mapping) else ()
+    named = {name: each.template() if isinstance(each, MultiState) else each for name, each in given}
+    if len(named) < 2 or not all(isinstance(each, Estimator) for each in named.values()):
         raise InputError(
             "estimators must map two or more names to hazardry estimators, with the reference last: "
             "{'Spline': hz.SplineHazard(), 'Cox': hz.CoxHazard()}."
         )
-    return estimators
+    return named
 
 
 def _check_folds(sample: Sample, source: Source) -> None:
@@ -98,7 +120,7 @@ def _check_folds(sample: Sample, source: Source) -> None:
 
 
 def _cross_validate(
-    name: str, estimator: Any, source: Source, sample: Sample
+    name: str, estimator: Estimator[Fit], source: Source, sample: Sample, move: Transition | None
 ) -> tuple[Floats, dict[str, float]]:
     """Each row's held-out log-likelihood, and the other scores."""
     block, folds = sample.block, np.unique(sample.fold)
@@ -107,12 +129,13 @@ def _cross_validate(
         _log.info("Comparing: %s, fold %d of %d", name, number, len(folds))
         held = sample.fold == fold
         fitted = clone(estimator).set_params(draws=0).fit_source(source.holding(block.take(~held)))
-        model, test = fitted.model_, block.take(held)
+        model, test = replace(fitted.model_, transition=move), block.take(held)
         likelihood[held] = log_likelihood(model.fit, test, model.facts)
-        contrasts[held] = row_contrasts(model, test)
-        by_fold.append((np.nan if model.facts.recurrent else brier(model, test), concordance(fitted, test)))
+        contrasts[held] = contrast(model.fit, test, model.facts)
+        brier = brier_scores(model, test).item() if "risk" in model.kind.quantities else np.nan
+        by_fold.append((brier, concordance(model, test)))
     means = pd.DataFrame(by_fold, columns=["brier", "concordance"]).mean()
-    return likelihood, {"contrast": block.weight @ contrasts / (block.weight @ block.opens), **means}
+    return likelihood, {"contrast": block.weight @ contrasts / (block.weight @ block.opens), **dict(means)}
 
 
 def _mean_per_subject(values: Floats, sample: Sample) -> tuple[float, float, float]:

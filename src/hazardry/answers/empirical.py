@@ -2,107 +2,142 @@
 
 They share their arguments. `y` comes from `events`. `times` defaults to the start, every event time and the
 last follow-up. `by` is a column of groups, which adds a group column. `given` starts the curve at that time.
-`level=None` leaves out se, lower and upper. Standard errors are summed by subject or cluster exactly when
-there are clusters, fractional weights or recurrent events. Past the last follow-up, estimates are NaN.
+`level` is 0.95, and None leaves out se, lower and upper. Standard errors are summed by subject or cluster
+exactly when there are clusters, fractional weights or recurrent events. Past the last follow-up, estimates
+are NaN.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from ..arrays import Floats
 from ..data.block import Block
+from ..data.outcome import outcome_fields
 from ..errors import InputError, check_level
-from .risk_sets import RiskSets, after, by_group, checked_times, count_at_risk, recurs
+from ..model.arguments import checked_times
+from ..numerics.risk_sets import RiskSets
+from ..numerics.ties import rounding
+from .risk_sets import after, by_group, count_at_risk, dependent, open_weight, recurs, risk_sets, units_of
+
+FLOAT_ERROR = 1e-12  # relative: what long sums and products may lose, and no sampling error is as small
 
 
-def at_risk(y: Any, times: Any, *, by: Any = None) -> Any:
+class Observing(TypedDict, total=False):
+    by: object
+    level: float | None
+    given: float | None
+
+
+def at_risk(y: object, times: ArrayLike, *, by: object = None) -> pd.DataFrame:
     """The (weighted) number at risk at each time: a frame of time and at_risk."""
     at = checked_times(times)
     return by_group(y, by, lambda block: pd.DataFrame({"time": at, "at_risk": count_at_risk(block, at)}))
 
 
-def kaplan_meier(
-    y: Any, times: Any = None, *, by: Any = None, level: float | None = 0.95, given: Any = None
-) -> Any:
+def kaplan_meier(y: object, times: ArrayLike | None = None, **options: Unpack[Observing]) -> pd.DataFrame:
     """Survival: a frame of time, at_risk, estimate, se (Greenwood's), and log-log limits lower and upper."""
-    return by_group(y, by, lambda block: survival_table(after(block, given), times, level))
+    return observe(survival_table, y, times, **options)
 
 
-def nelson_aalen(
-    y: Any, times: Any = None, *, by: Any = None, level: float | None = 0.95, given: Any = None
-) -> Any:
+def nelson_aalen(y: object, times: ArrayLike | None = None, **options: Unpack[Observing]) -> pd.DataFrame:
     """The cumulative hazard, or the mean count of recurrent events, in a frame like Kaplan-Meier's."""
-    return by_group(y, by, lambda block: count_table(after(block, given), times, level))
+    return observe(count_table, y, times, **options)
 
 
-def kaplan_meier_mean(
-    y: Any, times: Any, *, by: Any = None, level: float | None = 0.95, given: Any = None
-) -> Any:
+def kaplan_meier_mean(y: object, times: ArrayLike, **options: Unpack[Observing]) -> pd.DataFrame:
     """The restricted mean: the area under Kaplan-Meier from the earliest entry, or `given`, to each time."""
-    at = checked_times(times)
-    return by_group(y, by, lambda block: _mean_table(after(block, given), at, level, given))
+    return observe(partial(_mean_table, given=options.get("given")), y, times, **options)
 
 
-def survival_table(block: Block, times: Any, level: float | None) -> Any:
-    sets = RiskSets.of(block)
-    at = curve_times(sets, times)
-    survival, hazard, gain = _product_limit(sets)
+def observe(
+    table: Callable[[Block, ArrayLike | None, float | None], pd.DataFrame],
+    y: object,
+    times: ArrayLike | None,
+    states: tuple[str, ...] = (),
+    *,
+    by: object = None,
+    level: float | None = 0.95,
+    given: float | None = None,
+) -> pd.DataFrame:
+    """One of the tables for each group. Competing risks may be pooled, but not moves from several states."""
+    if not states and len(set(outcome_fields(y).get("from_state", ()))) > 1:
+        raise InputError(
+            "This outcome has moves from several states, which one curve would mix. hz.aalen_johansen gives "
+            "the chance of being in each."
+        )
+    return by_group(y, by, lambda block: table(after(block, given), times, level), states)
+
+
+def survival_table(block: Block, times: ArrayLike | None, level: float | None) -> pd.DataFrame:
+    sets = risk_sets(block)
+    at = curve_times(block, sets, times)
+    survival, hazard, gain = _product_limit(block, sets)
     passed = sets.passed(at)
     estimate = survival[passed]
-    se = np.where(estimate > 0, estimate * np.sqrt(_variance(sets, hazard, gain)[passed]), np.nan)
+    se = np.where(estimate > 0, estimate * _spread(block, sets, hazard, gain, level)[passed], np.nan)
     return curve_table(block, at, estimate, se, level, greatest=1.0, settled=survival[-1] == 0)
 
 
-def count_table(block: Block, times: Any, level: float | None) -> Any:
-    sets = RiskSets.of(block)
-    at, gain = curve_times(sets, times), 1 / sets.at_risk()
-    hazard, passed = sets.events() * gain, sets.passed(at)
-    se = np.sqrt(_variance(sets, hazard, gain)[passed])
+def count_table(block: Block, times: ArrayLike | None, level: float | None) -> pd.DataFrame:
+    sets = risk_sets(block)
+    at, gain = curve_times(block, sets, times), 1 / sets.spans.at_risk(block.weight[None])[0]
+    hazard, passed = sets.deaths * gain, sets.passed(at)
+    se = _spread(block, sets, hazard, gain, level)[passed]
     return curve_table(block, at, np.r_[0.0, np.cumsum(hazard)][passed], se, level, greatest=np.inf)
 
 
-def _mean_table(block: Block, at: Floats, level: float | None, given: Any) -> Any:
-    sets = RiskSets.of(block)
-    survival, hazard, gain = _product_limit(sets)
+def _mean_table(
+    block: Block, times: ArrayLike | None, level: float | None, given: float | None
+) -> pd.DataFrame:
+    sets = risk_sets(block)
+    at = curve_times(block, sets, times)
+    survival, hazard, gain = _product_limit(block, sets)
     edges = np.r_[block.start.min() if given is None else checked_times(given), sets.times]
     areas = np.r_[0.0, np.cumsum(survival[:-1] * np.diff(edges))]
     passed = sets.passed(at)
     estimate = areas[passed] + survival[passed] * np.maximum(at - edges[passed], 0.0)
-    variance = np.empty(len(at))
+    variance, units = np.empty(len(at)), units_of(block) if dependent(block) else None
     for k, area in enumerate(estimate):
         remaining = np.maximum(area - areas[1:], 0.0)  # the area that an event at each time would scale
-        if sets.dependent:
-            variance[k] = sets.residual_variance(hazard, gain * remaining)[-1]
+        if units:
+            variance[k] = units.running_variance(sets, hazard, gain * remaining)[-1]
         else:
             variance[k] = (hazard * gain) @ remaining**2
     span = np.maximum(at - edges[0], 0.0)
     return curve_table(block, at, estimate, np.sqrt(variance), level, span, settled=survival[-1] == 0)
 
 
-def _product_limit(sets: RiskSets) -> tuple[Floats, Floats, Floats]:
+def _product_limit(block: Block, sets: RiskSets) -> tuple[Floats, Floats, Floats]:
     """Survival after 0, 1, 2, ... event times; and at each, the hazard and one over those who are left."""
-    if recurs(sets.block):
+    if recurs(block):
         raise InputError(
             "These events recur, so there is no survival curve. nelson_aalen gives the mean count."
         )
-    risk = sets.at_risk()
-    hazard = sets.events() / risk
-    hazard[hazard > 1 - 1e-9] = 1.0
-    gain = np.divide(1, risk * (1 - hazard), out=np.zeros(len(risk)), where=hazard < 1)
+    left = open_weight(sets.entry, sets.exit - block.event, block.weight, len(sets.times))
+    hazard, gain = (
+        sets.deaths / (sets.deaths + left),
+        np.divide(1, left, out=np.zeros(len(left)), where=left > 0),
+    )
     return np.r_[1.0, np.cumprod(1 - hazard)], hazard, gain
 
 
-def _variance(sets: RiskSets, hazard: Floats, gain: Floats) -> Floats:
-    return sets.residual_variance(hazard, gain) if sets.dependent else np.r_[0.0, np.cumsum(hazard * gain)]
+def _spread(block: Block, sets: RiskSets, hazard: Floats, gain: Floats, level: float | None) -> Floats:
+    """The standard error after 0, 1, 2, ... event times. That by unit is slow, and unused without a level."""
+    if level is not None and dependent(block):
+        return np.sqrt(units_of(block).running_variance(sets, hazard, gain))
+    return np.asarray(np.sqrt(np.r_[0.0, np.cumsum(hazard * gain)]))
 
 
-def curve_times(sets: RiskSets, times: Any) -> Floats:
+def curve_times(block: Block, sets: RiskSets, times: ArrayLike | None) -> Floats:
     if times is not None:
         return checked_times(times)
-    return np.union1d(sets.times, [sets.block.start.min(), sets.block.stop.max()])
+    return np.union1d(sets.times, [block.start.min(), block.stop.max()])
 
 
 def curve_table(
@@ -111,9 +146,9 @@ def curve_table(
     estimate: Floats,
     se: Floats,
     level: float | None,
-    greatest: Any,
+    greatest: float | Floats,
     settled: bool = False,
-) -> Any:
+) -> pd.DataFrame:
     """`greatest` is the largest possible value. A `settled` curve is known past the last follow-up."""
     columns = {"estimate": estimate}
     if level is not None:
@@ -126,12 +161,12 @@ def curve_table(
                 share = estimate / greatest
                 power = np.exp(reach / (estimate * np.abs(np.log(share))))
                 lower, upper = greatest * share**power, greatest * share ** (1 / power)
-        certain = se <= 1e-12 * estimate
+        certain = se <= FLOAT_ERROR * estimate
         columns |= {
             "se": se,
             "lower": np.where(certain, estimate, lower),
             "upper": np.where(certain, estimate, upper),
         }
-    known = settled | (at <= block.stop.max() * (1 + 1e-12))
+    known = settled | (at <= block.stop.max() + rounding(block.stop.max(), block.start.min()))
     columns = {name: np.where(known, values, np.nan) for name, values in columns.items()}
     return pd.DataFrame({"time": at, "at_risk": count_at_risk(block, at), **columns})

@@ -1,129 +1,101 @@
 """A bounded number of subjects that stand for a data set of any size: what plots and reports look at."""
 
+import sys
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from operator import add
-from typing import Any
-from zlib import crc32
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from ..arrays import Bools, Floats, Ints
 from ..data.block import Block
-from ..data.chunks import Chunk, as_partitions
-from ..data.encoding import Encoding
-from ..data.outcome import Fields
-from ..data.reader import BlockReader
-from ..data.sample import stratum_rates
-from ..data.table import Table
-from ..data.tidy import incomplete_rows
-from ..errors import InputError
-from ..model.question import Transition
+from ..data.chunks import as_partitions
+from ..data.source import Source
+from ..model.process import Fitted, Process, process_of
+from ..model.single import Intensity
+from .effects import row_order
+from .risk_sets import well_entered
 
-ROWS = 100_000
-_CELLS = 5_000_000
+ROWS = 100_000  # whose sampling error is about the width of a plotted line
+_CELLS = 5_000_000  # rows by covariates: 40 MB
 _FEWEST_ROWS = 2_000  # however many covariates there are
+_PAST_SUPPORT = 1.3  # by eye: enough of the thin end of follow-up to show that it is thin
 
 
 @dataclass(frozen=True)
 class Excerpt:
     """Whole subjects. Unless it is `complete`, their weights are raised to stand for those left out."""
 
-    model: Any  # a Model or a MultiStateModel, in whose coding `x` is
-    x: Floats
-    outcome: Fields
+    process: Process
+    block: Block
     complete: bool
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, y: Any = None, rows: int = ROWS) -> "Excerpt":
+    def of(cls, estimator: Fitted, X: object, y: object = None, rows: int = ROWS) -> "Excerpt":
         """From anything that `fit` takes, in two passes. An excerpt is given back as it is."""
         if isinstance(X, Excerpt):
             return X
-        if not hasattr(estimator, "model_"):
-            raise InputError(
-                f"This needs a fitted hazardry estimator, which this {type(estimator).__name__} is not."
+        process = process_of(estimator)
+        reader = replace(process.reader, weight_scale=1.0 if process.facts.fractional_weights else None)
+        facts = replace(process.facts, rows=sys.maxsize)  # these may not be the training rows
+        source = Source(as_partitions(X, y, process.encoding.required), reader, facts, process.audit)
+        sample = source.sample(min(rows, max(_CELLS // max(len(process.encoding.names), 1), _FEWEST_ROWS)))
+        block = sample.block
+        if not sample.complete:  # numbers at risk are those of all, and standard errors those of the sample
+            block = replace(
+                block, weight=block.weight * sample.growth, copies=block.subject_copies[block.subject]
             )
-        model = estimator.model_
-        partitions = as_partitions(X, y, model.encoding.required)
-        rows = min(rows, max(_CELLS // max(len(model.encoding.covariates), 1), _FEWEST_ROWS))
-        counts = partitions.reduce(_rows_by_stratum, add)
-        chances = np.array(stratum_rates(rows, counts)) if rows < counts.sum() else np.ones(2)
-        parts = list(partitions.map(partial(_thinned, encoding=model.encoding, chances=chances)))
-        x = np.concatenate([x for x, _ in parts])
-        if not len(x):
-            raise InputError("There are no usable rows to show.")
-        outcome = {name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]}
-        return cls(model, x, outcome, complete=bool(counts.sum() <= rows))
+        return cls(process, block, sample.complete)
 
     @cached_property
-    def y(self) -> Any:
-        fields = [(name, values.dtype) for name, values in self.outcome.items()]
-        return np.rec.fromarrays(list(self.outcome.values()), fields).view(np.ndarray)
+    def representative(self) -> Floats:
+        """Coded rows that need no weights, since each appears about as often as its weight asks."""
+        weight = self.block.weight
+        count = max(len(weight), _FEWEST_ROWS)
+        if self.block.copies is None and weight.sum() <= 2 * count:  # frequencies, which can be met exactly
+            count = max(round(weight.sum()), len(weight))
+        return self.block.x[_even_picks(weight, count)]
 
     @cached_property
-    def X(self) -> Any:
-        return self.model.encoding.decode(self.x)
+    def span(self) -> tuple[float, float]:
+        """What is worth showing: from when a fair number have entered, to just past when few are left."""
+        facts, first = self.process.facts, max(well_entered(self.block), self.process.facts.origin)
+        nearly_all = _quantiles(self.block.stop, self.block.weight, [0.995])[0]
+        ends = [facts.end, first + _PAST_SUPPORT * (facts.supported_end - first), nearly_all]
+        return first, min((end for end in ends if end > first), default=facts.end)
 
     @cached_property
-    def representative(self) -> Any:
-        """Rows of `X` that need no weights, since each appears about as often as its weight asks."""
-        if "weight" not in self.outcome:
-            return self.X
-        return self.X.iloc[_even_picks(self.outcome["weight"], max(len(self.x), _FEWEST_ROWS))]
+    def landmarks(self) -> Floats:
+        """Up to three round times: early, midway and late among the events."""
+        block, (first, last) = self.block, self.span
+        events = block.event & (block.stop > first) & (block.stop <= last)
+        if not events.any():
+            return np.array([last])
+        times = _quantiles(block.stop[events], block.weight[events], [0.2, 0.5, 0.85])
+        step = 10.0 ** np.floor(np.log10((times - first) / 2))
+        rounded = self.process.facts.recording.snap(np.round(times / step) * step)
+        return np.unique(np.where((rounded > first) & (rounded <= last), rounded, times))
 
-    def entrants(self, count: int) -> tuple[Floats, Floats]:
-        """The coded first rows of at most `count` subjects who stand for all, and their shares."""
-        block = self.block
-        x, weight = block.x[block.first], block.weight[block.first]
-        order = np.lexsort(x.T[:8]) if x.shape[1] else np.arange(len(x))
-        rows, factor = stand_ins(weight, count if x.shape[1] else 1, order)
-        return x[rows], weight[rows] * factor / (weight[rows] @ factor)
-
-    @cached_property
-    def block(self) -> Block:
-        """The clean rows."""
-        encoding = self.model.encoding
-        coded = replace(encoding, covariates=tuple(replace(c, levels=None) for c in encoding.covariates))
-        reader = BlockReader(replace(coded, named=True), self.model.facts)
-        return reader(Chunk(Table(self.x, encoding.names, named=True), self.outcome))
+    def percentiles(self, column: int, shares: list[float]) -> Floats:
+        present = ~np.isnan(self.block.x[:, column])
+        return np.unique(_quantiles(self.block.x[present, column], self.block.weight[present], shares))
 
     def take(self, rows: Bools) -> "Excerpt":
-        return replace(self, x=self.x[rows], outcome={k: v[rows] for k, v in self.outcome.items()})
+        return replace(self, block=self.block.take(rows))
 
-    def of_transition(self, transition: Transition, estimator: Any) -> "Excerpt":
-        """The stays in a transition's first state, with that transition as the event, for its estimator."""
-        stays = self.take(self.outcome["from_state"] == transition[0])
-        outcome = {name: values for name, values in stays.outcome.items() if not name.endswith("_state")}
-        outcome["event"] = outcome["event"] & (stays.outcome["to_state"] == transition[1])
-        lasting = outcome["event"] | (outcome["time"] > outcome.get("start", 0.0))
-        columns = [self.model.encoding.names.index(name) for name in estimator.model_.encoding.names]
-        return Excerpt(estimator.model_, stays.x[:, columns], outcome, self.complete).take(lasting)
+    def of_intensity(self, intensity: Intensity) -> "Excerpt":
+        """The rows at risk of one of the process's hazards, for the model of that hazard."""
+        return Excerpt(intensity.model, intensity.rows(self.block), self.complete)
 
 
-def _strata(chunk: Chunk) -> tuple[Ints, Ints]:
-    """Each row's subject, and whether that subject ever has an event."""
-    event = chunk.outcome["event"]
-    subject = pd.factorize(chunk.outcome["id"])[0] if "id" in chunk.outcome else np.arange(len(event))
-    return subject, (np.bincount(subject, event) > 0)[subject].astype(np.int64)
+def _quantiles(values: Floats, weights: Floats, shares: list[float]) -> Floats:
+    return np.asarray(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
 
 
-def _rows_by_stratum(chunk: Chunk) -> Ints:
-    return np.bincount(_strata(chunk)[1], minlength=2)
-
-
-def _thinned(chunk: Chunk, encoding: Encoding, chances: Floats) -> tuple[Floats, Fields]:
-    outcome = dict(chunk.outcome)
-    kept = outcome.get("weight", np.ones(len(outcome["time"]))) > 0
-    if encoding.missing == "drop":
-        kept &= ~incomplete_rows(chunk.table, refuse=False)
-    if (chances < 1).any():
-        subject, stratum = _strata(chunk)
-        # A chunk does not know its place, so its content seeds the draw.
-        luck = np.random.default_rng(crc32(outcome["time"].tobytes())).random(len(subject))
-        kept &= luck[subject] < chances[stratum]
-        outcome["weight"] = outcome.get("weight", 1.0) / chances[stratum]
-    return encoding.recode(chunk.table.take(kept)), {name: values[kept] for name, values in outcome.items()}
+def entrants(block: Block, count: int) -> tuple[Floats, Floats]:
+    """The coded first rows of at most `count` subjects who stand for all, and their shares."""
+    x, weight = block.x[block.first], block.weight[block.first]
+    rows, factor = stand_ins(weight, count if x.shape[1] else 1, row_order(x))
+    return x[rows], weight[rows] * factor / (weight[rows] @ factor)
 
 
 def stand_ins(sizes: Floats, count: int, order: Ints) -> tuple[Ints, Floats]:

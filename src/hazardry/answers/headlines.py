@@ -1,35 +1,65 @@
-"""Single figures that sum up a cohort: its observed median, and whether its hazard rises or falls."""
+"""Single figures that sum up a cohort: its observed median, its trend, and its risk at two settings."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Floats
 from ..data.block import Block
 from ..model.intervals import estimates
-from ..model.single import Model
-from .empirical import survival_table
+from ..model.process import Fitted, Process
+from .empirical import FLOAT_ERROR, survival_table
+from .excerpt import entrants
+from .populations import standardise
+
+_STANDARDISED_ROWS = (200, 3000)  # more in large cohorts, whose intervals are narrow
 
 
-def observed_median(block: Block, level: float) -> dict[str, float]:
+def observed_median(block: Block, level: float) -> pd.Series:
     """When Kaplan-Meier's estimate, lower and upper limit first reach one half. Infinite if they never do."""
     table = survival_table(block, None, level)
     ended = table["estimate"] == 0  # where there are no limits
-    return {
-        name: float(
-            table["time"][(table[name] <= 0.5 + 1e-12) | (ended & (name != "upper"))]
-            .to_numpy()
-            .min(initial=np.inf)
-        )
-        for name in ("estimate", "lower", "upper")
-    }
+    halved = table[["estimate", "lower", "upper"]] <= 0.5 + FLOAT_ERROR
+    halved.loc[ended, ["estimate", "lower"]] = True
+    return pd.Series(
+        {name: table["time"][rows].to_numpy().min(initial=np.inf) for name, rows in halved.items()}
+    )
 
 
-def hazard_trend(model: Model, edges: Floats, level: float | None) -> dict[str, float]:
+def hazard_trend(process: Process, edges: Floats, level: float | None) -> pd.Series:
     """A typical subject's mean hazard between the last two `edges`, over that between the first two."""
 
-    def ratio(each: Model, _: slice) -> Floats:
-        rates = np.diff(each.cumulative(model.encoding.typical[None, :], edges)) / np.diff(edges)
+    def ratio(each: Process, _: slice) -> Floats:
+        rates = np.diff(
+            each.intensities[0].model.cumulative(process.encoding.typical[None, :], edges)
+        ) / np.diff(edges)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(rates[:, -1:] / rates[:, :1])
 
-    found = estimates(ratio, model, (1, 1), (0.0, np.inf), level, simultaneous=False)
-    return {name: float(values[0, 0]) for name, values in found.items()}
+    found = estimates(ratio, process, (1, 1), (0.0, np.inf), level, simultaneous=False)
+    return pd.Series({name: values.item() for name, values in found.items()})
+
+
+def standardised_pair(
+    estimator: Fitted,
+    block: Block,
+    name: str,
+    values: Sequence[object],
+    given: float,
+    time: float,
+    level: float,
+) -> list[pd.Series]:
+    """The risk or count at each value, over the same subjects. Covariates that change have no such risk."""
+    if "missing" in values or not np.array_equal(
+        block.x, block.x[block.first][block.subject], equal_nan=True
+    ):
+        return []
+    x, shares = entrants(block, int(np.clip(len(block.first) // 5, *_STANDARDISED_ROWS)))
+    X, what = estimator.model_.encoding.decode(x), estimator.model_.kind.accrued
+    return [
+        standardise(
+            estimator, X, time, what, setting={name: value}, weight=shares, level=level, given=given
+        ).iloc[0]
+        for value in values
+    ]

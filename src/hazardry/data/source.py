@@ -80,7 +80,9 @@ class Source:
         """
         sampler = Sampler(self.encoding, self.facts)
         if rows is not None and rows < self.facts.rows:
-            sampler = sampler.thinning(rows, *self.total(sampler.census))
+            if not (census := self.total(sampler.census)):
+                raise InputError("There are no usable rows.")
+            sampler = sampler.thinning(rows, *census)
         return sampler.arrange(list(self.map(sampler.draw)))
 
     def cluster_numbers(self) -> tuple[Keys, Keys]:

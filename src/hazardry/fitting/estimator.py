@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from .. import limits
 from ..arrays import Floats
 from ..data.audit import counted
-from ..data.block import Block
 from ..data.chunks import Partitions, as_partitions
 from ..data.prepare import prepare
 from ..data.source import Source
@@ -22,7 +21,6 @@ from ..model.single import Model
 from ..parallel import single_threaded_blas
 from .draws import Draws
 from .saveable import Saveable
-from .scoring import log_likelihood
 from .trained import Trained
 from .workspace import Workspace
 
@@ -128,9 +126,7 @@ class Estimator(Saveable[Model], Generic[_State]):
 
     def predict(self, X: object) -> Floats:
         """A risk score for each row, higher for an earlier event: the mean cumulative hazard over time."""
-        facts = self._model.facts
-        times = np.minimum(facts.scoring_edges()[1:], facts.supported_end)
-        return np.asarray(self.predict_cumulative_hazard(X, times).mean(axis=1))
+        return self._model.risk_score(self._model.encoding.encode(X))
 
     def predict_survival_function(
         self, X: object, return_array: bool = False, extrapolate: bool = False
@@ -150,28 +146,6 @@ class Estimator(Saveable[Model], Generic[_State]):
             return evaluate(x, times)
         evaluate(x[:0], times[:0])  # refuses now what every curve would refuse later
         return np.array([Curve(partial(evaluate, row[None, :]), times) for row in x], dtype=object)
-
-    def score(self, X: object, y: object = None) -> float:
-        """The log-likelihood per subject; higher is better.
-
-        It uses increments of the cumulative hazard over a grid that all models of the same training data
-        share, stops at the fitted range, and floors the hazard at 0.001 times the crude rate.
-        """
-        model = self._model
-        reader = model.reader
-
-        def sums(block: Block) -> tuple[float, float]:
-            if not len(block):
-                return 0.0, 0.0
-            values = log_likelihood(model.fit, block, model.facts)
-            return float(block.weight @ values), float(block.weight @ block.opens)
-
-        with single_threaded_blas():
-            parts = as_partitions(X, y, model.encoding.required).map(lambda chunk: sums(reader(chunk)))
-            total, subjects = np.sum(list(parts), axis=0)
-        if not subjects:
-            raise InputError("There are no usable rows to score.")
-        return float(total / subjects)
 
     def summary(self) -> str:
         """The fitted model in a few plain sentences."""

@@ -1,21 +1,17 @@
 """What estimators and `MultiState` share: all that a fit finds is one storable object, `model_`."""
 
 import os
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ..data.audit import Audit
 from ..model import file as storage
+from ..model.process import Process
+from .scoring import mean_log_likelihood
 
-
-class _Audited(Protocol):
-    @property
-    def audit(self) -> Audit: ...
-
-
-_Model = TypeVar("_Model", bound=_Audited)
+_Model = TypeVar("_Model", bound=Process)
 
 
 class Saveable(BaseEstimator, Generic[_Model]):
@@ -33,6 +29,14 @@ class Saveable(BaseEstimator, Generic[_Model]):
     def audit_(self) -> Audit:
         """What the data held, and what was dropped or changed."""
         return self._model.audit
+
+    def score(self, X: object, y: object = None) -> float:
+        """The log-likelihood per subject; higher is better.
+
+        It uses increments of the cumulative hazard over a grid that all models of the same training data
+        share, stops at the fitted range, and floors the hazard at 0.001 times the crude rate.
+        """
+        return mean_log_likelihood(self._model, X, y)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its draws, to a file that `hazardry.load` opens."""

@@ -7,10 +7,15 @@ import numpy as np
 
 from ..arrays import Floats
 from ..data.block import PIECE_ROWS, Block
+from ..data.chunks import Chunk, as_partitions
 from ..data.facts import Facts
+from ..errors import InputError
 from ..model.fit import Fit
+from ..model.process import Process
+from ..model.single import Model
 from ..numerics.cells import integrate_rows
 from ..numerics.ties import rounding
+from ..parallel import single_threaded_blas
 from .likelihood import RowHazards
 
 _HAZARD_FLOOR = 1e-3  # of the crude rate: one event where a fit has none costs 7, not infinity
@@ -56,3 +61,25 @@ def log_likelihood(fit: Fit, block: Block, facts: Facts) -> Floats:
 def contrast(fit: Fit, block: Block, facts: Facts) -> Floats:
     """As `log_likelihood`, for the least-squares contrast."""
     return np.asarray(contrast_terms(fit, within_range(block, facts), facts.scoring_edges(), facts)[0])
+
+
+def at_risk_of_each(process: Process, block: Block) -> list[tuple[Model, Block]]:
+    """The model of each hazard that some of these rows are at risk of, with those rows."""
+    return [(each.model, rows) for each in process.intensities if len(rows := each.rows(block))]
+
+
+def mean_log_likelihood(process: Process, X: object, y: object) -> float:
+    """Per subject, in one pass over data of any size. It adds up over a multi-state model's transitions."""
+
+    def sums(chunk: Chunk) -> tuple[float, float]:
+        block = process.reader(chunk)
+        parts = (
+            rows.weight @ log_likelihood(m.fit, rows, m.facts) for m, rows in at_risk_of_each(process, block)
+        )
+        return float(sum(parts)), float(block.weight @ block.opens)
+
+    with single_threaded_blas():
+        total, subjects = np.sum(list(as_partitions(X, y, process.encoding.required).map(sums)), axis=0)
+    if not subjects:
+        raise InputError("There are no usable rows to score.")
+    return float(total / subjects)

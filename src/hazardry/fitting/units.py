@@ -10,6 +10,7 @@ import pandas as pd
 from ..arrays import Floats, Ints, Keys, sum_by
 from ..data.block import PIECE_ROWS, Block
 from ..data.source import Source, add_totals
+from ..numerics.risk_sets import RiskSets
 
 RowScores = Callable[[Block], Floats]  # each row's weighted scores, with shape (scores, rows)
 
@@ -41,6 +42,32 @@ class Units:
     def roots(self, scores: Floats) -> Floats:
         """Totals whose squares and products, added over the units, are the scores' covariances."""
         return self.totals(scores) / np.sqrt(self.copies)
+
+    def running_variance(self, sets: RiskSets, hazard: Floats, gain: Floats) -> Floats:
+        """After 0, 1, 2, ... event times: the squared `roots` of the sums of gain (dN - Y hazard), added up.
+
+        Between the entries and exits of its rows, a unit's sum is offset - weight * drift, where the drift is
+        common to all. So three running totals give every time's variance, without a table of units by times.
+        """
+        drift = np.r_[0.0, np.cumsum(gain * hazard)]
+        step, unit = np.r_[sets.entry, sets.exit], np.tile(self.index, 2)
+        weight = np.r_[sets.weight, -sets.weight]
+        offset = weight * drift[step]
+        offset[len(self.index) :] += sets.observed * np.r_[0.0, gain][sets.exit]
+        order = np.lexsort((step, unit))
+        step, unit = step[order], unit[order]
+        opens = np.flatnonzero(np.diff(unit, prepend=-1))
+
+        def so_far(values: Floats) -> Floats:
+            total = np.cumsum(values)
+            return np.asarray(total - (total - values)[opens][unit])
+
+        offset, weight = so_far(offset[order]), so_far(weight[order])
+        terms = np.array([offset**2, offset * weight, weight**2]) / self.copies[unit]
+        changes = np.diff(terms, prepend=0.0)
+        changes[:, opens] = terms[:, opens]
+        offsets, products, weights = np.cumsum(sum_by(step, *changes, groups=len(drift)), axis=1)
+        return np.where(drift > 0, np.maximum(offsets - 2 * drift * products + drift**2 * weights, 0.0), 0.0)
 
 
 def outer_products(roots: Floats) -> tuple[Floats]:

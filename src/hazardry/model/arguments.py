@@ -13,6 +13,13 @@ def as_times(times: ArrayLike, name: str = "times") -> Floats:
     return Column.of(times if np.ndim(times) else [times], name).numbers()
 
 
+def checked_times(times: ArrayLike) -> Floats:
+    at = as_times(times)
+    if not (np.isfinite(at) & (at >= 0)).all():
+        raise InputError("Times must be finite and not negative.")
+    return at
+
+
 def given_times(given: ArrayLike | None, rows: int, origin: float) -> Floats:
     """`given` as one time, or one for each row. It defaults to the origin."""
     times = as_times(origin if given is None else given, "given")

@@ -17,6 +17,7 @@ from ..errors import InputError, Option, listing
 from ..numerics.ties import reached
 from .product_integral import product_integral
 from .question import MULTI_STATE, RATES, Lines, Question, Transition
+from .reading import OutcomeReader
 from .records import expect, storable
 from .single import Intensity, Model
 from .time_grid import QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
@@ -66,9 +67,18 @@ class Chain:
     def intensities(self) -> list[Intensity]:
         position = {name: j for j, name in enumerate(self.encoding.names)}
         return [
-            Intensity(model, [position[name] for name in model.encoding.names], {"from_state": a, "state": b})
-            for model, (a, b) in zip(self.models, self.transitions, strict=True)
+            Intensity(
+                model,
+                [position[name] for name in model.encoding.names],
+                {"from_state": a, "state": b},
+                (i, j),
+            )
+            for model, (a, b), (i, j) in zip(self.models, self.transitions, self.ends.tolist(), strict=True)
         ]
+
+    @property
+    def reader(self) -> OutcomeReader:
+        return OutcomeReader(self.encoding, self.facts, self.states)
 
     def with_models(self, models: Sequence[Model]) -> "Chain":
         return replace(self, models=tuple(models))

@@ -10,6 +10,7 @@ from ..arrays import Floats
 from ..data.audit import Audit
 from ..data.encoding import Encoding
 from ..data.facts import Facts
+from ..data.reader import BlockReader
 from ..errors import InputError
 from .arguments import as_times, given_times
 from .question import Kind, Lines, Question
@@ -31,6 +32,8 @@ class Process(Protocol):
     def has_draws(self) -> bool: ...
     @property
     def states(self) -> tuple[str, ...]: ...
+    @property
+    def reader(self) -> BlockReader: ...
     @property
     def intensities(self) -> Sequence[Intensity]: ...
 

@@ -9,14 +9,16 @@ import numpy as np
 from .. import limits
 from ..arrays import Floats
 from ..data.audit import Audit
+from ..data.block import Block
 from ..data.encoding import Encoding
 from ..data.facts import Facts
-from ..data.reader import BlockReader
 from ..errors import InputError, Option
+from ..numerics.ties import reached, rounding
 from ..parallel import thread_map
-from .arguments import check_given
+from .arguments import check_given, checked_times
 from .fit import Fit
 from .question import ONE_TRANSITION, RECURRENT, SINGLE_EVENT, Kind, Lines, Question, Transition
+from .reading import OutcomeReader
 from .records import expect, increasing, storable
 from .time_grid import GAUSS, QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
 
@@ -31,6 +33,16 @@ class Intensity(NamedTuple):
     model: "Model"
     columns: list[int] | slice  # its covariates, among those of the process
     labels: dict[str, str]  # the columns that tell it from the others in a table
+    ends: tuple[int, int] | None = None  # the numbers of the states that it leaves and enters
+
+    def rows(self, block: Block) -> Block:
+        """Those of the process's rows that are at risk of it, with it as their event."""
+        if self.ends is None:
+            return block
+        stays = block.take(np.asarray(block.from_state == self.ends[0]))
+        event = stays.event & (stays.to_state == self.ends[1])
+        own = replace(stays, x=stays.x[:, self.columns], from_state=None, to_state=None)
+        return replace(own, event=event, competing=stays.event & ~event)
 
 
 @storable("model")
@@ -67,9 +79,8 @@ class Model:
         return np.empty(0)
 
     @property
-    def reader(self) -> BlockReader:
-        """Cleans and codes new rows as the training rows were."""
-        return BlockReader(self.encoding, self.facts)
+    def reader(self) -> OutcomeReader:
+        return OutcomeReader(self.encoding, self.facts, transition=self.transition)
 
     def check(self, covariates: int) -> None:
         facts, visits = self.facts, self.facts.recording.visits
@@ -182,6 +193,11 @@ class Model:
             total = np.maximum(total - self.cumulative_at(x, given, extrapolate)[:, None], 0.0)
         return np.exp(np.negative(total, out=total), out=total)
 
+    def risk_score(self, x: Floats) -> Floats:
+        """The mean cumulative hazard over time."""
+        times = np.minimum(self.facts.scoring_edges()[1:], self.facts.supported_end)
+        return np.asarray(self.cumulative(x, times).mean(axis=1))
+
     def cumulative_at(self, x: Floats, given: Floats, extrapolate: bool) -> Floats:
         """Each row's cumulative hazard at `given`: one time, or one for each row."""
         check_given(given, len(x), self.facts.origin)
@@ -205,7 +221,7 @@ class Model:
         end = max(facts.supported_end, jumps[0])
         count = int(np.ceil(_HELD_EVENTS * len(jumps) / max(facts.events, 1)))
         earlier = jumps[jumps <= end][:-count]
-        earlier = earlier[earlier <= end - (end - facts.origin) / 4 * (1 - 1e-9)]
+        earlier = earlier[: int(reached(earlier, np.array(end - (end - facts.origin) / 4), facts.origin))]
         return self.fit.mean_hazard(x, np.array([earlier.max(initial=facts.origin), end]))
 
     def _evaluate(
@@ -224,10 +240,8 @@ class Model:
 
     def checked_times(self, times: Floats, extrapolate: bool) -> Floats:
         """Refuse times that cannot be predicted at, and move those within rounding of the end onto it."""
-        if not (np.isfinite(times) & (times >= 0)).all():
-            raise InputError("Times to predict at must be finite and not negative.")
-        end = self.facts.end
-        times = np.where(np.abs(times - end) <= 1e-12 * end, end, times)
+        times, end = checked_times(times), self.facts.end
+        times = np.where(np.abs(times - end) <= rounding(end, self.facts.origin), end, times)
         if (times > end).any() and not (extrapolate or self.fit.open_ended):
             raise InputError(
                 f"Time {times.max():.10g} is past the last follow-up: the fitted range is "

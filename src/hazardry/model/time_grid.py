@@ -31,7 +31,7 @@ def nodes(facts: Facts, jumps: Floats, until: float, split: int = 1) -> Floats:
         near = 2 * _LEFT_LIMIT * rounding(grid, facts.origin)
         nearest = jumps[np.minimum(np.searchsorted(jumps, grid - near), len(jumps) - 1)]
         grid = np.union1d(grid[np.abs(nearest - grid) > near], np.r_[facts.origin, jumps])
-    return grid[: max(int(np.searchsorted(grid, until * (1 - 1e-12))), 1) + 1]
+    return grid[: max(int(np.searchsorted(grid, until - rounding(until, facts.origin))), 1) + 1]
 
 
 def with_left_limits(grid: Floats, jumps: Floats) -> Floats:

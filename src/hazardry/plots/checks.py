@@ -1,52 +1,58 @@
 """How well a model fits, and how it was chosen."""
 
+from __future__ import annotations
+
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..answers import calibration_table
+from ..answers.calibration_table import calibrate
 from ..answers.excerpt import Excerpt
-from ..answers.quantities import model_of
 from ..errors import InputError
-from .style import COLOURS, GREY, axes, legend
+from ..methods.projection.estimator import ProjectionHazard
+from ..model.process import Fitted
+from .style import COLOURS, GREY, axes, legend, split
 from .words import moment, number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def calibration(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: Fitted,
+    X: object,
+    y: object = None,
     *,
-    times: Any = None,
+    times: ArrayLike | None = None,
     groups: int = 5,
     level: float | None = 0.95,
     unit: str | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Observed against predicted, as `hazardry.calibration` gives them. Held-out rows are the fair test."""
-    model, data = model_of(estimator), Excerpt.of(estimator, X, y)
-    table = calibration_table.calibration(estimator, data.X, data.y, times, groups=groups, level=level)
-    quantity = "events per subject" if model.facts.recurrent else "risk"
+    data = Excerpt.of(estimator, X, y)
+    table = calibrate(data.process, data.block, times, groups, level)
+    quantity = data.process.kind.accrued.replace("expected_count", "events per subject")
     ax = axes(ax, f"Predicted {quantity}", f"Observed {quantity}")
     ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
-    entries = []
-    for ((given, time), part), colour in zip(table.groupby(["given", "time"]), cycle(COLOURS)):
+    span = f"from {number(given)} to" if (given := table["given"][0]) > 0 else "by"
+    entries, names = [], [f"{span} {moment(time, unit)}" for time in table["time"].unique()]
+    for (name, part), colour in zip(split(table, "time", names), cycle(COLOURS)):
         if level is not None:
             ax.vlines(part["predicted"], part["lower"], part["upper"], color=colour, alpha=0.5)
-        span = f"from {number(given)} to" if given > 0 else "by"
         (marks,) = ax.plot(part["predicted"], part["observed"], "o", color=colour)
-        entries.append((marks, f"{span} {moment(time, unit)}"))
+        entries.append((marks, name))
     legend(ax, entries)
     top = 1.05 * np.nanmax(table.filter(["predicted", "observed", "upper"]).to_numpy(float)) or 1.0
     ax.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, top))
     return ax
 
 
-def selection(estimator: Any, *, ax: Any = None) -> Any:
+def selection(estimator: Fitted, *, ax: Axes | None = None) -> Axes:
     """A `ProjectionHazard`'s contrast and penalised criterion for each model compared, by its dimension."""
-    model_of(estimator)
-    if not hasattr(estimator, "selection_"):
+    if not isinstance(estimator, ProjectionHazard):
         raise InputError(f"This needs a ProjectionHazard, not a {type(estimator).__name__}.")
     table = estimator.selection_
     best = table[table["chosen"]].iloc[0]

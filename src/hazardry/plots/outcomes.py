@@ -1,137 +1,119 @@
 """What happened over time: the model's curves, with the model-free ones and the numbers at risk."""
 
+from __future__ import annotations
+
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from ..answers.aalen_johansen import aalen_johansen
-from ..answers.empirical import count_table, survival_table
-from ..answers.excerpt import Excerpt
-from ..answers.overlays import expected_curve, expected_states
-from ..answers.quantities import check_single_event, model_of
-from ..answers.risk_sets import after, count_at_risk
+from ..answers.excerpt import entrants
+from ..answers.observed import observed_table
+from ..answers.overlays import curve_start, expected_curve
+from ..answers.risk_sets import after, well_entered
 from ..arrays import Floats
 from ..data.block import Block
 from ..errors import InputError
-from .choices import find_covariate, groups, round_times, shown_level, time_grid, time_span, well_entered
-from .style import COLOURS, axes, band, legend, risk_table, steps, time_label
-from .words import moment
+from ..methods.cox_dirichlet.estimator import CoxDirichlet
+from ..model.process import Fitted, Process
+from .choices import Showing, View, find_covariate, groups, round_times, time_grid
+from .style import COLOURS, band, legend, risk_table, split, steps
+from .words import CURVES, joined, moment
 
-_MOST_STEPS = 400
-_MOST_JUMPS = 150
-_PRIOR_ROWS = 500
-_MOST_STATE_COUNTS = 6
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_STEPS, _MOST_JUMPS = 400, 150  # more would not show at a plot's width
+_PRIOR_ROWS = 500  # that stand for all
+_MOST_COUNTS = 7  # lines of numbers at risk: enough for every group of a covariate
+_RARE = 0.7  # survival that stays above this would leave a flat line at the top of the whole range
 
 
 def survival(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    by: str | None = None,
-    level: float | None = 0.95,
-    until: float | None = None,
-    unit: str | None = None,
-    ax: Any = None,
-) -> Any:
-    """The model's survival against Kaplan-Meier's, for everyone or in groups of the covariate `by`."""
-    check_single_event(model_of(estimator), "survival curve")
-    return _outcome(estimator, Excerpt.of(estimator, X, y), by, level, until, unit, ax)
+    estimator: Fitted, X: object, y: object = None, *, by: str | None = None, **options: Unpack[Showing]
+) -> Axes:
+    """The model's survival against Kaplan-Meier's, for everyone or in groups of the covariate `by`.
+
+    For a `MultiState` it is `states`, without those that are never left.
+    """
+    return outcome(View.of(estimator, X, y, **options), "survival", by)
 
 
 def expected_count(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    by: str | None = None,
-    level: float | None = 0.95,
-    until: float | None = None,
-    unit: str | None = None,
-    ax: Any = None,
-) -> Any:
+    estimator: Fitted, X: object, y: object = None, *, by: str | None = None, **options: Unpack[Showing]
+) -> Axes:
     """As `survival`, for recurrent events: the expected count against Nelson-Aalen's mean count."""
-    if not model_of(estimator).facts.recurrent:
-        raise InputError("These events happen at most once, so there is no count. Use plots.survival.")
-    return _outcome(estimator, Excerpt.of(estimator, X, y), by, level, until, unit, ax)
+    return outcome(View.of(estimator, X, y, **options), "expected_count", by)
 
 
-def prior_posterior(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    level: float | None = 0.95,
-    until: float | None = None,
-    unit: str | None = None,
-    ax: Any = None,
-) -> Any:
+def states(
+    estimator: Fitted, X: object, y: object = None, *, by: str | None = None, **options: Unpack[Showing]
+) -> Axes:
+    """A `MultiState`'s chance of being in each state, averaged over subjects, against Aalen-Johansen's."""
+    return outcome(View.of(estimator, X, y, **options), "state", by)
+
+
+def prior_posterior(estimator: Fitted, X: object, y: object = None, **options: Unpack[Showing]) -> Axes:
     """A `CoxDirichlet`'s prior and posterior survival, averaged over the subjects, against Kaplan-Meier's."""
-    if not hasattr(estimator, "predict_prior_survival"):
+    if not isinstance(estimator, CoxDirichlet):
         raise InputError(f"A {type(estimator).__name__} has no prior to show. This needs a CoxDirichlet.")
-    data = Excerpt.of(estimator, X, y)
-    ax = _outcome(estimator, data, None, level, until, unit, ax)
+    view = View.of(estimator, X, y, **options)
+    ax = outcome(view, "survival")
     posterior, observed = ax.lines[-2:]
-    (x, shares), times = data.entrants(_PRIOR_ROWS), time_grid(*time_span(data, until))
-    prior = shares @ estimator.predict_prior_survival(data.model.encoding.decode(x), times)
-    (line,) = ax.plot(times, prior / max(prior[0], 1e-300), color=COLOURS[1], linestyle="--")
+    (x, shares), times = entrants(view.data.block, _PRIOR_ROWS), time_grid(*view.span)
+    prior = shares @ estimator.predict_prior_survival(view.process.encoding.decode(x), times)
+    (line,) = ax.plot(times, prior / (prior[0] or 1.0), color=COLOURS[1], linestyle="--")
     legend(ax, [(line, "Prior"), (posterior, "Posterior"), (observed, "Kaplan-Meier")])
     return ax
 
 
-def _outcome(
-    estimator: Any,
-    data: Excerpt,
-    by: str | None,
-    level: float | None,
-    until: float | None,
-    unit: str | None,
-    ax: Any,
-) -> Any:
-    model, (first, last) = data.model, time_span(data, until)
+def outcome(view: View, what: str, by: str | None = None) -> Axes:
+    process, data, (first, last) = view.process, view.data, view.span
+    process.kind.require(what)
     parts = {"": data}
     if by is not None:
-        j = find_covariate(estimator, data, by)[0]
-        parts = {name: data.take(rows) for name, rows in groups(data, j).items()}
+        parts = {name: data.take(rows) for name, rows in groups(data, find_covariate(data, by)[0]).items()}
         entered = max(first, *(well_entered(part.block) for part in parts.values()))
         first = entered if entered < (first + last) / 2 else first
-        parts = {name: part for name, part in parts.items() if part.block.stop.max() > first}
-    recurrent, ticks = model.facts.recurrent, round_times(first, last)
-    quantity = "Events per subject" if recurrent else "Survival"
-    ax = axes(ax, time_label(unit), quantity + f" from {moment(first, unit)}" * (first > 0))
-    entries, counts = [], {}
-    for (name, part), colour in zip(parts.items(), cycle(COLOURS)):
+    first = curve_start(process, first)
+    ticks, (quantity, method) = round_times(first, last), CURVES[what]
+    ax = view.time_axes(quantity + f" from {moment(first, view.unit)}" * (first > 0))
+    entries, colours = [], cycle(COLOURS)
+    counts: dict[str, tuple[str, Floats]] = {}
+    for group, part in parts.items():
+        if part.block.stop.max() <= first:
+            continue
         block = after(part.block, first)
-        times = _curve_times(data, first, min(last, block.stop.max()))
-        entries.append(
-            (band(ax, times, expected_curve(model, block, times, shown_level(data, level)), colour), name)
-        )
-        seen = (count_table if recurrent else survival_table)(block, _step_times(block, first, last), None)
-        steps(ax, seen, "#222222" if by is None else colour)
-        counts[name] = colour, count_at_risk(block, ticks)
-    observed = "Nelson-Aalen" if recurrent else "Kaplan-Meier"
-    legend(ax, entries if by else [(entries[0][0], "Model"), (ax.lines[-1], observed)], by)
+        times = _curve_times(process, first, min(last, block.stop.max()))
+        expected = expected_curve(process, block, times, view.level, what)
+        seen = observed_table(process, block, what, np.r_[ticks, _step_times(block, first, last)], None)
+        for (line, model), (_, observed) in zip(split(expected), split(seen), strict=True):
+            name, colour, at_risk = joined(group, line), next(colours), observed["at_risk"][: len(ticks)]
+            entries.append((band(ax, times, model, colour), name))
+            steps(ax, observed[len(ticks) :], colour if name else "#222222")
+            if observed["at_risk"].any() and len(counts) < _MOST_COUNTS:
+                counts[name] = colour, at_risk.to_numpy()
+    legend(ax, entries if entries[0][1] else [(entries[0][0], "Model"), (ax.lines[-1], method)], by)
     risk_table(ax, ticks, counts, data.complete)
     ax.set_xlim(first, last)
-    if recurrent:
+    if what == "expected_count":
         ax.set_ylim(bottom=0)
-    elif (lowest := ax.dataLim.y0) < 0.7:
+    elif (lowest := ax.dataLim.y0) < _RARE:
         ax.set_ylim(0, 1.02)
-    else:  # rare events would leave a flat line at the top
+    else:
         ax.set_ylim(lowest - 0.05 * (1 - lowest) - 1e-9, 1 + 0.02 * (1 - lowest))
         ax.ticklabel_format(axis="y", useOffset=False)
     return ax
 
 
-def _curve_times(data: Excerpt, first: float, last: float) -> Floats:
+def _curve_times(process: Process, first: float, last: float) -> Floats:
     """A grid that splits no recording step, and shows each jump of the fit if they are few."""
-    jumps = data.model.fit.jump_times()
-    jumps = jumps[(jumps > first) & (jumps <= last)]
+    jumps = np.concatenate([each.model.fit.jump_times() for each in process.intensities])
+    jumps = np.unique(jumps[(jumps > first) & (jumps <= last)])
     if 0 < len(jumps) <= _MOST_JUMPS:
         before = np.maximum(jumps - 1e-7 * (last - first), first)
         return np.unique(np.r_[time_grid(first, last, 30), before, jumps])
-    return np.asarray(data.model.facts.recording.edges(time_grid(first, last)))
+    return np.asarray(process.facts.recording.edges(time_grid(first, last)))
 
 
 def _step_times(block: Block, first: float, last: float) -> Floats:
@@ -139,36 +121,3 @@ def _step_times(block: Block, first: float, last: float) -> Floats:
     if len(times) > _MOST_STEPS:
         times = time_grid(first, last, _MOST_STEPS)
     return np.unique(np.r_[first, times, min(last, block.stop.max())])
-
-
-def states(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    level: float | None = 0.95,
-    until: float | None = None,
-    unit: str | None = None,
-    ax: Any = None,
-) -> Any:
-    """A `MultiState`'s chance of being in each state, averaged over subjects, against Aalen-Johansen's."""
-    if not hasattr(estimator, "state_probabilities"):
-        raise InputError(f"This needs a MultiState, not a {type(estimator).__name__}.")
-    data = Excerpt.of(estimator, X, y)
-    first, last = data.model.facts.origin, time_span(data, until)[1]
-    times, ticks = time_grid(first, last, 50), round_times(first, last)
-    expected = expected_states(estimator, data, times, shown_level(data, level))
-    seen = aalen_johansen(data.y, _step_times(data.block, first, last), level=None)
-    ax = axes(ax, time_label(unit), "Chance of being in the state")
-    entries = []
-    counts: dict[str, tuple[str, Floats]] = {}
-    for state, colour in zip(estimator.states_, cycle(COLOURS)):
-        entries.append((band(ax, times, expected[expected["state"] == state], colour, "probability"), state))
-        steps(ax, seen[seen["state"] == state], colour, "probability")
-        stays = data.take(data.outcome["from_state"] == state)
-        if len(stays.x) and len(stays.block) and len(counts) < _MOST_STATE_COUNTS:
-            counts[state] = colour, count_at_risk(stays.block, ticks)
-    legend(ax, entries)
-    risk_table(ax, ticks, counts, data.complete)
-    ax.set(xlim=(first, last), ylim=(0, 1.02))
-    return ax

@@ -1,45 +1,61 @@
 """Hazard ratios: of every covariate, and of one over time."""
 
-from typing import Any
+from __future__ import annotations
+
+from itertools import cycle
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
+import pandas as pd
 
-from ..answers.effects import effects as effect_table
-from ..answers.excerpt import Excerpt
+from ..answers.effects import effect_table
 from ..answers.populations import contrast
-from ..answers.quantities import model_of
 from ..errors import InputError
+from ..model.process import Fitted
+from ..model.question import Kind
 from . import words
-from .choices import shown_level, time_grid, time_span
-from .style import COLOURS, GREY, axes, band, ratio_axis, time_label
+from .choices import Showing, View, time_grid
+from .style import COLOURS, GREY, axes, band, legend, line_names, ratio_axis, split
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_WIDEST = 1e6  # stands in for a ratio to a hazard of 0
 
 
-def _ratio_label(recurrent: bool) -> str:
-    return "Rate ratio" if recurrent else "Hazard ratio"
+def _ratio_label(kind: Kind) -> str:
+    return f"{kind.rate.split()[-1].capitalize()} ratio"
 
 
 def effects(
-    estimator: Any, X: Any, y: Any = None, *, most: int = 12, level: float | None = 0.95, ax: Any = None
-) -> Any:
+    estimator: Fitted,
+    X: object,
+    y: object = None,
+    *,
+    most: int = 12,
+    level: float | None = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
     """The hazard ratios of `hazardry.effects`, for the `most` important covariates."""
-    model, data = model_of(estimator), Excerpt.of(estimator, X, y)
-    if not model.encoding.names:
+    view = View.of(estimator, X, y, level)
+    if not view.process.encoding.names:
         raise InputError("This plot needs a covariate, and the model has none.")
-    table = effect_table(estimator, data.representative, level=shown_level(data, level))
-    return forest(table.head(most), model.facts.recurrent, ax)
+    table = effect_table(view.process, view.data.representative, view.level)
+    return forest(table.nlargest(most, "importance").sort_index(), view.process.kind, ax)
 
 
-def forest(table: Any, recurrent: bool, ax: Any) -> Any:
+def forest(table: pd.DataFrame, kind: Kind, ax: Axes | None) -> Axes:
     """Draw a table from `hazardry.effects`."""
-    ax, places = axes(ax, _ratio_label(recurrent), ""), np.arange(len(table))
+    ax, places = axes(ax, _ratio_label(kind), ""), np.arange(len(table))
     ax.axvline(1, color=GREY, linewidth=0.8)
     if "lower" in table:
-        ax.hlines(places, table["lower"].clip(1e-6), table["upper"], color=COLOURS[0])
+        ax.hlines(places, table["lower"].clip(1 / _WIDEST), table["upper"], color=COLOURS[0])
     ax.plot(table["hazard_ratio"], places, "o", color=COLOURS[0])
     labels = [
-        f"{words.literal(row.covariate, 28)}: {words.literal(words.setting(row.value), 18)} against "
+        f"{words.joined(words.literal(line), words.literal(row.covariate, 28))}: "
+        f"{words.literal(words.setting(row.value), 18)} against "
         f"{words.literal(words.setting(row.reference), 18)}"
-        for row in table.itertuples()
+        for line, row in zip(line_names(table), table.itertuples(), strict=True)
     ]
     ax.set_yticks(places, labels)
     ax.set_ylim(len(table) - 0.5, -0.5)
@@ -49,28 +65,29 @@ def forest(table: Any, recurrent: bool, ax: Any) -> Any:
 
 
 def hazard_ratio(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: Fitted,
+    X: object,
+    y: object = None,
     *,
-    setting: Any,
-    reference: Any,
-    level: float | None = 0.95,
-    until: float | None = None,
-    unit: str | None = None,
-    ax: Any = None,
-) -> Any:
+    setting: object,
+    reference: object,
+    **options: Unpack[Showing],
+) -> Axes:
     """The hazard ratio over time between two settings, as `hazardry.contrast` takes them."""
-    model, data = model_of(estimator), Excerpt.of(estimator, X, y)
-    first, last = time_span(data, until)
-    times = time_grid(first, last)[2:]
-    table = contrast(estimator, setting, reference, times, level=shown_level(data, level))
-    ax = axes(ax, time_label(unit), _ratio_label(model.facts.recurrent))
+    view = View.of(estimator, X, y, **options)
+    times = time_grid(*view.span)[2:]
+    table = contrast(estimator, setting, reference, times, level=view.level)
+    shown = table.filter(["estimate", "lower", "upper"]).clip(1 / _WIDEST, _WIDEST)
+    table[shown.columns] = shown
+    ax = view.time_axes(_ratio_label(view.process.kind))
     ax.axhline(1, color=GREY, linewidth=0.8)
-    table = table.drop(columns="time").clip(1e-6, 1e6)  # a hazard may be 0
-    band(ax, times, table, COLOURS[0])
-    ax.set_xlim(first, last)
-    known = table.fillna(1.0)
+    entries = [
+        (band(ax, times, part, colour), name) for (name, part), colour in zip(split(table), cycle(COLOURS))
+    ]
+    if entries[0][1]:
+        legend(ax, entries)
+    ax.set_xlim(*view.span)
+    known = shown.fillna(1.0)
     low, high = known["estimate"].quantile([0.02, 0.98])
-    ratio_axis(ax.yaxis, max(known.min(axis=None), low / 4), min(known.max(axis=None), high * 4))
+    ratio_axis(ax.yaxis, max(known.to_numpy().min(), low / 4), min(known.to_numpy().max(), high * 4))
     return ax

@@ -3,6 +3,12 @@
 import math
 import re
 
+# Each curve of outcomes: what it is called, and its model-free estimate.
+CURVES = {
+    "survival": ("Survival", "Kaplan-Meier"),
+    "expected_count": ("Events per subject", "Nelson-Aalen"),
+    "state": ("Chance of being in the state", "Aalen-Johansen"),
+}
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -35,8 +41,8 @@ def per_unit(unit: str | None) -> str:
     return f"per {unit.removesuffix('s') if unit else 'unit of time'}"
 
 
-def rate_name(recurrent: bool) -> str:
-    return "event rate" if recurrent else "hazard"
+def joined(*names: object) -> str:
+    return ", ".join(filter(None, map(str, names)))
 
 
 def literal(text: object, most: int = 40) -> str:

@@ -6,28 +6,27 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
-from ..answers.effects import effects
 from ..answers.excerpt import Excerpt
 from ..data.audit import counted
 from ..errors import InputError, check_level
 from ..fitting.estimator import FEW_EVENTS
 from ..model.file import replacing
+from ..model.process import Fitted, process_of
 from ..parallel import single_threaded_blas
-from ..plots.choices import has_draws, shown_level
 from . import findings, sections
-from .parts import Finding, Section, Wording, percent
+from .parts import Finding, Section, percent
+from .topic import Topic
 
 _SIGNATURE = b'<meta name="generator" content="hazardry'
-_MOST_TRANSITIONS = 8
+_MOST_TRANSITIONS = 8  # each takes a section, and a pass over its draws
 _log = logging.getLogger(__name__)
 
 
 def write_report(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: Fitted,
+    X: object,
+    y: object = None,
     path: str | os.PathLike[str] = "report.html",
     *,
     title: str = "Hazard report",
@@ -62,83 +61,56 @@ def is_report(path: Path) -> bool:
 
 
 def render(
-    estimator: Any, X: Any, y: Any, title: str, unit: str | None, level: float, notes: Sequence[str]
+    estimator: Fitted, X: object, y: object, title: str, unit: str | None, level: float, notes: Sequence[str]
 ) -> bytes:
     """The page of `write_report`."""
     import jinja2
 
+    kind = process_of(estimator).kind
+    kind.require(kind.default, "report of its own")
     _log.info("Drawing the report")
-    wording = Wording(unit, check_level(level))
     with single_threaded_blas():
-        data = Excerpt.of(estimator, X, y)
-        build = _multi_state if hasattr(estimator, "estimators_") else _one_hazard
-        found, parts = build(estimator, data, wording)
-    audit = estimator.audit_
-    parts.append(sections.audit_section(audit, data, list(notes), wording))
+        topic = Topic(estimator, Excerpt.of(estimator, X, y), unit, check_level(level))
+        found, parts = _contents(topic)
+    audit, noun = topic.process.audit, "transition" if topic.hazards[0].ends else "event"
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
-    kind = "transition" if hasattr(estimator, "estimators_") else "event"
     page = template.render(
         title=title,
         version=version("hazardry"),
-        lead=f"{counted(audit.subjects, 'subject')} and {counted(audit.events, kind)}, "
-        f"with follow-up to {wording.at(audit.end)}.",
-        cautions=_cautions(estimator, data),
+        lead=f"{counted(audit.subjects, 'subject')} and {counted(audit.events, noun)}, "
+        f"with follow-up to {topic.at(audit.end)}.",
+        cautions=_cautions(topic),
         findings=found,
         level=percent(level),
-        has_covariates=bool(data.model.encoding.names),
-        sections=parts,
+        has_covariates=bool(topic.process.encoding.names),
+        sections=[*parts, sections.audit_section(topic, list(notes))],
     )
     return page.encode("utf-8", "replace")
 
 
-def _cautions(estimator: Any, data: Excerpt) -> list[str]:
-    cautions = []
-    if data.model.facts.events < FEW_EVENTS:
-        cautions.append(
-            f"With only {counted(estimator.audit_.events, 'event')}, all of this is very uncertain."
-        )
-    if not has_draws(data.model):
+def _cautions(topic: Topic) -> list[str]:
+    cautions, process = [], topic.process
+    if process.facts.events < FEW_EVENTS:
+        cautions.append(f"With only {counted(process.audit.events, 'event')}, all of this is very uncertain.")
+    if not process.has_draws:
         cautions.append("The model was fitted without draws, so its curves and ratios have no intervals.")
-    for each in getattr(estimator, "estimators_", {"": estimator}).values():
-        failures = getattr(each, "failures_", {})
-        cautions += [f"The model's member '{name}' failed, and was left out." for name in failures]
-    return list(dict.fromkeys(cautions))
+    failed = dict.fromkeys(
+        name for each in topic.hazards for name in getattr(each.estimator, "failures_", ())
+    )
+    return cautions + [f"The model's member '{name}' failed, and was left out." for name in failed]
 
 
-def _effects(estimator: Any, data: Excerpt, wording: Wording) -> Any:
-    return effects(estimator, data.representative, level=shown_level(data, wording.level))
-
-
-def _one_hazard(estimator: Any, data: Excerpt, wording: Wording) -> tuple[list[Finding], list[Section]]:
-    table = _effects(estimator, data, wording)
-    found = [
-        *findings.outcome_findings(data, wording),
-        *findings.trend_findings(data, wording),
-        *findings.effect_findings(estimator, data, table, wording),
-    ]
-    parts = [sections.outcome_section(estimator, data, table, wording)]
-    if len(table):
-        parts.append(sections.effects_section(estimator, data, table, wording))
-    parts += [sections.hazard_section(estimator, data, table, wording), sections.model_section(estimator)]
-    checks = sections.checks_section(estimator, data, wording)
-    return found, [*parts, checks] if checks.pictures else parts
-
-
-def _multi_state(estimator: Any, data: Excerpt, wording: Wording) -> tuple[list[Finding], list[Section]]:
-    found, parts = findings.state_findings(data, wording), [sections.states_section(estimator, data, wording)]
-    commonest = sorted(estimator.estimators_.items(), key=lambda item: -item[1].audit_.events)
-    for (origin, target), each in commonest[:_MOST_TRANSITIONS]:
-        stays = data.of_transition((origin, target), each)
-        if not stays.outcome["event"].any():  # too rare to be in a sample
-            continue
-        table = _effects(each, stays, wording)
-        found += findings.effect_findings(
-            each, stays, table, wording, f"moving from '{origin}' to '{target}'"
-        )
-        parts.append(sections.transition_section(f"{origin} → {target}", each, stays, table, wording))
+def _contents(topic: Topic) -> tuple[list[Finding], list[Section]]:
+    found, parts = findings.outcome_findings(topic), [sections.outcome_section(topic)]
+    commonest = sorted(topic.hazards, key=lambda each: -each.process.audit.events)
+    for each in commonest[:_MOST_TRANSITIONS]:
+        if not each.ends or each.data.block.event.any():  # a transition may be too rare to be in a sample
+            found += findings.trend_findings(each) + findings.effect_findings(each)
+            parts += sections.hazard_sections(each)
     if len(commonest) > _MOST_TRANSITIONS:
         found.append(
             Finding(f"Only the {_MOST_TRANSITIONS} commonest of {len(commonest)} transitions are shown.")
         )
-    return found, parts
+    checks = sections.checks_section(topic)
+    return found, [*parts, checks] if checks.pictures else parts

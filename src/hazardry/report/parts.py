@@ -5,12 +5,13 @@ import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from ..plots.words import moment, number
+import pandas as pd
+
+from ..plots.words import number
 
 # Text stays text in the pictures, so the reader's own fonts supply any script that Matplotlib's lack.
-_STYLE = {
+_STYLE: dict[str, object] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hazardry",
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
@@ -51,7 +52,7 @@ class Section:
 
 
 def picture(
-    title: str, caption: str, draw: Callable[..., Any], width: float = HALF, height: float = 3.5
+    title: str, caption: str, draw: Callable[..., object], width: float = HALF, height: float = 3.5
 ) -> Picture:
     """Call `draw(ax=...)` on a figure of its own, whatever Matplotlib's settings are."""
     from matplotlib import style
@@ -81,26 +82,12 @@ def ratio(value: float) -> str:
     return "under 0.001" if value < 1e-3 else "over 1,000" if value > 1e3 else number(value, 2 + (value > 1))
 
 
-@dataclass(frozen=True)
-class Wording:
-    """How one report speaks."""
+def with_interval(found: pd.Series, show: Callable[[float], str], column: str = "estimate") -> str:
+    """An estimate, then its interval if it has one."""
+    return show(found[column]) + interval(found, show)
 
-    unit: str | None
-    level: float
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """For a plot."""
-        return {"level": self.level, "unit": self.unit}
-
-    def at(self, time: float) -> str:
-        return moment(time, self.unit)
-
-    def estimate(self, found: Any, show: Callable[[float], str], column: str = "estimate") -> str:
-        """An estimate, then its interval if it has one."""
-        return show(found[column]) + self.interval(found, show)
-
-    def interval(self, found: Any, show: Callable[[float], str]) -> str:
-        if not found.get("lower", 0.0) < found.get("upper", 0.0):  # absent, unknown or of no width
-            return ""
-        return f" ({show(found['lower'])} to {show(found['upper'])})"
+def interval(found: pd.Series, show: Callable[[float], str]) -> str:
+    if not found.get("lower", 0.0) < found.get("upper", 0.0):  # absent, unknown or of no width
+        return ""
+    return f" ({show(found['lower'])} to {show(found['upper'])})"

@@ -2,258 +2,236 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+
+import pandas as pd
 
 from .. import plots
-from ..answers.aalen_johansen import aalen_johansen
-from ..answers.empirical import count_table, survival_table
-from ..answers.excerpt import Excerpt
+from ..answers.observed import observed_table
+from ..answers.overlays import curve_start
 from ..answers.risk_sets import after
-from ..data.audit import Audit, counted
+from ..data.audit import counted
 from ..fitting.estimator import FEW_EVENTS
-from ..plots.choices import has_draws, round_times, time_span
+from ..methods.cox_dirichlet.estimator import CoxDirichlet
+from ..methods.projection.estimator import ProjectionHazard
+from ..model.process import Fitted
+from ..plots.choices import round_times
 from ..plots.ratios import forest
-from ..plots.words import number, per_unit, rate_name, setting
-from .findings import has_direction, verdict
-from .parts import WHOLE, Picture, Section, TextTable, Wording, percent, picture, ratio
+from ..plots.style import split
+from ..plots.words import CURVES, number, per_unit, setting
+from .findings import has_direction, shown, verdict
+from .parts import HALF, WHOLE, Picture, Section, TextTable, picture, ratio, with_interval
+from .topic import Topic
 
-_MOST_PLOTTED = 12
-_MOST_LISTED = 30
-_SIZEABLE = 0.05  # a standard deviation of the log hazard
-_MOST_STATES_LISTED = 8
+_MOST_PLOTTED, _MOST_LISTED, _MOST_STATES_LISTED = 12, 30, 8  # what a page holds legibly
+_SIZEABLE = 0.05  # a standard deviation of the log hazard: by judgement, the least that shows in a plot
+# For each curve of outcomes: its section's title, its column's heading, and its plot.
+_OUTCOMES = {
+    "survival": ("Survival", "Still event-free", plots.survival),
+    "expected_count": ("Events over time", "Events per subject", plots.expected_count),
+    "state": ("States over time", "", plots.states),
+}
 
 
-def _bands(data: Excerpt, wording: Wording, kind: str = "interval") -> str:
-    return f"With {percent(wording.level)} {kind}s at each point." if has_draws(data.model) else ""
-
-
-def outcome_section(estimator: Any, data: Excerpt, table: Any, wording: Wording) -> Section:
-    recurrent, options = data.model.facts.recurrent, wording.options
-    draw = partial(plots.expected_count if recurrent else plots.survival, estimator, data, **options)
-    title, observed = ("Events per subject", "Nelson-Aalen") if recurrent else ("Survival", "Kaplan-Meier")
+def outcome_section(topic: Topic) -> Section:
+    what = topic.process.kind.default
+    (title, heading, plot), (quantity, method) = _OUTCOMES[what], CURVES[what]
     caption = (
-        f"The thick line is what the model expects of these subjects, and the steps are what was observed "
-        f"({observed}). {_bands(data, wording)}"
+        f"Thick lines are what the model expects of these subjects, and the steps are what was observed "
+        f"({method}). {topic.bands()}"
     )
-    if hasattr(estimator, "predict_prior_survival"):
+    name, draw = f"{quantity}, all subjects", topic.plot(plot)
+    if isinstance(topic.estimator, CoxDirichlet):
+        name, draw = "Prior, posterior and Kaplan-Meier", topic.plot(plots.prior_posterior)
         caption = (
             "The prior is the belief before the data, the posterior that after them, and Kaplan-Meier the "
-            f"data alone. {_bands(data, wording, 'credible interval')}"
+            f"data alone. {topic.bands('credible interval')}"
         )
-        whole = partial(plots.prior_posterior, estimator, data, **options)
-        pictures = [picture("Prior, posterior and Kaplan-Meier", caption, whole, height=4.2)]
-    else:
-        pictures = [picture(f"{title}, all subjects", caption, draw, height=4.2)]
-    if len(table):
-        name = table["covariate"][0]
+    moves = [each for each in topic.hazards if each.ends]
+    pictures = [picture(name, caption, draw, *((WHOLE, 4.8) if moves else (HALF, 4.2)))]
+    for name in [] if moves else topic.hazards[0].effects["covariate"][:1]:
         caption = "The same in groups, which may differ in other ways too."
-        pictures.append(picture(f"{title} by {name}", caption, partial(draw, by=name), height=4.2))
-    first, last = time_span(data)
-    times = round_times(first, last)
-    seen = (count_table if recurrent else survival_table)(
-        after(data.block, first), times[times > first], wording.level
+        pictures.append(picture(f"{quantity} by {name}", caption, topic.plot(plot, by=name), height=4.2))
+    grids = [_observed_grid(topic, what, heading)]
+    if moves:
+        rows = [
+            (" → ".join(m.ends), f"{m.process.audit.subjects:,}", f"{m.process.audit.events:,}")
+            for m in moves
+        ]
+        grids.append(TextTable("Transitions", ("Transition", "Subjects at risk", "Times seen"), rows))
+    return Section(title, _shown_span(topic), pictures=pictures, grids=grids)
+
+
+def _observed_grid(topic: Topic, what: str, heading: str) -> TextTable:
+    first, last = topic.data.span
+    start, times = curve_start(topic.process, first), round_times(first, last)
+    seen = observed_table(
+        topic.process, after(topic.data.block, start), what, times[times > first], topic.level
     )
+    names = [name or heading for name, _ in split(seen)][:_MOST_STATES_LISTED]
     rows = [
         (
-            number(row["time"], 6),
-            f"{row['at_risk']:,.0f}",
-            wording.estimate(row, number if recurrent else percent),
+            number(part["time"].iloc[0], 6),
+            f"{part['at_risk'].sum():,.0f}",
+            *(with_interval(row, shown(what)) for _, row in part[: len(names)].iterrows()),
         )
-        for _, row in seen.dropna(subset="estimate").iterrows()
+        for _, part in seen.dropna(subset="estimate").groupby("time")
     ]
-    header = (_time_header(wording), "At risk", title if recurrent else "Still event-free")
-    grid = TextTable(f"As observed ({observed})" + f", from {wording.at(first)}" * (first > 0), header, rows)
-    return Section(
-        "Events over time" if recurrent else "Survival",
-        _shown_span(data, wording),
-        pictures=pictures,
-        grids=[grid],
-    )
+    caption = f"As observed ({CURVES[what][1]})" + f", from {topic.at(start)}" * (start > 0)
+    return TextTable(caption, ((topic.unit or "time").capitalize(), "At risk", *names), rows)
 
 
-def _time_header(wording: Wording) -> str:
-    return wording.unit.capitalize() if wording.unit else "Time"
-
-
-def _shown_span(data: Excerpt, wording: Wording) -> list[str]:
-    last, end = time_span(data)[1], data.model.facts.end
-    if last > end - 0.02 * (end - data.model.facts.origin):
+def _shown_span(topic: Topic) -> list[str]:
+    last, end = topic.data.span[1], topic.process.facts.end
+    if last > end - 0.02 * (end - topic.process.facts.origin):
         return []
     return [
-        f"Follow-up runs to {wording.at(end)}. "
-        f"The plots stop at {wording.at(last)}, when few are left at risk."
+        f"Follow-up runs to {topic.at(end)}. The plots stop at {topic.at(last)}, when few are left at risk."
     ]
 
 
-def states_section(estimator: Any, data: Excerpt, wording: Wording) -> Section:
-    caption = (
-        "Thick lines are the model's, averaged over the subjects, and the steps are what was observed "
-        f"(Aalen-Johansen). {_bands(data, wording)}"
-    )
-    draw = partial(plots.states, estimator, data, level=wording.level, unit=wording.unit)
-    first, last = time_span(data)
-    times, states = round_times(first, last), estimator.states_[:_MOST_STATES_LISTED]
-    seen = aalen_johansen(data.y, times[times > first], level=wording.level).dropna(subset="probability")
-    rows = []
-    for time, part in seen.groupby("time"):
-        shares = {row["state"]: wording.estimate(row, percent, "probability") for _, row in part.iterrows()}
-        rows.append((number(time, 6), *(shares.get(state, "") for state in states)))
-    moves = [
-        (f"{origin} → {target}", f"{each.audit_.subjects:,}", f"{each.audit_.events:,}")
-        for (origin, target), each in estimator.estimators_.items()
-    ]
-    return Section(
-        "States over time",
-        _shown_span(data, wording),
-        pictures=[picture("The chance of being in each state", caption, draw, WHOLE, 4.8)],
-        grids=[
-            TextTable("As observed (Aalen-Johansen)", (_time_header(wording), *states), rows),
-            TextTable("Transitions", ("Transition", "Subjects at risk", "Times seen"), moves),
-        ],
-    )
+def _rate_over_time(topic: Topic) -> Picture:
+    name = next(iter(topic.effects["covariate"]), None)
+    title = f"The {topic.process.kind.rate} over time" + f", by {name}" * (name is not None)
+    return picture(title, topic.bands(), topic.plot(plots.hazard_over_time, covariate=name))
 
 
-def _rate_over_time(estimator: Any, data: Excerpt, name: str | None, wording: Wording) -> Picture:
-    return picture(
-        f"The {rate_name(data.model.facts.recurrent)} over time" + f", by {name}" * (name is not None),
-        _bands(data, wording),
-        partial(plots.hazard_over_time, estimator, data, covariate=name, **wording.options),
-    )
-
-
-def hazard_section(estimator: Any, data: Excerpt, table: Any, wording: Wording) -> Section:
-    rate, names = rate_name(data.model.facts.recurrent), list(table["covariate"])
-    text = (
-        f"The {rate} is the number of events {per_unit(wording.unit)} for one subject who is still at risk."
-    )
+def hazard_section(topic: Topic) -> Section:
+    rate, table, names = topic.rate, topic.effects, list(topic.effects["covariate"])
+    text = f"The {rate} is the number of events {per_unit(topic.unit)} for one subject who is still at risk."
     if len(names) > 1:
         text += " Covariates that a plot does not name are held at their mean, or their commonest level."
-    pictures = [_rate_over_time(estimator, data, names[0] if names else None, wording)]
+    pictures = [_rate_over_time(topic)]
     if names:
         caption = "Pale where fewer than five such subjects were at risk."
-        draw = partial(plots.surface, estimator, data, covariate=names[0], unit=wording.unit)
+        draw = topic.plot(plots.surface, covariate=names[0])
         pictures.append(picture(f"The {rate} over time and {names[0]}", caption, draw))
     # A slice shows the shape of an effect, which one ratio cannot.
     for name in [*names[:1], *(row["covariate"] for _, row in table[1:4].iterrows() if _has_evidence(row))]:
-        draw = partial(plots.hazard_over_covariate, estimator, data, covariate=name, **wording.options)
-        pictures.append(picture(f"The {rate} against {name}, at fixed times", _bands(data, wording), draw))
+        draw = topic.plot(plots.hazard_over_covariate, covariate=name)
+        pictures.append(picture(f"The {rate} against {name}, at fixed times", topic.bands(), draw))
     return Section(f"The {rate}", [text], pictures=pictures)
 
 
-def _has_evidence(row: Any) -> bool:
+def _has_evidence(row: pd.Series) -> bool:
     """Without draws there are no tests, so a sizeable effect stands in."""
     return bool(verdict(row) != "unclear" and row["importance"] > _SIZEABLE) or bool(
         row.get("matters", False)
     )
 
 
-def effects_grid(table: Any, wording: Wording) -> TextTable:
+def effects_grid(topic: Topic) -> TextTable:
+    table = topic.effects
     rows = [
         (
             row["covariate"],
             f"{setting(row['value'])} against {setting(row['reference'])}",
-            wording.estimate(row, ratio, "hazard_ratio"),
+            with_interval(row, ratio, "hazard_ratio"),
             ratio(row["early_ratio"]),
             ratio(row["late_ratio"]),
             verdict(row),
         )
         for _, row in table.head(_MOST_LISTED).iterrows()
     ]
-    early, late = (wording.at(table[column][0]) for column in ("early_until", "late_from"))
+    early, late = (topic.at(table[column][0]) for column in ("early_until", "late_from"))
     some = f" (the first {_MOST_LISTED} of {len(table):,})" * (len(table) > _MOST_LISTED)
     header = ("Covariate", "Comparison", "Ratio", f"Up to {early}", f"After {late}", "Evidence")
     return TextTable(f"Covariates, the most important first{some}", header, rows)
 
 
-def ratio_pictures(estimator: Any, data: Excerpt, table: Any, wording: Wording, count: int) -> list[Picture]:
+def ratio_pictures(topic: Topic, count: int) -> list[Picture]:
     """Ratios over time for the first few covariates that have some evidence, or else for the first."""
-    rows = [row for _, row in table.iterrows() if "missing" not in (row["value"], row["reference"])]
+    rows = [row for _, row in topic.effects.iterrows() if "missing" not in (row["value"], row["reference"])]
     told = [row for row in rows if _has_evidence(row) and has_direction(row)] or rows[:1]
     return [
         picture(
             f"{row['covariate']}: {setting(row['value'])} against {setting(row['reference'])}, over time",
-            "The ratio for a typical subject. " + _bands(data, wording),
-            partial(
+            "The ratio for a typical subject. " + topic.bands(),
+            topic.plot(
                 plots.hazard_ratio,
-                estimator,
-                data,
                 setting={row["covariate"]: row["value"]},
                 reference={row["covariate"]: row["reference"]},
-                level=wording.level,
-                unit=wording.unit,
             ),
         )
         for row in told[:count]
     ]
 
 
-def effects_section(estimator: Any, data: Excerpt, table: Any, wording: Wording) -> Section:
-    recurrent, top = data.model.facts.recurrent, table.head(_MOST_PLOTTED)
+def effects_section(topic: Topic) -> Section:
+    top = topic.effects.head(_MOST_PLOTTED)
     text = (
-        f"Each ratio compares the {rate_name(recurrent)} at two values of one covariate, with the others "
+        f"Each ratio compares the {topic.rate} at two values of one covariate, with the others "
         "unchanged: 1 is no difference. A measurement is compared at its 90th and 10th percentiles, and a "
         "category at its most different and its commonest level."
     )
-    if has_draws(data.model):
+    if topic.process.has_draws:
         text += (
             ' Evidence is "clear" if it survives allowing for all the comparisons made, and "suggestive" if '
             "only the one interval leaves out 1."
         )
     overview = picture(
-        "Ratios averaged over time", "", partial(forest, top, recurrent), WHOLE, 0.9 + 0.3 * len(top)
+        "Ratios averaged over time", "", partial(forest, top, topic.process.kind), WHOLE, 0.9 + 0.3 * len(top)
     )
-    pictures = [overview] * (len(table) > 1) + ratio_pictures(estimator, data, table, wording, 4)
-    return Section("Covariates", [text], pictures=pictures, grids=[effects_grid(table, wording)])
+    pictures = [overview] * (len(top) > 1) + ratio_pictures(topic, 4)
+    return Section("Covariates", [text], pictures=pictures, grids=[effects_grid(topic)])
 
 
-def transition_section(title: str, estimator: Any, data: Excerpt, table: Any, wording: Wording) -> Section:
-    audit, name = estimator.audit_, table["covariate"][0] if len(table) else None
+def transition_section(topic: Topic) -> Section:
+    audit = topic.process.audit
     seen = f"Seen {counted(audit.events, 'time')} among {counted(audit.subjects, 'subject')} at risk."
     if audit.events < FEW_EVENTS:
         seen += " With so few, its estimate is very uncertain."
-    model = model_section(estimator)
+    model = model_section(topic.estimator)
     return replace(
         model,
-        title=title,
+        title=" → ".join(topic.ends),
         text=[f"{seen} Its model is {model.text[0]}"],
-        pictures=[
-            _rate_over_time(estimator, data, name, wording),
-            *ratio_pictures(estimator, data, table, wording, 1),
-        ],
-        grids=[effects_grid(table, wording)] if name else [],
+        pictures=[_rate_over_time(topic), *ratio_pictures(topic, 1)],
+        grids=[effects_grid(topic)] if len(topic.effects) else [],
     )
 
 
-def model_section(estimator: Any) -> Section:
+def hazard_sections(topic: Topic) -> list[Section]:
+    """On one hazard: in short if it is one transition of several."""
+    if topic.ends:
+        return [transition_section(topic)]
+    covariates = [effects_section(topic)] if len(topic.effects) else []
+    return [*covariates, hazard_section(topic), model_section(topic.estimator)]
+
+
+def model_section(estimator: Fitted) -> Section:
     """The estimator's own summary, with an aggregate's weights as bars."""
     first, *lines = estimator.summary().splitlines()
-    shares = sorted(getattr(estimator.model_.fit, "shares", ()), key=lambda share: -share.weight)
+    shares = sorted(
+        getattr(estimator.model_.intensities[0].model.fit, "shares", ()), key=lambda share: -share.weight
+    )
     weights = {f"{s.description} ({s.name})": s.weight for s in shares if s.weight >= 0.005}
     untold = [line for line in lines if not any(member in line for member in weights)]
     return Section("The model", [first], untold, weights=weights)
 
 
-def checks_section(estimator: Any, data: Excerpt, wording: Wording) -> Section:
+def checks_section(topic: Topic) -> Section:
     pictures = []
-    if data.model.encoding.names:
+    if topic.process.encoding.names:
         caption = (
             "Subjects in up to five groups, from low predictions to high. Points near the line agree. "
             "On the data used for the fit, agreement looks better than it would on new data."
         )
-        draw = partial(plots.calibration, estimator, data, **wording.options)
-        pictures.append(picture("Predicted against observed", caption, draw))
-    if hasattr(estimator, "selection_"):
+        pictures.append(picture("Predicted against observed", caption, topic.plot(plots.calibration)))
+    if isinstance(topic.estimator, ProjectionHazard):
         caption = "Larger models fit more closely, and pay a larger penalty. The lowest sum is chosen."
-        pictures.append(picture("The choice of dimensions", caption, partial(plots.selection, estimator)))
+        pictures.append(
+            picture("The choice of dimensions", caption, partial(plots.selection, topic.estimator))
+        )
     return Section("Checks", pictures=pictures)
 
 
-def audit_section(audit: Audit, data: Excerpt, notes: list[str], wording: Wording) -> Section:
-    rows = [(name, text.replace("time units", wording.unit or "time units")) for name, text in audit.table()]
+def audit_section(topic: Topic, notes: list[str]) -> Section:
+    audit, data = topic.process.audit, topic.data
+    rows = [(name, text.replace("time units", topic.unit or "time units")) for name, text in audit.table()]
     if not data.complete:
         notes = [
             *notes,
-            f"The plots and observed figures come from a weighted sample of {counted(len(data.x), 'row')}, "
-            "so their own intervals are wider than all the data would give.",
+            "The plots and observed figures come from a weighted sample of "
+            f"{counted(len(data.block), 'row')}, so their intervals are wider than all the data would give.",
         ]
     return Section("The data", points=[*audit.notes, *notes], grids=[TextTable("", (), rows)])

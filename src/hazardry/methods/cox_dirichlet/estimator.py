@@ -111,6 +111,7 @@ class CoxDirichlet(ProportionalEstimator[DirichletFit]):
 
         Rows keep their fitted hazard ratios. `X=None` gives one row, for mean covariates: the base itself.
         """
+        self._model.kind.require("survival", "survival curve")
         model, fit = self._model, self._state
         c = np.ones(1) if X is None else fit.constraints(model.encoding.encode(X))
         times = as_times(times)

@@ -59,13 +59,12 @@ class MultiState(Saveable[Chain]):
         with single_threaded_blas():
             census = take_census(partitions, template.missing)
             whole = prepare(partitions, template.missing, states=True)
-            estimators, rng = {}, np.random.default_rng(0)
-            for transition in census.transitions:
+            estimators = {}
+            for k, transition in enumerate(census.transitions):
                 _log.info("Fitting the transition from %s to %s", *transition)
                 source = prepare(of_transition(partitions, transition), template.missing, within=whole)
-                each = estimators[transition] = clone(template).fit_source(source)
-                draws = tuple(each.model_.draws[k] for k in rng.permutation(template.draws))
-                each.model_ = replace(each.model_, transition=transition, draws=draws)
+                each = estimators[transition] = clone(template).fit_source(source, stream=k + 1)
+                each.model_ = replace(each.model_, transition=transition)
         initial = census.initial * whole.facts.weight_scale
         self.estimators_ = estimators
         self.model_ = Chain(
@@ -73,7 +72,7 @@ class MultiState(Saveable[Chain]):
             census.transitions,
             tuple(each.model_ for each in estimators.values()),
             initial,
-            rng.standard_gamma(np.tile(initial, (template.draws, 1))),
+            np.random.default_rng(0).standard_gamma(np.tile(initial, (template.draws, 1))),
             whole.encoding,
             whole.facts,
             whole.audit,

@@ -11,6 +11,7 @@ from ...arrays import Bools, Floats
 from ...data.chunks import Chunk, MappedPartitions, Partitions
 from ...data.tidy import incomplete_rows
 from ...model.question import Transition
+from ...model.reading import one_transition
 from .states import check_chain, in_order, is_empty, state_pairs
 
 
@@ -36,15 +37,7 @@ def take_census(partitions: Partitions, missing: str) -> Census:
 
 
 def of_transition(partitions: Partitions, transition: Transition) -> Partitions:
-    """The stays in the transition's first state, with that transition as the event."""
-    return MappedPartitions(partitions, partial(_one_transition, transition=transition))
-
-
-def _one_transition(chunk: Chunk, transition: Transition) -> Chunk:
-    rows = np.flatnonzero(chunk.outcome["from_state"] == transition[0])
-    outcome = {name: values[rows] for name, values in chunk.outcome.items()}
-    event = outcome["event"] & (outcome["to_state"] == transition[1])
-    return Chunk(chunk.table.take(rows), outcome | {"event": event, "competing": outcome["event"] & ~event})
+    return MappedPartitions(partitions, partial(one_transition, transition=transition))
 
 
 def _usable(chunk: Chunk, missing: str) -> Bools:
@@ -74,4 +67,4 @@ def _initial(chunk: Chunk, missing: str, until: float) -> Counter[str]:
         }
     )
     first = frame[_usable(chunk, missing) & (start < until)].sort_values("start").drop_duplicates("id")
-    return Counter(first.groupby("state")["weight"].sum().to_dict())
+    return Counter({str(state): total for state, total in first.groupby("state")["weight"].sum().items()})
