@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data.block import Block
 from ..errors import InputError
-from ..model.process import Fitted, Process, ask
+from ..model.process import Fitted, ask
 from .held_out import held_out
 from .observed import observed_table
 from .risk_sets import after
@@ -37,19 +36,7 @@ def calibration(
     A frame of given, time, (state,) group (from 1), subjects, predicted and observed; with a level, lower and
     upper for observed. Observed is NaN where nobody in the group was followed that long.
     """
-    return calibrate(*held_out(estimator, X, y), times, groups, level, given, initial)
-
-
-def calibrate(
-    process: Process,
-    block: Block,
-    times: ArrayLike | None,
-    groups: int,
-    level: float | None,
-    given: float | None = None,
-    initial: object = None,
-) -> pd.DataFrame:
-    """`calibration`, on clean rows."""
+    process, block = held_out(estimator, X, y)
     what, facts = process.kind.accrued, process.facts
     process.kind.require(what, "predicted risk to calibrate")
     if not isinstance(groups, int | np.integer) or groups < 1:

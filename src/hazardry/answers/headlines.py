@@ -19,9 +19,8 @@ _STANDARDISED_ROWS = (200, 3000)  # more in large cohorts, whose intervals are n
 def observed_median(block: Block, level: float) -> pd.Series:
     """When Kaplan-Meier's estimate, lower and upper limit first reach one half. Infinite if they never do."""
     table = survival_table(block, None, level)
-    ended = table["estimate"] == 0  # where there are no limits
     halved = table[["estimate", "lower", "upper"]] <= 0.5 + FLOAT_ERROR
-    halved.loc[ended, ["estimate", "lower"]] = True
+    halved.loc[table["estimate"] == 0, "lower"] = True  # where there are no limits
     return pd.Series(
         {name: table["time"][rows].to_numpy().min(initial=np.inf) for name, rows in halved.items()}
     )

@@ -6,6 +6,7 @@ from ..data.block import Block
 from ..data.chunks import as_partitions
 from ..errors import InputError
 from ..model.process import Fitted, Process, process_of
+from .excerpt import Excerpt
 
 
 def final_step(estimator: Fitted, X: object) -> tuple[Fitted, object]:
@@ -18,6 +19,8 @@ def final_step(estimator: Fitted, X: object) -> tuple[Fitted, object]:
 
 def held_out(estimator: Fitted, X: object, y: object) -> tuple[Process, Block]:
     """The model, and the clean rows in its coding."""
+    if isinstance(X, Excerpt):
+        return X.process, X.block
     estimator, X = final_step(estimator, X)
     process = process_of(estimator)
     partitions = as_partitions(X, y, process.encoding.required)

@@ -6,6 +6,7 @@ from typing import NoReturn, Protocol
 
 from . import options as shared
 
+_OUTCOME = "FILE --time COL --event COL"
 _QUANTITIES = (
     "survival, risk, hazard, cumulative_hazard, restricted_mean or expected_count; "
     "for states also state, incidence or transition"
@@ -67,8 +68,7 @@ def _cohort(parser: ArgumentParser) -> None:
 
 
 def _fitting(command: _Command) -> None:
-    outcome = "FILE --time COL --event COL"
-    parser = command("fitting.fit", "fit a model, and write it with its report", f"{outcome} --out DIR")
+    parser = command("fitting.fit", "fit a model, and write it with its report", f"{_OUTCOME} --out DIR")
     add = parser.add_argument
     add("--out", metavar="DIR", required=True, help="the folder for model.hz and report.html")
     add(
@@ -85,7 +85,7 @@ def _fitting(command: _Command) -> None:
     _cohort(parser)
     shared.settings(parser)
 
-    _cohort(command("fitting.check", "audit the data, without fitting", outcome))
+    _cohort(command("fitting.check", "audit the data, without fitting", _OUTCOME))
 
     parser = command("fitting.demo", "fit the bundled veterans' lung cancer trial")
     parser.add_argument("--out", metavar="DIR", default="hazardry-demo", help="(default: %(default)s)")
@@ -176,8 +176,7 @@ def _explaining(command: _Command) -> None:
 
 
 def _checking(command: _Command) -> None:
-    outcome = "FILE --time COL --event COL"
-    parser = command("checking.compare", "cross-validate models: does the default beat Cox here?", outcome)
+    parser = command("checking.compare", "cross-validate models: does the default beat Cox here?", _OUTCOME)
     parser.add_argument(
         "--models",
         metavar="A,B",
@@ -189,11 +188,13 @@ def _checking(command: _Command) -> None:
     _cohort(parser)
     shared.settings(parser)
 
-    parser = command("checking.score", "score a model on held-out data", f"MODEL {outcome}")
+    parser = command("checking.score", "score a model on held-out data", f"MODEL {_OUTCOME}")
     shared.outcome(parser)
     _on_rows(parser, needed=True)
 
-    parser = command("checking.calibration", "predicted against observed risk, in groups", f"MODEL {outcome}")
+    parser = command(
+        "checking.calibration", "predicted against observed risk, in groups", f"MODEL {_OUTCOME}"
+    )
     shared.times(parser, needed=False)
     parser.add_argument("--groups", metavar="N", type=int, default=5, help="(default: 5)")
     shared.intervals(parser, 0.95)
@@ -202,7 +203,7 @@ def _checking(command: _Command) -> None:
     _on_rows(parser, needed=True)
 
     parser = command(
-        "checking.observed", "Kaplan-Meier, Nelson-Aalen or Aalen-Johansen, with no model", outcome
+        "checking.observed", "Kaplan-Meier, Nelson-Aalen or Aalen-Johansen, with no model", _OUTCOME
     )
     parser.add_argument(
         "--what",

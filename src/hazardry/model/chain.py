@@ -85,8 +85,7 @@ class Chain:
 
     def replicates(self) -> list["Chain"]:
         """Draws pair up in order: draw k of every transition gave each cluster the same multiplier."""
-        drawn = [model.replicates() for model in self.models]
-        together = zip(self.initial_draws, *drawn, strict=False)
+        together = zip(self.initial_draws, *(model.replicates() for model in self.models), strict=False)
         return [replace(self, models=tuple(models), initial=initial) for initial, *models in together]
 
     def starting_state(self, what: str, initial: object, later: bool) -> int | None:

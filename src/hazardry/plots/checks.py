@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..answers.calibration_table import calibrate
+from ..answers import calibration_table
 from ..answers.excerpt import Excerpt
 from ..errors import InputError
 from ..methods.projection.estimator import ProjectionHazard
@@ -33,7 +33,7 @@ def calibration(
 ) -> Axes:
     """Observed against predicted, as `hazardry.calibration` gives them. Held-out rows are the fair test."""
     data = Excerpt.of(estimator, X, y)
-    table = calibrate(data.process, data.block, times, groups, level)
+    table = calibration_table.calibration(estimator, data, None, times, groups=groups, level=level)
     quantity = data.process.kind.accrued.replace("expected_count", "events per subject")
     ax = axes(ax, f"Predicted {quantity}", f"Observed {quantity}")
     ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8)

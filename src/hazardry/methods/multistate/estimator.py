@@ -31,6 +31,10 @@ from .transition_data import of_transition, take_census
 _log = logging.getLogger(__name__)
 
 
+class _Tabulating(CurveOptions, total=False):
+    standardise: bool
+
+
 @storable("MultiState")
 class MultiState(Saveable[Chain]):
     """One hazard for each transition that the data show, over one shared time range.
@@ -113,37 +117,25 @@ class MultiState(Saveable[Chain]):
         return dict(zip(self.states_, (initial / initial.sum()).tolist(), strict=True))
 
     def state_probabilities(
-        self,
-        X: object,
-        times: ArrayLike,
-        initial: object = None,
-        *,
-        standardise: bool = False,
-        **options: Unpack[CurveOptions],
+        self, X: object, times: ArrayLike, initial: object = None, **options: Unpack[_Tabulating]
     ) -> pd.DataFrame:
         """The chance of being in each state: a frame of row, time, state and probability (lower, upper)."""
-        return self._table("state", X, times, standardise, initial=initial, **options)
+        return self._table("state", X, times, initial=initial, **options)
 
     def cumulative_incidence(
-        self,
-        X: object,
-        times: ArrayLike,
-        initial: object = None,
-        *,
-        standardise: bool = False,
-        **options: Unpack[CurveOptions],
+        self, X: object, times: ArrayLike, initial: object = None, **options: Unpack[_Tabulating]
     ) -> pd.DataFrame:
         """The chance of having been in each state that can be entered, even if it was left again."""
-        return self._table("risk", X, times, standardise, initial=initial, **options)
+        return self._table("risk", X, times, initial=initial, **options)
 
     def transition_probabilities(
-        self, X: object, times: ArrayLike, *, standardise: bool = False, **options: Unpack[CurveOptions]
+        self, X: object, times: ArrayLike, **options: Unpack[_Tabulating]
     ) -> pd.DataFrame:
         """`state_probabilities` from each state that can be left, which the column from_state names."""
-        return self._table("transition", X, times, standardise, **options)
+        return self._table("transition", X, times, **options)
 
     def _table(
-        self, what: str, X: object, times: ArrayLike, standardise: bool, **options: Unpack[Asking]
+        self, what: str, X: object, times: ArrayLike, standardise: bool = False, **options: Unpack[Asking]
     ) -> pd.DataFrame:
         chain = self._model
         x = chain.encoding.encode(X)
