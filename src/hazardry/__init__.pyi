@@ -22,6 +22,7 @@ from .errors import HazardryWarning as HazardryWarning
 from .errors import InputError as InputError
 from .files.batches import read_batches as read_batches
 from .files.dates import durations as durations
+from .files.deferred import between as between
 from .files.deferred import events as events
 from .files.deferred import transitions as transitions
 from .files.read import read as read

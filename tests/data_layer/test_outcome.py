@@ -105,3 +105,44 @@ def test_an_error_keeps_its_options_when_pickled():
         hz.events([1, 2, 3], [0, 1, 2])
     message = pickle.loads(pickle.dumps(caught.value)).for_command_line()
     assert message.endswith("every censoring value with --censored, or fit competing risks with --to-state.")
+
+
+def test_bounds_of_every_kind():
+    y = hz.between([1, 2, 3, None, 5], [4, None, np.inf, 6, 5], start=[0, 0, 1, 2, 0])
+    assert y[["event", "lower", "time"]].tolist() == [
+        (True, 1, 4),
+        (False, 2, 2),
+        (False, 3, 3),
+        (True, 2, 6),
+        (True, 5, 5),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "start", "message"),
+    [
+        ([1, None], [2, np.inf], None, "Neither column 'lower' nor column 'upper' has a time in row 2"),
+        ([1, 3], [2, 2], None, "'upper' is earlier than column 'lower' in row 2"),
+        ([1, -1], [2, None], None, "'lower' has a negative time in row 2"),
+        ([1, np.inf], [2, None], None, "'lower' has a time that is infinite in row 2"),
+        ([1, 1], [2, None], [0, 2], "'lower' is earlier than column 'start' in row 2"),
+        ([1, None], [2, 1], [0, 2], "'upper' is earlier than column 'start' in row 2"),
+    ],
+)
+def test_impossible_bounds_are_refused(lower, upper, start, message):
+    with pytest.raises(hz.InputError, match=message):
+        hz.between(lower, upper, start)
+
+
+def test_an_unknown_time_points_to_bounds():
+    with pytest.raises(hz.InputError, match=r"hz\.between"):
+        hz.events([1, np.inf], [1, 0])
+
+
+def test_the_kind_of_weight_is_a_field():
+    assert hz.events(STOP, [1, 0, 1], weight=STOP, weight_kind="sampling")[1:]["sampling"].all()
+    assert not hz.transitions(STOP, list("abc"), "c", weight=STOP, weight_kind="frequency")["sampling"].any()
+    with pytest.raises(hz.InputError, match="needs weight="):
+        hz.between(STOP, STOP, weight_kind="sampling")
+    with pytest.raises(hz.InputError, match="Choose from 'frequency', 'sampling'"):
+        hz.events(STOP, [1, 0, 1], weight=STOP, weight_kind="survey")

@@ -1,6 +1,7 @@
 """The outcome: when each row was at risk, and how it ended."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -10,12 +11,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
-from ..errors import InputError, Option, listing, with_options
+from ..errors import InputError, Option, Part, check_choice, listing, with_options
 from .columns import Column, ColumnLike, label, refuse_rows
 
 Fields = Mapping[str, NDArray[Any]]
 
 INITIAL_STATE = "event-free"
+WEIGHT_KINDS = ("frequency", "sampling")
 _FLAG_SPELLINGS = (("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
 _NAME_EVENT = ("the event's value with ", Option("event_value"))
 _NAME_ALL = (
@@ -23,8 +25,13 @@ _NAME_ALL = (
     ", or fit competing risks with ",
     Option("to_state", python="hz.MultiState"),
 )
+_USE_BOUNDS = (
+    " If an event is only known to lie between two times, or before one, give its bounds: ",
+    Option("lower", python="hz.between"),
+    ".",
+)
 _OPTIONAL = ("id", "weight", "cluster")  # columns that any kind of outcome may have
-_FIELDS = ("event", "time", "start", *_OPTIONAL, "from_state", "to_state")
+_FIELDS = ("event", "time", "lower", "start", *_OPTIONAL, "sampling", "from_state", "to_state")
 
 
 class IndexedOutcome(np.ndarray[Any, np.dtype[np.void]]):
@@ -42,6 +49,7 @@ def events(
     cluster: ColumnLike | None = None,
     event_value: object = None,
     censored: object = None,
+    weight_kind: str | None = None,
 ) -> NDArray[np.void]:
     """Build the outcome `y`: each row is at risk on (start, stop], with or without an event at stop.
 
@@ -50,20 +58,64 @@ def events(
     stop, start : columns of times in any one unit; timedeltas count as days. `start` defaults to 0.
     event : column coded 0/1, true/false or yes/no; any other coding needs `event_value`.
     id : column naming each row's subject, for time-varying covariates and recurrent events.
-    weight : column of case weights. Whole numbers are frequencies; others are sampling weights.
+    weight : column of case weights.
     cluster : column naming groups of dependent subjects, for splits and uncertainty.
     event_value : the value of `event` (or a list of them) that marks the event.
     censored : the value or values that mark censoring. With three or more values, name every one.
+    weight_kind : "frequency" if a weight counts identical subjects, or "sampling" if each row is one
+        subject, weighted as in a survey. Without it, fractions are sampling weights, and whole numbers are
+        frequencies if the rows can be a table of counts and are refused if not.
 
     Returns
     -------
     A structured array with the fields ``event`` and ``time``, then those of ``start``, ``id``,
-    ``weight`` and ``cluster`` that were given.
+    ``weight`` and ``cluster`` that were given, and ``sampling`` if `weight_kind` was.
     """
     given = aligned_columns(
         {"stop": stop, "event": event}, start=start, id=id, weight=weight, cluster=cluster
     )
-    return _assemble(given, event=_event_flags(given["event"], event_value, censored))
+    return _assemble(given, weight_kind, event=event_flags(given["event"], event_value, censored))
+
+
+def between(
+    lower: ColumnLike,
+    upper: ColumnLike,
+    start: ColumnLike | None = None,
+    id: ColumnLike | None = None,
+    weight: ColumnLike | None = None,
+    cluster: ColumnLike | None = None,
+    weight_kind: str | None = None,
+) -> NDArray[np.void]:
+    """Build the outcome `y` for events that are only known to lie in (lower, upper].
+
+    Parameters
+    ----------
+    lower : column of the last times known to be free of the event. Missing means the row's start.
+    upper : column of the first times by which it had happened. Missing or infinite means that it was not
+        seen: the row is censored at `lower`. Equal bounds are an exact event.
+    start, id, weight, cluster, weight_kind : as for `events`.
+
+    Returns
+    -------
+    The fields of `events`, and ``lower``. An event's ``time`` is its upper bound. A censored row's is
+    its ``lower``.
+    """
+    given = aligned_columns(
+        {"lower": lower, "upper": upper}, start=start, id=id, weight=weight, cluster=cluster
+    )
+    first, last = given["lower"], given.pop("upper")
+    low, high = first.numbers(), last.numbers()
+    unknown, seen = np.isnan(low) | (low == -np.inf), high < np.inf
+    refuse_rows(
+        unknown & ~seen,
+        f"Neither column '{first.name}' nor column '{last.name}' has a time",
+        "Give a censored row its last time without the event as the lower bound, or remove those rows.",
+    )
+    entry = _checked_amounts(given["start"], "time") if "start" in given else 0.0
+    given["lower"] = replace(first, values=np.where(unknown, entry, low))
+    low = _checked_amounts(given["lower"], "time")
+    given["stop"] = replace(last, values=np.where(seen, high, low))
+    return _assemble(given, weight_kind, event=seen)
 
 
 def transitions(
@@ -75,6 +127,7 @@ def transitions(
     id: ColumnLike | None = None,
     weight: ColumnLike | None = None,
     cluster: ColumnLike | None = None,
+    weight_kind: str | None = None,
 ) -> NDArray[np.void]:
     """Build the outcome for `MultiState`: each row is a stay in `from_state` that ends in `to_state`.
 
@@ -105,11 +158,13 @@ def transitions(
         else _as_text(given["from_state"])
     )
     moved = ~is_censored & (origin != target)
-    return _assemble(given, event=moved, from_state=origin, to_state=np.where(moved, target, origin))
+    return _assemble(
+        given, weight_kind, event=moved, from_state=origin, to_state=np.where(moved, target, origin)
+    )
 
 
 def outcome_fields(y: object) -> Fields:
-    """The checked columns of an outcome from `events`, `transitions` or scikit-survival."""
+    """The checked columns of an outcome from `events`, `between`, `transitions` or scikit-survival."""
     names = getattr(getattr(y, "dtype", None), "names", None) or ()
     rows = np.asarray(y if names else [])
     if len(names) == 2 and rows.dtype[0].kind == "b" and rows.ndim == 1:
@@ -118,7 +173,10 @@ def outcome_fields(y: object) -> Fields:
         fields = {name: rows[name] for name in names}
     else:
         raise InputError("y must be the outcome that hz.events(stop, event, ...) builds.")
-    return fields | _checked_times(aligned_columns({"stop": fields["time"]}, start=fields.get("start")))
+    if "sampling" in fields and fields["sampling"].any() != fields["sampling"].all():
+        raise InputError("y joins frequencies and sampling weights. Build it with one weight_kind.")
+    times = aligned_columns({"stop": fields["time"]}, start=fields.get("start"), lower=fields.get("lower"))
+    return fields | _checked_times(times)
 
 
 def aligned_columns(required: dict[str, object], **optional: object) -> dict[str, Column]:
@@ -141,8 +199,13 @@ def aligned_columns(required: dict[str, object], **optional: object) -> dict[str
     return columns
 
 
-def _assemble(given: dict[str, Column], **coded: NDArray[Any]) -> NDArray[np.void]:
+def _assemble(given: dict[str, Column], weight_kind: str | None, **coded: NDArray[Any]) -> NDArray[np.void]:
     fields = coded | _checked_times(given)
+    if weight_kind is not None:
+        check_choice("weight_kind", weight_kind, WEIGHT_KINDS)
+        if "weight" not in given:
+            raise InputError(*with_options("{weight_kind} says what weights mean, so it needs {weight} too."))
+        fields["sampling"] = np.full(len(given["stop"]), weight_kind == "sampling")
     for role in filter(given.__contains__, _OPTIONAL):
         fields[role] = (
             _checked_amounts(given[role], role) if role == "weight" else _checked_labels(given[role])
@@ -159,23 +222,28 @@ def _assemble(given: dict[str, Column], **coded: NDArray[Any]) -> NDArray[np.voi
 
 
 def _checked_times(given: dict[str, Column]) -> dict[str, NDArray[Any]]:
-    times = {"time": _checked_amounts(given["stop"], "time")}
-    if "start" in given:
-        times["start"] = _checked_amounts(given["start"], "time")
-        refuse_rows(
-            times["time"] < times["start"],
-            f"Column '{given['stop'].name}' is earlier than column '{given['start'].name}'",
-            "A row cannot stop before it starts: correct or remove those rows.",
-        )
+    times = {"time": _checked_amounts(given["stop"], "time", *_USE_BOUNDS)}
+    times |= {role: _checked_amounts(given[role], "time") for role in ("start", "lower") if role in given}
+    for early, late, rule in (
+        ("start", "lower", "A row is free of the event at its start, so no lower bound comes before that"),
+        ("start", "stop", "A row cannot stop before it starts"),
+        ("lower", "stop", "An upper bound cannot come before its lower bound"),
+    ):
+        if early in given and late in given:
+            refuse_rows(
+                times.get(late, times["time"]) < times[early],
+                f"Column '{given[late].name}' is earlier than column '{given[early].name}'",
+                f"{rule}: correct or remove those rows.",
+            )
     return times
 
 
-def _checked_amounts(column: Column, noun: str) -> Floats:
+def _checked_amounts(column: Column, noun: str, *if_unknown: Part) -> Floats:
     values = column.numbers()
     if len(values) and not (values.min() >= 0 and values.max() < np.inf):
         remedy = f"Every row needs a finite {noun} of 0 or more: correct or remove those rows."
         for bad, fault in ((np.isnan(values), "missing"), (np.isinf(values), "infinite")):
-            refuse_rows(bad, f"Column '{column.name}' has a {noun} that is {fault}", remedy)
+            refuse_rows(bad, f"Column '{column.name}' has a {noun} that is {fault}", remedy, *if_unknown)
         refuse_rows(values < 0, f"Column '{column.name}' has a negative {noun}", remedy)
     return values
 
@@ -198,7 +266,8 @@ def _complete_codes(column: Column) -> tuple[Ints, NDArray[np.object_]]:
     return codes, np.array(labels, dtype=object)
 
 
-def _event_flags(column: Column, event_value: object, censored: object) -> Bools:
+def event_flags(column: Column, event_value: object, censored: object) -> Bools:
+    """Which rows the column marks as events."""
     named = event_value is not None or censored is not None
     if not named and isinstance(values := column.values, np.ndarray) and values.dtype.kind in "biuf":
         flags: Bools = values == 1

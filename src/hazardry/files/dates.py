@@ -60,7 +60,7 @@ def durations(
     date_order : {"dmy", "mdy"}, optional
         Whether the text 01/02/2024 has the day or the month first, if no other date settles it.
     **outcome
-        `id`, `weight`, `cluster`, `event_value` and `censored`, as for `events`.
+        `id`, `weight`, `weight_kind`, `cluster`, `event_value` and `censored`, as for `events`.
     """
     calendar = Calendar(as_of, unit, date_order)
     given = aligned_columns({"start": start, "end": end}, entry=entry, event=event)

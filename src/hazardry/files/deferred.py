@@ -1,4 +1,4 @@
-"""`events` and `transitions` for Dask columns too, which stay where they are until a fit scans them."""
+"""`events`, `between` and `transitions` for Dask columns too, which stay where they are until a fit scans them."""
 
 import inspect
 from collections.abc import Callable
@@ -31,13 +31,14 @@ def _deferring(build: Callable[_Arguments, object]) -> Callable[_Arguments, Any]
         if not any(map(_is_dask, (*args, *kwargs.values()))):
             return build(*args, **kwargs)
         given = inspect.signature(build).bind(*args, **kwargs).arguments
-        given["time"] = given.pop("stop")
+        given["time"] = given.pop("stop", None)
         return DaskOutcome({name: value for name, value in given.items() if value is not None})
 
     return dispatch
 
 
 events = _deferring(outcome.events)
+between = _deferring(outcome.between)
 transitions = _deferring(outcome.transitions)
 
 
