@@ -42,8 +42,10 @@ def test_zero_length_rows():
     assert source.rows().stop.tolist() == [1, 4, 6, 10]
     last = prepared(None, hz.events([5, 5, 3], [0, 1, 1], start=[0, 5, 0], id=[1, 1, 2]))
     assert (last.facts.end, last.facts.exposure) == (6, 9)
-    with pytest.raises(ValueError, match="Subject 1 has an event of zero length"):
-        prepared(None, hz.events([5, 5, 9], [0, 1, 0], start=[0, 5, 5], id=[1, 1, 1]))
+    midway = prepared(None, hz.events([5, 5, 9], [0, 1, 0], start=[0, 5, 5], id=[1, 1, 1])).rows()
+    assert midway.stop[midway.event] == 5 and (midway.stop - midway.start).sum() == pytest.approx(9)
+    first = prepared(None, hz.events([0, 0, 4, 2], [1, 1, 0, 0], start=[0, 0, 0, 0], id=[1, 1, 1, 2])).rows()
+    assert (first.stop > first.start).all() and (first.stop - first.start).sum() == pytest.approx(6)
 
 
 def test_overlap_names_the_subject_and_gaps_are_fine():

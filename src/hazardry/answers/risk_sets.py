@@ -11,6 +11,7 @@ from ..arrays import Bools, Floats, Ints
 from ..data.block import Block
 from ..data.chunks import Chunk, as_partitions, check_aligned
 from ..data.columns import Column, refuse_rows
+from ..data.instants import with_lengths
 from ..data.outcome import outcome_fields
 from ..data.prepare import prepare
 from ..data.table import Table
@@ -47,7 +48,7 @@ def by_group(
         raise InputError("There are no rows with follow-up.")
     if counts["same_day"]:
         step = prepare(as_partitions(None, y), "indicator", states="to_state" in outcome).facts.recording.step
-        block = replace(block, stop=block.stop + step / 2 * (block.stop == block.start))
+        block = with_lengths(block, step)
     if labels is None:
         return table(block)
     order = np.argsort(block.x[:, 0], kind="stable")

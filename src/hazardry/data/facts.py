@@ -28,9 +28,11 @@ class Facts:
     recurrent: bool  # some subject stays at risk after an event
     several_events: bool  # some subject has more than one event
     clustered: bool
-    fractional_weights: bool
-    # Fractional weights are multiplied by this, so that they add up to the effective sample size.
+    fractional_weights: bool  # sampling weights, not frequencies
+    # Sampling weights are multiplied by this, so that they add up to the effective sample size.
     weight_scale: float
+    intervals: bool = False  # some events are only known to lie between bounds that the data give
+    repeats: bool = False  # set in fitting, if subjects too alike to be chance count as one piece of evidence
 
     @property
     def crude_rate(self) -> float:
@@ -39,7 +41,7 @@ class Facts:
     @property
     def dependent(self) -> bool:
         """Whether model-based variances are in doubt, so that they must be summed by subject or cluster."""
-        return self.clustered or self.fractional_weights or self.several_events
+        return self.clustered or self.fractional_weights or self.several_events or self.repeats
 
     @property
     def coarse(self) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
-from ..errors import InputError, check_choice, listing
+from ..errors import InputError, Option, check_choice, listing
 from . import levels as checks
 from .audit import Audit, counted, figure
 from .chunks import Chunk, Partitions
@@ -15,13 +15,16 @@ from .columns import parse_levels
 from .encoding import RARE_EVENTS, Covariate, Encoding
 from .facts import Facts
 from .reader import BlockReader
-from .recording import find_recording
+from .recording import Recording, find_recording
+from .repeats import isolated_counts
 from .source import Source
 from .survey import ColumnSurvey, Survey, survey
 from .tidy import MISSING_RULES
 from .wild import bulk_widths, without_wild_values
 
 _FAIR_RISK_SET = 10  # the usual advice for where a Kaplan-Meier curve stops being worth reading
+_SURVIVORS = 0.1  # of the events: so many rows of zero length are more than a few who left on entering
+
 _log = logging.getLogger(__name__)
 
 
@@ -54,12 +57,42 @@ def prepare(
     scale = facts.weight_scale if facts.fractional_weights else None
     reader = BlockReader(encoding, facts, weight_scale=scale)
     times = found.stops.values if found.stops.complete else None
-    source = Source(partitions, reader, facts, _audit(found, facts, encoding, ignored), times)
-    reader = replace(reader, encoding=without_wild_values(source, widths))
+    source = Source(
+        partitions, reader, facts, _audit(found, facts, encoding, ignored), times, _order(found, encoding)
+    )
+    source = replace(source, reader=replace(reader, encoding=without_wild_values(source, widths)))
     if facts.clustered:  # a part keeps the whole's numbers, so that their draws move each cluster alike
         clusters = within.reader.clusters if within else source.cluster_numbers()
-        reader = replace(reader, clusters=clusters)
-    return replace(source, reader=reader)
+        source = replace(source, reader=replace(source.reader, clusters=clusters))
+    if not (within or "sampling" in found.fields or facts.fractional_weights):
+        _check_counts(found, source)
+    return source
+
+
+def _order(found: Survey, encoding: Encoding) -> tuple[int, ...]:
+    """The covariates in an order that goes by their content, the most evenly spread first."""
+    columns, used = found.columns, [covariate.column for covariate in encoding.covariates]
+    low, sums = columns.low[used], columns.sums[:, used]
+    width = np.maximum(columns.high[used] - low, 1e-300)
+    mean, timed = ((np.divide(sums[k + 1], np.maximum(sums[k], 1e-300)) - low) / width for k in (0, 5))
+    keys = np.round([sums[4] / found.totals["subjects"], timed, mean, np.abs(mean - 0.5)], 8)
+    return tuple(np.lexsort([np.argsort(np.argsort(encoding.names)), *keys]).tolist())
+
+
+def _check_counts(found: Survey, source: Source) -> None:
+    """Whole weights are taken for counts of subjects only where the rows could be a table of counts."""
+    if found.totals["squares"] <= found.totals["subjects"]:
+        return
+    if isolated_counts(found.stops.values, found.stops.totals[1], source.facts) or source.repeat_share() < 1:
+        raise InputError(
+            "The weights are whole numbers, but these rows are too detailed to be a table of counts. "
+            "Say what they mean: ",
+            *(
+                Option("weight_kind", "sampling"),
+                " if each row is one subject who stands for others, as in a ",
+            ),
+            *("survey, or ", Option("weight_kind", "frequency"), " if it is that many subjects."),
+        )
 
 
 def _survey(chunk: Chunk, missing: str) -> tuple[Survey, Floats]:
@@ -82,6 +115,18 @@ def _check_events(found: Survey) -> None:
         reason = "lacks a covariate, has zero length or has zero weight" if found.counts["rows"] else ""
         raise InputError(
             f"No rows are left to fit: every row {reason}." if reason else "The data have no rows."
+        )
+    counts = found.counts
+    if (
+        counts["events"] == counts["kept"]
+        and "start" in found.fields
+        and counts["empty_weight"] > _SURVIVORS * found.totals["subjects"]
+    ):
+        raise InputError(
+            f"Every row that has a length ends in an event, and {counts['empty_weight']:,} subjects without "
+            "one stop when they start. If start and stop are bounds on the time of the event, use ",
+            Option("lower", python="hz.between"),
+            ", with no upper bound for those who had none. Otherwise remove the rows of zero length.",
         )
     if not found.counts["events"]:
         raise InputError(
@@ -150,7 +195,7 @@ def _duplicates(columns: ColumnSurvey) -> dict[int, int]:
 
 
 def _weight_scale(found: Survey) -> float:
-    return found.totals["subjects"] / found.totals["squares"] if found.counts["fractional"] else 1.0
+    return found.totals["subjects"] / found.totals["squares"] if found.counts["sampling"] else 1.0
 
 
 def _fair_weight(found: Survey) -> float:
@@ -162,7 +207,9 @@ def _facts(found: Survey, parent: Facts | None) -> Facts:
     counts, totals, scale = found.counts, found.totals, _weight_scale(found)
     ties, tied_events = found.stops.totals * scale
     recording = find_recording(found.stops.values, ties, tied_events, found.stops.complete)
-    recording = parent.recording if parent else recording
+    recording = (
+        parent.recording if parent else Recording(recording.step) if counts["intervals"] else recording
+    )
     origin = float(found.entries.values[0])
     end = max(-float(found.exits.values[0]), found.last_instant + recording.step / 2)
     supported_end = -found.exits.reached(_fair_weight(found))
@@ -180,8 +227,9 @@ def _facts(found: Survey, parent: Facts | None) -> Facts:
         recurrent=counts["after_event"] > 0,
         several_events=counts["events"] > counts["subjects_with_events"],
         clustered="cluster" in found.fields,
-        fractional_weights=counts["fractional"] > 0,
+        fractional_weights=counts["sampling"] > 0,
         weight_scale=scale,
+        intervals=counts["intervals"] > 0,
     )
 
 
@@ -217,7 +265,9 @@ def _outcome_notes(audit: Audit, facts: Facts) -> list[str]:
     if facts.recurrent:
         notes.append("Subjects stay at risk after an event, so events are recurrent: results are counts.")
     if facts.fractional_weights:
-        notes.append("Weights are not whole numbers, so they count as sampling weights, not frequencies.")
+        notes.append("The weights count as sampling weights, not frequencies.")
+    if facts.intervals:
+        notes.append("Some events are only known to lie between two bounds.")
     if recording.visits is not None:
         notes.append(f"Times are recorded at only {counted(len(recording.visits), 'distinct value')}.")
     elif recording.grouped and recording.step > (facts.end - facts.origin) / 5000:
@@ -241,7 +291,7 @@ def _change_notes(audit: Audit, facts: Facts) -> list[str]:
     if audit.same_day_events:
         notes.append(
             f"Kept {counted(audit.same_day_events, 'event')} of zero length, with half the recording step "
-            f"({figure(facts.recording.step / 2)}) as length."
+            f"({figure(facts.recording.step / 2)}) as length, or just after another event at that time."
         )
     return notes
 

@@ -9,6 +9,7 @@ from .block import Block
 from .chunks import Chunk
 from .encoding import Encoding
 from .facts import Facts
+from .instants import with_lengths
 from .tidy import tidy
 
 
@@ -32,9 +33,11 @@ class BlockReader:
         block, counts = tidy(chunk, encoding.missing, self.states)
         block = replace(block, x=encoding.held(block.x[:, : len(encoding.names)]))
         if counts["same_day"]:
-            block = replace(block, stop=block.stop + recording.step / 2 * (block.stop == block.start))
+            block = with_lengths(block, recording.step)
         if self.facts.coarse:
-            block = replace(block, lower=recording.lower_bounds(block.start, block.stop))
+            block = replace(
+                block, lower=np.minimum(recording.lower_bounds(block.start, block.stop), block.survived_to)
+            )
         if self.weight_scale is not None:
             block = replace(block, weight=block.weight * self.weight_scale, copies=np.ones(len(block)))
         if self.clusters is not None and block.cluster is not None:

@@ -1,6 +1,7 @@
 """Repeatable samples and folds, keyed on what subjects' rows contain rather than on their position or id."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,13 @@ from ..arrays import Floats, Ints, Keys, sum_by
 from .block import Block
 from .encoding import Encoding
 from .facts import Facts
+from .keys import column_keys, covariate_keys, keyed_sums, mix
+from .repeats import chance_twins
 
 FOLDS = 5  # the customary number: each fold's fit sees four fifths of the data
 _BUCKETS = 1 << 16  # of keys, in which large groups of identical subjects show
 _CROWDED = 4  # standard deviations above the usual bucket, which chance seldom reaches
-_KEY_COVARIATES = 32
-_HASHED_COLUMNS = 256  # at a time, so that wide data are not copied whole
+_KEY_COVARIATES = 32  # that every row is keyed on; the others only break ties in a sample
 _KEY_RESOLUTION = 2.0**24  # coarse enough that a change of units leaves keys alone
 _KEY_OFFSET = 1 + 1 / np.pi  # irrational, so that round values do not fall on a step of the resolution
 
@@ -38,23 +40,21 @@ class Sampler:
 
     encoding: Encoding
     facts: Facts
+    order: tuple[int, ...]  # of the covariates
     rates: tuple[float, float] = (1.0, 1.0)  # for subjects without events, and with
     crowding: Floats | None = None  # by key bucket: how many subjects share the commonest content
 
-    def keys(self, block: Block) -> Keys:
-        """A pseudo-random number for each subject."""
-        facts = self.facts
-        columns = [(block.start, facts.origin, facts.end), (block.stop, facts.origin, facts.end)]
-        covariates = self.encoding.covariates[:_KEY_COVARIATES]
-        columns += [(block.x[:, j], covariate.low, covariate.high) for j, covariate in enumerate(covariates)]
-        key = block.event.astype(np.uint64)
-        for position, (values, low, high) in enumerate(columns):
-            if position < 2 or covariates[position - 2].levels is None:
-                unit = (values - low) * (_KEY_RESOLUTION / ((high - low) or 1.0)) + _KEY_OFFSET
-            else:
-                unit = values + 1
-            key = _mix(key + np.fmax(unit, 0).astype(np.uint64))
-        return _mix(block.by_subject(key))
+    def keys(self, block: Block, covariates: int = _KEY_COVARIATES) -> Keys:
+        """A pseudo-random number for each subject, from its outcome and its first covariates in `order`."""
+        facts, known = self.facts, self.encoding.covariates
+        times = [block.start, block.stop, *[block.survived_to] * facts.intervals]
+        scaled = [_in_steps(values, facts.origin, facts.end) for values in times]
+        columns = chain(
+            [codes for codes in (block.event, block.competing, block.to_state) if codes is not None],
+            scaled,
+            (_in_steps(block.x[:, j], known[j].low, known[j].high) for j in self.order[:covariates]),
+        )
+        return mix(block.by_subject(column_keys(columns, len(block))))
 
     def census(self, block: Block) -> tuple[Floats, Floats, int]:
         """The weight in each key bucket, the rows of subjects without and with events, and the subjects."""
@@ -79,18 +79,27 @@ class Sampler:
             chance = np.minimum(np.array(self.rates)[_has_event(block)] * self.crowding[_bucket(keys)], 1.0)
             kept = (keys >> np.uint64(16)) < chance * 2.0**48
             block = block.scaled(1 / chance[block.subject]).take(kept[block.subject])
-        return _merge_identical(block)
+        return merge_identical(block)
 
     def arrange(self, parts: list[Block]) -> Sample:
         """Join what each block gave, put the subjects in key order, and deal them into folds."""
-        block = _merge_identical(Block.join(parts)) if len(parts) > 1 else parts[0]
-        first = block.first
-        order = np.lexsort((block.weight[first], block.stop[first], self.keys(block), _has_event(block)))
+        block = merge_identical(Block.join(parts)) if len(parts) > 1 else parts[0]
+        first, keys, rates = block.first, self.keys(block), np.array(self.rates)
+        if (
+            len(self.order) > _KEY_COVARIATES
+            and (tied := pd.Series(keys).duplicated(keep=False).to_numpy()).any()
+        ):
+            keys[tied] = self.keys(block.take(tied[block.subject]), len(self.order))
+        last = [] if block.cluster is None else [block.cluster[first]]
+        order = np.lexsort((*last, block.weight[first], block.stop[first], keys, _has_event(block)))
         block = block.take(block.subject_rows(order))
+        if self.facts.repeats:
+            copies = np.where(chance_twins(block) < 1, 1 / rates[_has_event(block)], block.subject_copies)
+            block = replace(block, copies=copies[block.subject])
         if block.cluster is not None and np.ptp(block.cluster):
             fold = (block.cluster % np.uint64(FOLDS)).astype(np.int64)
         else:
-            block, fold = _deal(block, np.array(self.rates)[_has_event(block)])
+            block, fold = _deal(block, rates[_has_event(block)])
         return Sample(block.scaled(self.rates[1]), fold, 1 / self.rates[1], self.crowding is None)
 
     def cluster_contents(self, block: Block) -> tuple[Keys, Keys]:
@@ -99,14 +108,6 @@ class Sampler:
         return keyed_sums(
             block.cluster[block.first], self.keys(block) * block.subject_copies.astype(np.uint64)
         )
-
-
-def keyed_sums(keys: Keys, values: Keys) -> tuple[Keys, Keys]:
-    """The distinct keys in order, and the values of each added up."""
-    position, distinct = pd.factorize(keys, sort=True)
-    sums = np.zeros(len(distinct), dtype=np.uint64)
-    np.add.at(sums, position, values)
-    return np.asarray(distinct), sums
 
 
 def stratum_rates(rows: int, strata: Floats) -> tuple[float, float]:
@@ -134,23 +135,25 @@ def _deal(block: Block, rate: Floats) -> tuple[Block, Ints]:
     return block.scaled(share[block.subject]), fold[block.subject]
 
 
-def _merge_identical(block: Block) -> Block:
+def merge_identical(block: Block) -> Block:
     if len(block) < 2:
         return block
     copies = block.subject_copies
     # Copies add up, so only the weight of one copy tells subjects apart.
     content = replace(block, weight=block.weight / copies[block.subject], copies=None).columns()
-    key, x = np.zeros(len(block), dtype=np.uint64), content.pop("x")
-    for values in content.values():
-        key = _mix(key + (values.view(np.uint64) if values.dtype.kind == "f" else values.astype(np.uint64)))
-    for first in range(0, x.shape[1], _HASHED_COLUMNS):
-        bits = np.nan_to_num(x[:, first : first + _HASHED_COLUMNS], nan=np.inf).view(np.uint64)
-        key = key + _mix(bits + _mix(np.arange(first, first + bits.shape[1], dtype=np.uint64))).sum(axis=1)
-    _, kept, group = np.unique(block.by_subject(_mix(key)), return_index=True, return_inverse=True)
+    key = covariate_keys(content.pop("x")) + column_keys(content.values(), len(block))
+    _, kept, group = np.unique(block.by_subject(mix(key)), return_index=True, return_inverse=True)
     if len(kept) == len(group):
         return block
     block = block.take(block.subject_rows(kept))
     return block.scaled((np.bincount(group, copies) / copies[kept])[block.subject])
+
+
+def _in_steps(values: Floats, low: float, high: float) -> Keys:
+    """Each value's place in its range as a whole number, or 0 where it is missing."""
+    return np.fmax((values - low) * (_KEY_RESOLUTION / ((high - low) or 1.0)) + _KEY_OFFSET, 0).astype(
+        np.uint64
+    )
 
 
 def _has_event(block: Block) -> Ints:
@@ -160,12 +163,3 @@ def _has_event(block: Block) -> Ints:
 
 def _bucket(keys: Keys) -> Ints:
     return (keys % np.uint64(_BUCKETS)).astype(np.int64)
-
-
-def _mix(key: Keys) -> Keys:
-    """Scramble 64-bit numbers (the SplitMix64 finaliser)."""
-    key = key + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        key ^= key >> np.uint64(shift)
-        key *= np.uint64(factor)
-    return key ^ (key >> np.uint64(31))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain
 from typing import Any, TypeVar, cast
 
@@ -16,11 +16,16 @@ from .block import Block
 from .chunks import Chunk, Partitions
 from .encoding import Encoding
 from .facts import Facts
+from .keys import keyed_sums
 from .reader import BlockReader
-from .sample import Sample, Sampler, keyed_sums
+from .repeats import evidence_share
+from .sample import Sample, Sampler, merge_identical
 
 _Result = TypeVar("_Result")
 _Sums = TypeVar("_Sums", bound=tuple[Any, ...])
+# Structure and knots are found on this many rows, which a search takes about a second over. Coefficients
+# then use all the rows.
+SAMPLE_ROWS = 20_000
 _BLOCK_ROWS = 1 << 16  # enough to make a task worth a thread
 
 
@@ -33,6 +38,7 @@ class Source:
     facts: Facts
     audit: Audit
     distinct_times: Floats | None = None  # of stops, unless there are very many
+    order: tuple[int, ...] = ()  # of the covariates, by content: what goes by it ignores the columns' order
     changes: tuple[Callable[[Block], Block], ...] = ()  # made to each block of partitions as it is read
 
     @property
@@ -42,6 +48,10 @@ class Source:
     @property
     def in_memory(self) -> bool:
         return isinstance(self.data, Block) or self.data.in_memory
+
+    @property
+    def _sampler(self) -> Sampler:
+        return Sampler(self.encoding, self.facts, self.order or tuple(range(len(self.encoding.covariates))))
 
     def map(self, function: Callable[[Block], _Result]) -> Iterator[_Result]:
         """Yield `function` of each block that has rows, in a fixed order: one pass over the data."""
@@ -78,16 +88,28 @@ class Source:
 
         It does not depend on row order, partitioning or units.
         """
-        sampler = Sampler(self.encoding, self.facts)
+        sampler = self._sampler
         if rows is not None and rows < self.facts.rows:
             if not (census := self.total(sampler.census)):
                 raise InputError("There are no usable rows.")
             sampler = sampler.thinning(rows, *census)
         return sampler.arrange(list(self.map(sampler.draw)))
 
+    def repeat_share(self, sample: Sample | None = None) -> float:
+        """The `evidence_share` of a sample of these data."""
+        return evidence_share(merge_identical((sample or self.sample(SAMPLE_ROWS)).block))
+
+    def discounting_repeats(self, sample: Sample | None = None) -> "Source":
+        """With the weights scaled down to the evidence, and repeats as one unit in samples; or as it is."""
+        if self.facts.repeats or (share := self.repeat_share(sample)) == 1:
+            return self
+        totals = {name: getattr(self.facts, name) * share for name in ("subjects", "events", "exposure")}
+        facts = replace(self.facts, repeats=True, **totals)
+        return replace(self.changed(partial(Block.scaled, factors=share)), facts=facts)
+
     def cluster_numbers(self) -> tuple[Keys, Keys]:
         """The clusters' keys in order, and a number for each that depends on its rows, not on its label."""
-        parts = zip(*self.map(Sampler(self.encoding, self.facts).cluster_contents), strict=True)
+        parts = zip(*self.map(self._sampler.cluster_contents), strict=True)
         clusters, contents = keyed_sums(*map(np.concatenate, parts))
         return clusters, np.argsort(np.argsort(contents, kind="stable")).astype(np.uint64)
 

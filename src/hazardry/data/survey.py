@@ -10,6 +10,7 @@ import pandas as pd
 from ..arrays import Bools, Floats, sum_by
 from .block import Block
 from .chunks import Chunk
+from .instants import needs_room
 from .levels import check_level_count
 from .table import Table
 from .tidy import tidy
@@ -80,7 +81,9 @@ class ColumnSurvey:
     layout: Table  # without rows
     low: Floats
     high: Floats
-    sums: Floats  # rows: weight present, weighted total, rows missing, events missing, weight missing
+    # Rows: weight present, weighted total, rows missing, events missing, weight missing; then the first two
+    # again, weighted by the outcome too.
+    sums: Floats
     checks: Floats  # two random combinations of the rows present, then the same of their values
     all_distinct: Bools  # whole numbers that never repeat between subjects, as far as was looked
     levels: dict[int, dict[str, Floats]]
@@ -139,15 +142,19 @@ def survey(chunk: Chunk, missing: str) -> Survey:
         counts["subjects_with_events"] = int(np.count_nonzero(per_subject))
         counts["after_event"] = int(np.count_nonzero(event & ~block.closes))
     if "weight" in chunk.outcome:
-        counts["fractional"] = int(np.count_nonzero(weight != np.rint(weight)))
+        sampling = chunk.outcome.get("sampling", weight != np.rint(weight))
+        counts["sampling"] = int(np.count_nonzero(sampling))
+    lower, instant = block.survived_to, needs_room(block) if counts["same_day"] else event[:0]
+    if block.lower is not None:
+        counts["intervals"] = int(np.count_nonzero(lower < block.stop))
     events = weight * event
     totals = {
         "subjects": weight[first].sum(),
         "squares": weight[first] @ weight[first],
         "events": events.sum(),
-        "event_time": events @ block.stop,
+        "event_time": (events @ block.stop + events @ lower) / 2,
         "exposure": weight @ (block.stop - block.start),
-        "same_day": weight @ (block.stop == block.start) if counts["same_day"] else 0.0,
+        "same_day": weight @ instant if counts["same_day"] else 0.0,
     }
     if "start" in chunk.outcome:
         entries = TimeTally.of(block.start[first], weight[first], event[first], _EXTREME_TIMES)
@@ -160,7 +167,7 @@ def survey(chunk: Chunk, missing: str) -> Survey:
         TimeTally.of(block.stop, weight, event, DISTINCT_TIMES),
         entries,
         TimeTally.of(-block.stop[last], weight[last], event[last], _EXTREME_TIMES),
-        float(block.stop[block.stop == block.start].max()) if counts["same_day"] else -np.inf,
+        float(block.stop[instant].max()) if instant.any() else -np.inf,
         _survey_columns(chunk.table, block, events),
     )
 
@@ -175,12 +182,13 @@ def _survey_columns(table: Table, block: Block, events: Floats) -> ColumnSurvey:
     probes = _probes(1 << len(x).bit_length())[:, : len(x)]
     low, high = _extremes(x)
     absent = np.isnan(x)
-    lost = np.zeros((5, width))
+    timing = (weight + events) * block.stop
+    lost = np.zeros((6, width))
     if absent.any():
-        lost = np.vstack([np.ones(len(x)), events, weight, probes]) @ absent
+        lost = np.vstack([np.ones(len(x)), events, weight, timing, probes]) @ absent
         x = np.where(absent, 0.0, x)
-    sums = np.vstack([weight.sum() - lost[2], weight @ x, lost[:3]])
-    checks = np.vstack([probes.sum(axis=1)[:, None] - lost[3:], probes @ x])
+    sums = np.vstack([weight.sum() - lost[2], weight @ x, lost[:3], timing.sum() - lost[3], timing @ x])
+    checks = np.vstack([probes.sum(axis=1)[:, None] - lost[4:], probes @ x])
     layout = replace(table, values=np.empty((0, width)), levels={})
     return ColumnSurvey(layout, low, high, sums, checks, _never_repeat(block), levels)
 

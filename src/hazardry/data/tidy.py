@@ -23,7 +23,7 @@ MISSING_RULES = ("indicator", "drop", "error")
 def tidy(chunk: Chunk, missing: str, states: Sequence[str] = ()) -> tuple[Block, Counter[str]]:
     """The chunk's usable rows, with `x` still in the table's own coding, and counts of what changed.
 
-    Events of zero length are still of zero length: their length needs the whole data's recording step.
+    Events of zero length are still of zero length: `with_lengths` needs the whole data's recording step.
     With `states`, the rows keep where they moved from and to.
     """
     outcome, rows = chunk.outcome, len(chunk.table.values)
@@ -34,6 +34,7 @@ def tidy(chunk: Chunk, missing: str, states: Sequence[str] = ()) -> tuple[Block,
         weight=np.ascontiguousarray(outcome["weight"], float) if "weight" in outcome else np.ones(rows),
         x=chunk.table.values,
         opens=np.ones(rows, dtype=bool),
+        lower=np.ascontiguousarray(outcome["lower"]) if "lower" in outcome else None,
         cluster=_label_keys(outcome["cluster"]) if "cluster" in outcome else None,
         competing=outcome.get("competing"),
         from_state=_state_codes(outcome["from_state"], states) if states else None,
@@ -50,6 +51,7 @@ def tidy(chunk: Chunk, missing: str, states: Sequence[str] = ()) -> tuple[Block,
     for reason, applies in reasons.items():
         counts[reason] = int(np.count_nonzero(applies & ~dropped))
         dropped |= applies
+    counts["empty_weight"] = round(block.weight @ reasons["empty"]) if counts["empty"] else 0
     counts["same_day"] = int(np.count_nonzero(instant & ~dropped))
     if "id" not in outcome:
         return (block.take(~dropped) if dropped.any() else block), counts
@@ -114,11 +116,12 @@ def _check_histories(block: Block, ids: NDArray[Any], order: Ints) -> None:
         "has follow-up that overlaps an earlier row of the same id",
         *("Give each row its own start with ", Option("start"), ", and remove repeated rows."),
     )
-    refuse(
-        (block.stop == block.start) & ~block.closes,
-        "has an event of zero length that is not on its last row",
-        "Give that row a stop later than its start, or merge it with the row before.",
-    )
+    if block.lower is not None:
+        refuse(
+            (block.survived_to < block.stop) & ~block.closes,
+            "has an event between bounds that is not on its last row",
+            "Bounds are for an event that happens once. Keep each subject's first event.",
+        )
     if block.cluster is not None:
         refuse(
             follows & (block.cluster != np.roll(block.cluster, 1)),

@@ -76,6 +76,11 @@ class Estimator(Saveable[Model], Generic[_State]):
         """Fit to data that are already prepared. `stream` is that of its `Draws`."""
         if not isinstance(self.draws, Integral) or not 0 <= self.draws <= limits.DRAWS:
             raise InputError(f"draws must be a whole number from 0 to {limits.DRAWS:,}, not {self.draws!r}.")
+        if source.facts.intervals and not self.takes_intervals:
+            raise InputError(
+                f"{type(self).__name__} needs the time of each event, and these are only known to lie "
+                "between bounds. Use Hazard, or AcceleratedHazard for coefficients."
+            )
         with single_threaded_blas():
             trained = self._train(Workspace(source))
             draws = tuple(trained.draws(Draws(np.arange(self.draws), stream))) if self.draws else ()

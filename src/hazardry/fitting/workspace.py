@@ -8,13 +8,10 @@ from typing import TypeVar, cast
 from ..arrays import Floats
 from ..data.block import Block
 from ..data.sample import FOLDS, Sample
-from ..data.source import Source
+from ..data.source import SAMPLE_ROWS, Source
 from .grid import time_edges
 
 _Part = TypeVar("_Part")
-# Structure and knots are found on this many rows, which a search takes about a second over. Coefficients
-# then use all the rows.
-SAMPLE_ROWS = 20_000
 
 
 class Workspace:

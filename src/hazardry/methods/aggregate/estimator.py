@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ...data.source import SAMPLE_ROWS
 from ...errors import InputError, check_choice
 from ...fitting.draws import Draws
 from ...fitting.estimator import Estimator
 from ...fitting.trained import Trained
-from ...fitting.workspace import SAMPLE_ROWS, Workspace
+from ...fitting.workspace import Workspace
 from ...model.fit import Fit
 from ...model.records import storable
 from .defaults import DefaultMembers
