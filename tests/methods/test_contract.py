@@ -97,11 +97,13 @@ def test_whole_weights_are_frequencies(name):
     weight = 1 + DATA.id % 3
     if name == BAYESIAN:
         with pytest.raises(ValueError, match="weight"):
-            fit(name, DATA, weight=weight)
+            fit(name, DATA, weight=weight, weight_kind="frequency")
         return
     settings = {"ties": "breslow"} if name == "CoxHazard" else None  # Efron's rule counts rows, as in R
     repeated = DATA.loc[DATA.index.repeat(weight)].reset_index(drop=True).assign(id=lambda d: d.index)
-    assert_same(fit(name, repeated, settings), fit(name, DATA, settings, weight=weight))
+    assert_same(
+        fit(name, repeated, settings), fit(name, DATA, settings, weight=weight, weight_kind="frequency")
+    )
 
 
 def test_past_the_range_is_an_error_unless_asked(name):

@@ -33,6 +33,7 @@ def reference_problem(case):
         d, more = d.assign(time=d.tstop, treated=(d.treat == "rIFN-g") * 1), {"start": d.tstart, "id": d.id}
     elif "weights" in case:
         more = {"weight": np.resize([1, 2, 3] if "integer" in case else [0.5, 1, 1.75], len(d))}
+        more["weight_kind"] = "frequency" if "integer" in case else None
     elif "factor" in case:
         d["celltype"] = pd.Categorical(d.celltype, ["squamous", "smallcell", "adeno", "large"])
         return d[["karno", "celltype"]], hz.events(d.time, d.status)
@@ -197,7 +198,9 @@ def test_frequency_weights_repeat_recurrent_subjects():
     model = hz.CoxHazard(ties="breslow")
     expected = model.fit(twice[["x"]], outcome(twice)).se_
     np.testing.assert_allclose(
-        model.fit(d[["x"]], outcome(d, weight=1 + (d.id < 20))).se_, expected, rtol=1e-6
+        model.fit(d[["x"]], outcome(d, weight=1 + (d.id < 20), weight_kind="frequency")).se_,
+        expected,
+        rtol=1e-6,
     )
 
 

@@ -58,7 +58,7 @@ def row_terms(fit, frame, columns):
 @pytest.mark.parametrize("dimensions", [(10,), (5, 9), (3, 2, 5)])
 def test_sums_estimate_and_penalty_equal_the_formulas(basis, dimensions):
     frame, columns = histories(), ["x", "z"][: len(dimensions) - 1]
-    X, y = frame[columns] if columns else None, outcome(frame, weight=frame.weight)
+    X, y = frame[columns] if columns else None, outcome(frame, weight=frame.weight, weight_kind="frequency")
     model = hz.ProjectionHazard(basis, dimensions=dimensions, k0=2).fit(X, y)
     fit, weight = model.model_.fit, frame.weight.to_numpy()
     events, grams = row_terms(fit, frame, columns)
@@ -89,7 +89,7 @@ def test_sums_estimate_and_penalty_equal_the_formulas(basis, dimensions):
 @pytest.mark.parametrize("basis", BASES)
 def test_each_row_of_the_table_is_that_model_fitted_alone(basis):
     frame = cohort(400, late=True)
-    X, y = frame[["x"]], outcome(frame, weight=1 + frame.id % 2)
+    X, y = frame[["x"]], outcome(frame, weight=1 + frame.id % 2, weight_kind="frequency")
     model = hz.ProjectionHazard(basis).fit(X, y)
     table = model.selection_
     assert table.dimensions[table.criterion.idxmin()] == model.dimensions_
@@ -117,7 +117,7 @@ def test_three_covariates_match_plain_powers():
 def test_histogram_cells_are_events_over_exposure():
     frame = histories().assign(x=lambda d: np.floor(d.x * 7))  # 0 to 6, so values lie on the edges
     model = hz.ProjectionHazard("histogram", dimensions=(5, 3))
-    model.fit(frame[["x"]], outcome(frame, weight=frame.weight))
+    model.fit(frame[["x"]], outcome(frame, weight=frame.weight, weight_kind="frequency"))
     for left, right in pairwise(np.linspace(frame.start.min(), frame.stop.max(), 6)):
         for values in ([0, 1], [2, 3], [4, 5, 6]):
             rows = frame[frame.x.isin(values)]
@@ -144,7 +144,7 @@ def test_clusters_sum_scores_before_squaring(fractional, monkeypatch):
     monkeypatch.setattr(chunks, "_CHUNK_ROWS", 25)  # so that clusters straddle blocks
     frame = histories()
     weight = frame.weight.to_numpy() * (0.37 if fractional else 1)
-    y = outcome(frame, weight=weight, cluster=frame.cluster)
+    y = outcome(frame, weight=weight, weight_kind=None if fractional else "frequency", cluster=frame.cluster)
     model = hz.ProjectionHazard(dimensions=(3, 2), k0=1).fit(frame[["x"]], y)
     events, grams = row_terms(model.model_.fit, frame, ["x"])
     G = np.tensordot(weight, grams, 1)

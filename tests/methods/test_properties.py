@@ -41,7 +41,10 @@ def awkward_cohort(rows, troubles, seed):
 def check_rules(name, options, frame, time_unit, x_unit):
     def fit(data):
         weight = None if name == "CoxDirichlet" else data.weight
-        return getattr(hz, name)(**options).fit(data[["x", "g"]], outcome(data, weight=weight))
+        kind = "frequency" if weight is not None and (weight % 1 == 0).all() else None
+        return getattr(hz, name)(**options).fit(
+            data[["x", "g"]], outcome(data, weight=weight, weight_kind=kind)
+        )
 
     model, first, last = fit(frame), frame.start.min(), frame.stop.max()
     times = first + (last - first) * np.r_[0, np.sqrt(np.linspace(0.0007, 0.993, 23)), 1]

@@ -42,7 +42,10 @@ def test_gradient_and_information(estimator, coarse):
     frame = cohort(400, late=True)
     frame = frame.assign(stop=np.ceil(frame.stop * 4) / 4) if coarse else frame
     source = prepare(
-        as_partitions(frame[["x", "g", "b"]], outcome(frame, weight=1 + frame.id % 2)), "indicator"
+        as_partitions(
+            frame[["x", "g", "b"]], outcome(frame, weight=1 + frame.id % 2, weight_kind="frequency")
+        ),
+        "indicator",
     )
     point, block = estimator._train(Workspace(source)).fit.point, source.rows()
     rng = np.random.default_rng(0)

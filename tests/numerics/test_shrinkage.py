@@ -72,7 +72,9 @@ def test_smooth_rates_beat_raw_rates():
     edges = np.linspace(0, 2, 41)
     truth, exposure = 1 + np.sin(2 * edges[1:]) ** 2, np.full(40, 15.0)
     events = np.random.default_rng(1).poisson(truth * exposure).astype(float)
-    error = ((smooth_rates(edges, CellTotals(events, exposure, 0 * events)) - truth) ** 2).mean()
+    error = (
+        (smooth_rates(edges, CellTotals(events, exposure, 0 * events), np.empty((0, 2))) - truth) ** 2
+    ).mean()
     assert error < 0.35 * ((events / exposure - truth) ** 2).mean()
 
 

@@ -1,6 +1,6 @@
 """What is known about a data set once it has been read through."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Facts:
     weight_scale: float
     intervals: bool = False  # some events are only known to lie between bounds that the data give
     repeats: bool = False  # set in fitting, if subjects too alike to be chance count as one piece of evidence
+    # Set in fitting too: the bounds of each time cell that holds a spike, and the period of visits at which
+    # events seem to have been found.
+    atoms: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    visit_period: float | None = None
 
     @property
     def crude_rate(self) -> float:

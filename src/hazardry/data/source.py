@@ -39,6 +39,7 @@ class Source:
     audit: Audit
     distinct_times: Floats | None = None  # of stops, unless there are very many
     order: tuple[int, ...] = ()  # of the covariates, by content: what goes by it ignores the columns' order
+    examined: bool = False  # whether spikes, visits and repeats have been looked for
     changes: tuple[Callable[[Block], Block], ...] = ()  # made to each block of partitions as it is read
 
     @property

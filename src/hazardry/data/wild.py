@@ -14,6 +14,7 @@ from .source import Source
 # measurements, such as those of a log-normal with a spread of 3, have no such gap.
 _GAP = 100
 _MOST_SHARE, _MOST = 0.02, 200  # of the rows, at each end: more are part of the distribution
+GROUP_ROWS = 5  # a far value that this many subjects share is meant: a high dose, or a code for "never"
 _FEWEST_ROWS = 10  # with fewer, there is no bulk to be far from
 _PROBED_ROWS = 200  # enough for quartiles that lie in the bulk
 
@@ -44,13 +45,20 @@ def without_wild_values(source: Source, widths: Floats) -> Encoding:
     if rows < _FEWEST_ROWS or not suspects:
         return source.encoding
     most = int(np.clip(_MOST_SHARE * rows, 2, _MOST))
-    parts = source.map(lambda block: _tails(block.x[:, suspects], most + 1))
-    tails = reduce(lambda a, b: _tails(np.vstack([a, b]), most + 1), parts)
+    parts = source.map(lambda block: _tails(_by_subject(block, suspects), most + GROUP_ROWS))
+    tails = reduce(lambda a, b: _tails(np.vstack([a, b]), most + GROUP_ROWS), parts)
     for j, values in zip(suspects, tails.T, strict=True):
         seen, usual = (covariates[j].low, covariates[j].high), _usual_range(values[~np.isnan(values)], most)
         if usual and usual != seen:
             covariates[j] = replace(covariates[j], low=usual[0], high=usual[1], wild=seen)
     return _with_held_means(source, replace(source.encoding, covariates=tuple(covariates)))
+
+
+def _by_subject(block: Block, columns: list[int]) -> Floats:
+    """These columns, with a value once for each subject that has it, up to the size of a group."""
+    x = block.x[:, columns]
+    x[~block.opens[:, None] & (x == np.roll(x, 1, axis=0))] = np.nan
+    return np.repeat(x, np.clip(block.subject_copies, 1, GROUP_ROWS).astype(np.int64)[block.subject], axis=0)
 
 
 def _tails(values: Floats, count: int) -> Floats:
@@ -66,7 +74,8 @@ def _usual_range(values: Floats, most: int) -> tuple[float, float] | None:
     """Grow the range of all but the `most` outer sorted values at each end, until only wild ones are left."""
     if len(values) < 2 * most + 2 or values[most] == values[-most - 1]:
         return None
-    low, high = values[most], values[-most - 1]
+    shared = values[: 1 - GROUP_ROWS][values[: 1 - GROUP_ROWS] == values[GROUP_ROWS - 1 :]]
+    low, high = shared.min(initial=values[most]), shared.max(initial=values[-most - 1])
     while True:
         reach = _GAP * (high - low)
         near = values[(values >= low - reach) & (values <= high + reach)]

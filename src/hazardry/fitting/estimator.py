@@ -76,11 +76,8 @@ class Estimator(Saveable[Model], Generic[_State]):
         """Fit to data that are already prepared. `stream` is that of its `Draws`."""
         if not isinstance(self.draws, Integral) or not 0 <= self.draws <= limits.DRAWS:
             raise InputError(f"draws must be a whole number from 0 to {limits.DRAWS:,}, not {self.draws!r}.")
-        if source.facts.intervals and not self.takes_intervals:
-            raise InputError(
-                f"{type(self).__name__} needs the time of each event, and these are only known to lie "
-                "between bounds. Use Hazard, or AcceleratedHazard for coefficients."
-            )
+        if source.facts.intervals:
+            check_intervals(self, type(self).__name__)
         with single_threaded_blas():
             trained = self._train(Workspace(source))
             draws = tuple(trained.draws(Draws(np.arange(self.draws), stream))) if self.draws else ()
@@ -164,6 +161,15 @@ class Estimator(Saveable[Model], Generic[_State]):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+
+def check_intervals(estimator: Estimator[Fit], name: str) -> None:
+    """Refuse events that are only known to lie between bounds, for an estimator that needs their times."""
+    if not estimator.takes_intervals:
+        raise InputError(
+            f"{name} needs the time of each event, and these are only known to lie between bounds. "
+            "Use Hazard(), or AcceleratedHazard for coefficients."
+        )
 
 
 def check_streams(estimator: Estimator[Fit], partitions: Partitions) -> None:

@@ -16,10 +16,11 @@ import numpy as np
 
 from ..arrays import Bools, Floats, kernel, sum_by, vector_kernel
 from ..data.block import Block
-from ..numerics.cells import CellSpans, cell_of, integrate_rows
+from ..numerics.cells import CellSpans, cell_of, integrate_rows, time_at_risk
 
 _SERIES_BELOW = 0.1  # where the closed forms start to cancel, and four terms are exact to 1e-13
 _CERTAIN = 700.0  # a mass at which exp overflows
+_WIDEST_VARIATION = 0.95  # so that the smaller of two sizes is still positive
 
 
 class Derivatives(NamedTuple):
@@ -28,6 +29,10 @@ class Derivatives(NamedTuple):
     log_likelihood: float
     score: Floats
     information: Floats  # minus the second derivative in each channel
+    # Where an interval spans several cells, `information` is exact only for changes that move them together.
+    # The rest of minus the Hessian is v v' - diag(v sum(v)), with v that row's line here.
+    coupling: Floats | None = None
+    slopes: Floats | float = 1.0  # of the log rates in the channels, which `coupling` has yet to go through
 
 
 @kernel
@@ -78,6 +83,17 @@ def completed(block: Block, rates: Callable[[Block], Floats]) -> Block:
     return replace(block, stop=stop, lower=None)
 
 
+def drawn_times(rates: Floats, edges: Floats, block: Block, rng: np.random.Generator) -> Block:
+    """The rows with each event's time drawn within its interval, given mean hazards by row and cell."""
+    lower, every = block.survived_to, np.arange(len(block))
+    parts = rates * time_at_risk(edges, lower, block.stop)
+    totals = np.cumsum(parts, axis=1)
+    target = -np.log1p(rng.random(len(block)) * np.expm1(-totals[:, -1]))
+    cell = np.minimum((totals <= target[:, None]).sum(axis=1), len(edges) - 2)
+    stop = np.minimum(block.stop, edges[cell + 1]) - (totals[every, cell] - target) / rates[every, cell]
+    return replace(block, stop=np.where(totals[:, -1] > 0, stop, block.stop), lower=None)
+
+
 class RowHazards(NamedTuple):
     """All that the likelihood needs of a hazard, for each row. Mixing hazards mixes each of these."""
 
@@ -99,17 +115,26 @@ class RowHazards(NamedTuple):
         return values
 
 
-def cell_derivatives(rates: Floats, edges: Floats, block: Block, unit: float) -> Derivatives:
+def cell_derivatives(rates: Floats, edges: Floats, block: Block, unit: float, spanning: bool) -> Derivatives:
     """In the log of each row's rate in each cell. Rates are in this `unit`, and are written over."""
     edges, start, lower, stop = (
         unit * times for times in (edges, block.start, block.survived_to, block.stop)
     )
-    return Derivatives(*_cell_derivatives(rates, edges, start, lower, stop, block.event, block.weight))
+    coupling = np.zeros(rates.shape if spanning else (0, 0))
+    found = _cell_derivatives(rates, edges, start, lower, stop, block.event, block.weight, coupling)
+    return Derivatives(*found, coupling if spanning else None)
 
 
 @vector_kernel
 def _cell_derivatives(
-    rates: Floats, edges: Floats, start: Floats, lower: Floats, stop: Floats, event: Bools, weight: Floats
+    rates: Floats,
+    edges: Floats,
+    start: Floats,
+    lower: Floats,
+    stop: Floats,
+    event: Bools,
+    weight: Floats,
+    coupling: Floats,
 ) -> tuple[float, Floats, Floats]:
     """An interval's information is shared among its cells by their parts of D, exactly so for one cell."""
     total, score = 0.0, np.empty_like(rates)
@@ -136,6 +161,10 @@ def _cell_derivatives(
             for c in range(first, last + 1):
                 score[i, c] += weight[i] * parts[c] / mass * (1 - share * mass if width else 1.0)
                 rates[i, c] += weight[i] * parts[c] / mass * information
+                if len(coupling) and width:
+                    coupling[i, c] = (
+                        parts[c] / mass * np.sqrt(weight[i] * max(1 - share * mass + information, 0.0))
+                    )
     return total, score, rates
 
 
@@ -151,26 +180,36 @@ class CellTotals(NamedTuple):
 
     events: Floats
     survived: Floats  # time at risk before the events' intervals, times the multiples
-    within: Floats  # the same of those intervals. Each cell's are taken to be of their mean size.
+    within: Floats  # the same of those intervals
+    variation: Floats | float = 0.0  # their standard deviation over their mean
 
     @property
     def exposure(self) -> Floats:
         return self.survived + self.within
 
+    def life_table(self) -> Floats:
+        """Each cell's rate from its rows alone, with half a survivor and half an event to keep it finite."""
+        events = np.maximum(self.events, 0.5)
+        survived = np.maximum(self.survived + self.within / events / 2, 1e-300)
+        odds = np.maximum(self.within / survived, 1e-12)
+        return np.asarray(events / survived * np.log1p(odds) / odds)
+
     def derivatives(self, rates: Floats) -> Derivatives:
-        """In the log of each cell's rate."""
-        mass, expected = rates * self.within / np.maximum(self.events, 1e-300), rates * self.survived
-        value, share, information = _intervals(mass)
-        total = float(self.events @ (np.log(rates) + value) - expected.sum())
-        return Derivatives(
-            total, self.events * (1 - share * mass) - expected, expected + self.events * information
-        )
+        """In the log of each cell's rate. Its intervals count as of two sizes, with their mean and spread."""
+        sizes = 1 + np.outer([-1, 1], self.variation)
+        mass, expected = sizes * rates * self.within / np.maximum(self.events, 1e-300), rates * self.survived
+        value, share, information = _intervals(mass.ravel()).reshape(3, *mass.shape)
+        total = float(self.events @ (np.log(rates) + value.mean(axis=0)) - expected.sum())
+        score = self.events * (1 - share * mass).mean(axis=0) - expected
+        return Derivatives(total, score, expected + self.events * information.mean(axis=0))
 
 
 class PooledRows:
-    """Rows laid on cells once, to be summed under many weightings."""
+    """Rows laid on cells once, to be summed under many weightings. An interval counts in its last cell."""
 
     def __init__(self, edges: Floats, block: Block) -> None:
+        if block.competing is not None:  # how long an exit was at risk depends on all the causes together
+            block = completed(block, life_table_rates(edges, block))
         self._block, self._events, lower = block, np.flatnonzero(block.event), block.survived_to
         self._spans, self._cell = (
             CellSpans(edges, block.start, lower),
@@ -178,16 +217,34 @@ class PooledRows:
         )
         self._width = (block.stop - lower)[self._events]
 
-    def totals(self, weight: Floats | None = None, multiples: Floats | float = 1.0) -> CellTotals:
-        weight = self._block.weight if weight is None else weight
-        risk, rows = weight * multiples, self._events
+    def totals(self, weight: Floats | None = None, multiples: Floats | None = None) -> CellTotals:
+        weight, rows = self._block.weight if weight is None else weight, self._events
+        risk, size = (
+            (weight, self._width)
+            if multiples is None
+            else (weight * multiples, self._width * multiples[rows])
+        )
         survived = np.maximum(self._spans.at_risk(risk[None])[0], 0.0)
-        events, within = sum_by(self._cell, weight[rows], risk[rows] * self._width, groups=len(survived))
-        return CellTotals(events, survived, within)
+        events, within, squares = sum_by(
+            self._cell, *weight[rows] * [size**0, size, size**2], groups=len(survived)
+        )
+        variation = np.sqrt(
+            np.clip(squares * events / np.maximum(within**2, 1e-300) - 1, 0.0, _WIDEST_VARIATION**2)
+        )
+        return CellTotals(events, survived, within, variation)
 
 
-def life_table_rates(edges: Floats, totals: CellTotals, block: Block) -> Floats:
-    """At each row's stop, the rate that maximises the likelihood of its cell alone."""
-    odds = totals.within / np.maximum(totals.survived, 1e-6 * totals.within + 1e-300)
-    rates: Floats = np.log1p(odds) * totals.events / np.maximum(totals.within, 1e-300)
-    return rates[cell_of(edges, block.stop)]
+def any_exit(block: Block) -> Block:
+    """The rows with leaving, by whatever cause, as the event."""
+    return replace(block, event=block.leaves, competing=None)
+
+
+def life_table_rates(edges: Floats, block: Block) -> Callable[[Block], Floats]:
+    """For `completed`: the rate at which these rows leave, in the cell of each row's stop."""
+    rates = PooledRows(edges, any_exit(block)).totals().life_table()
+    return lambda rows: rates[cell_of(edges, rows.stop)]
+
+
+def at_midpoints(block: Block) -> Block:
+    """A rough stand-in for rows whose intervals span several cells, to start a fit from."""
+    return replace(block, stop=(block.stop + block.survived_to) / 2, lower=None)

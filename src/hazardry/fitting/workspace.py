@@ -2,14 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar, cast
 
-from ..arrays import Floats
+import numpy as np
+
+from ..arrays import Floats, Ints
 from ..data.block import Block
+from ..data.facts import Facts
+from ..data.recording import Recording
 from ..data.sample import FOLDS, Sample
 from ..data.source import SAMPLE_ROWS, Source
+from .atoms import find_atoms, place_in_atoms
 from .grid import time_edges
+from .visits import between_visits, find_visits
 
 _Part = TypeVar("_Part")
 
@@ -48,6 +54,11 @@ class Workspace:
         return 1.0 if self.is_small else self.sample.drawn.growth
 
     @property
+    def order(self) -> Ints:
+        """Of the covariates. What goes through them in this order ignores that of the columns."""
+        return np.array(self.source.order or range(len(self.encoding.covariates)), dtype=np.int64)
+
+    @property
     def edges(self) -> Floats:
         """Of the time cells on which hazards are fitted and members are compared."""
         return self.sample.edges
@@ -56,12 +67,37 @@ class Workspace:
         """These rows alone, with the same range and coding."""
         return Workspace(self.source.holding(block))
 
-    def changed(self, change: Callable[[Block], Block]) -> "Workspace":
+    def changed(self, change: Callable[[Block], Block], facts: Facts | None = None) -> "Workspace":
         """With each row changed. The samples drawn so far keep their subjects and folds."""
-        other = Workspace(self.source.changed(change))
+        other = Workspace(replace(self.source.changed(change), facts=facts or self.facts))
         for rows, sample in list(self._samples.items()):
             other._samples[rows] = Subsample(other.source, replace(sample.drawn, block=change(sample.block)))
         return other
+
+    def examined(self) -> "Workspace":
+        """As a flexible fit must see the data: with repeats as one piece of evidence, visits and atoms."""
+        if self.source.examined:
+            return self
+        source = self.source.discounting_repeats(self.sample.drawn)
+        data = self if source is self.source else Workspace(source)
+        if schedule := find_visits(data.sample.block, data.facts):
+            exact = Recording(data.facts.recording.step)
+            facts = replace(data.facts, intervals=True, recording=exact, visit_period=schedule[0])
+            data = data.changed(partial(between_visits, *schedule), facts)
+        return data.with_atoms(data.sample.block)
+
+    def with_atoms(self, rows: Block) -> "Workspace":
+        """With a cell for each instant at which many of these rows have their event."""
+        same_day = self.source.audit.same_day_events > 0
+        facts = replace(self.facts, atoms=find_atoms(rows, self.facts, same_day))
+        data = self.changed(partial(place_in_atoms, facts, same_day) if len(facts.atoms) else _same, facts)
+        for each in (data, *data._samples.values()):
+            each.source = replace(each.source, examined=True)
+        return data
+
+
+def _same(block: Block) -> Block:
+    return block
 
 
 class Subsample(Workspace):

@@ -60,6 +60,7 @@ def _change(kind: str, fields: dict[str, Any], old: Record, bounds: Floats | Non
             del fields["bounds"], fields["notes"]
         case "surface-fit":
             fields.update(link=fields.pop("family"), present=fields.pop("findings")["present"])
+            fields["ceiling"] = np.full(len(fields["link"]["edges"]) - 1, fields["ceiling"])
         case "cell-family":
             fields["additive"] = fields.pop("linear")
         case "term":

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from ...fitting.estimator import FEW_EVENTS
 from ..linear.additive import AdditiveHazard
 from ..projection.estimator import ProjectionHazard
@@ -45,7 +43,9 @@ class DefaultMembers:
         rivals, laws = rivals * (events >= _FAIR_EVENTS), list(self._laws.values())
         attempt([spline, *rivals, *laws], self._sketch)
         going_on = [spline, *self.in_reach(rivals, spline.merit), *self.in_reach(laws)]
-        lasso = [Member("lasso", AdditiveHazard())] * (covariates > _MANY_COVARIATES)
+        lasso = [Member("lasso", AdditiveHazard())] * (
+            covariates > _MANY_COVARIATES and not sample.facts.intervals
+        )
         fit_members([*going_on, *lasso], data)
         further = self._further(fitted(going_on)) if events >= _FAIR_EVENTS else []
         fit_members(further, data)
@@ -70,11 +70,16 @@ class DefaultMembers:
         if len(covariates) > 1 and laws and {self._index, *self._laws.values()} & set(self.in_reach(first)):
             best = max(laws, key=laws.__getitem__)
             members.append(Member(f"{best} index", SingleIndexHazard(best)))
-        # A full tensor can compete only where one or two covariates matter.
+        # A full tensor can compete only where times are plain, and one or two covariates matter.
+        if self._sample.facts.intervals or len(self._sample.facts.atoms):
+            return members
         relevance = spline.fit.relevance(len(covariates)) + (len(covariates) == 1)
-        order = np.argsort(-relevance.round(6), kind="stable")[: np.count_nonzero(relevance > 0.5)].tolist()
+        order = sorted(
+            (j for j in self._sample.order.tolist() if relevance[j] > 0.5),
+            key=lambda j: -relevance[j].round(6),
+        )
         usable = [j for j in order if len(covariates[j].levels or ()) <= _TENSOR_LEVELS]
-        columns = tuple(sorted(usable[: 2 if len(order) == 2 else 1]))
+        columns = tuple(usable[: 2 if len(order) == 2 else 1])
         return [*members, Member("projection", ProjectionHazard(columns=columns))]
 
     def in_reach(self, members: list[Member], best: float | None = None) -> list[Member]:

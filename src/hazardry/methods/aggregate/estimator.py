@@ -14,6 +14,7 @@ from ...fitting.trained import Trained
 from ...fitting.workspace import Workspace
 from ...model.fit import Fit
 from ...model.records import storable
+from ..terms.completion import for_likelihood
 from .defaults import DefaultMembers
 from .fit import AggregateFit, Share
 from .members import GivenMembers, MemberData, extend_members, given_members
@@ -110,8 +111,7 @@ class Hazard(Estimator[AggregateFit]):
 
     def _train(self, workspace: Workspace) -> TrainedAggregate:
         check_choice("weighting", self.weighting, ("stacking", "exponential"))
-        if workspace.sample.block.competing is not None:
-            workspace = MemberData(workspace).exact
+        workspace = for_likelihood(workspace)
         dictionary = (self._stacked if self.weighting == "stacking" else self._split)(workspace)
         dictionary.settle_weights()
         members = dictionary.members
@@ -142,6 +142,10 @@ class Hazard(Estimator[AggregateFit]):
         return dictionary
 
     def _split(self, workspace: Workspace) -> DefaultMembers | GivenMembers:
+        if workspace.facts.intervals and not workspace.facts.visit_period:
+            raise InputError(
+                "Exponential weighting needs the time of each event, not bounds on it. Use stacking."
+            )
         sample = workspace.sampled(_SPLIT_ROWS)
         held = held_out(sample)
         if not sample.block.event[~held].any():

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...data.block import Block
 from ...errors import InputError
-from ...fitting.estimator import Estimator
+from ...fitting.estimator import Estimator, check_intervals
 from ...fitting.scoring import row_hazards
 from ...fitting.trained import Trained
 from ...fitting.workspace import Subsample, Workspace
@@ -130,6 +130,9 @@ class GivenMembers:
 
     def __init__(self, members: object, data: MemberData) -> None:
         self.members = given_members(members)
+        if data.whole.facts.intervals and not data.whole.facts.visit_period:
+            for member in self.members:
+                check_intervals(member.estimator, f"The member '{member.name}'")
         fit_members(self.members, data)
 
     def contenders(self) -> list[Member]:

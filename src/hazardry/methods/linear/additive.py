@@ -35,7 +35,6 @@ class AdditiveHazard(LinearEstimator[AdditiveFit]):
     """
 
     description = "covariates add to one baseline hazard (additive hazards)"
-    needs_exact_times = True
 
     def __init__(self, penalty: str | None = "lasso", missing: str = "indicator", draws: int = 0) -> None:
         self.penalty = penalty

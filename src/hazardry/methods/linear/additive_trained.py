@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ...data.source import Source
 from ...errors import InputError
 from ...fitting.baseline import smooth_rates
 from ...fitting.draws import Draws
-from ...fitting.likelihood import CellTotals
+from ...fitting.likelihood import CellTotals, completed, life_table_rates
 from ...fitting.trained import Trained
 from ...fitting.units import Units
 from ...fitting.workspace import Workspace
@@ -19,7 +20,7 @@ from ...model.fit import Fit
 from ...numerics.ties import merged
 from .additive_contrast import Contrast
 from .design_matrix import independent_columns, inverse_on
-from .estimator import BASELINE_PARAMETERS, baseline_edges, rows_to_reweight
+from .estimator import BASELINE_PARAMETERS, rows_to_reweight, with_baseline_cells
 from .fits import AdditiveFit, Inference
 from .lasso import Lasso
 from .regressors import RARE_VARIANCE, Regressors
@@ -41,11 +42,11 @@ class _Solution:
 
 class TrainedAdditive(Trained[AdditiveFit]):
     def __init__(self, train: Callable[[Workspace], Trained[Fit]], workspace: Workspace, lasso: bool) -> None:
-        self._terms, self._edges, self._lasso = (
-            Regressors.of(workspace.encoding),
-            baseline_edges(workspace),
-            lasso,
-        )
+        (workspace, self._edges), self._lasso = with_baseline_cells(workspace), lasso
+        self._terms, self._atoms = Regressors.of(workspace.encoding), workspace.facts.atoms
+        # The contrast would count the whole of an event's recording step as time at risk.
+        rows = workspace.rows if workspace.source.in_memory else workspace.sample.block
+        self._complete = partial(completed, rates=life_table_rates(self._edges, rows))
         fit, solution = self._solve(workspace.source)
         used, inverse, self._solution = solution.estimated, solution.inverse, solution
         covariance = inverse @ (solution.contrast.score_covariance(used, fit.coef) + solution.prior) @ inverse
@@ -59,14 +60,16 @@ class TrainedAdditive(Trained[AdditiveFit]):
         return self._solve(workspace.source)[0]
 
     def _solve(self, source: Source) -> tuple[AdditiveFit, _Solution]:
-        cells = Contrast(source, self._terms, self._edges)
+        cells = Contrast(source.changed(self._complete), self._terms, self._edges)
         solution = _lasso(cells) if self._lasso else _lin_ying(source, self._terms)
-        baseline = _smooth_baseline(self._edges, cells.events, cells.exposure, solution.coef @ cells.at_risk)
+        baseline = _smooth_baseline(
+            self._edges, self._atoms, cells.events, cells.exposure, solution.coef @ cells.at_risk
+        )
         return AdditiveFit(self._terms, solution.coef, None, self._edges, baseline), solution
 
     def draws(self, draws: Draws) -> Sequence[Fit]:
         """Solve again for each reweighting of the subjects' or clusters' scores."""
-        fit, solution, block = self.fit, self._solution, rows_to_reweight(self.workspace)
+        fit, solution, block = self.fit, self._solution, self._complete(rows_to_reweight(self.workspace))
         cells = Contrast(self.workspace.source.holding(block), fit.terms, fit.edges, whole=True)
         columns, units, design = solution.candidates, Units.of(block), cells.held
         assert design is not None
@@ -77,7 +80,7 @@ class TrainedAdditive(Trained[AdditiveFit]):
 
         def baseline(factors: Floats, coef: Floats) -> Floats:
             plain, weighted = design.by_cell(np.array([factors, factors * design.x.times(coef)]))
-            return _smooth_baseline(fit.edges, plain[0], plain[1], weighted[1])
+            return _smooth_baseline(fit.edges, self._atoms, plain[0], plain[1], weighted[1])
 
         shift, result = fit.baseline - baseline(np.ones(len(block)), fit.coef), []
         for factors, prior in zip(draws.multipliers(block), noise, strict=True):
@@ -144,7 +147,9 @@ def _lin_ying(source: Source, terms: Regressors) -> _Solution:
     return _Solution(coef, used, inverse[part], prior[part], contrast, used, perturbed)
 
 
-def _smooth_baseline(edges: Floats, events: Floats, exposure: Floats, effect: Floats) -> Floats:
+def _smooth_baseline(
+    edges: Floats, atoms: Floats, events: Floats, exposure: Floats, effect: Floats
+) -> Floats:
     """The smoothed rate of all at risk, less their mean x'b. `effect` is x'b summed over the time at risk."""
     followed = exposure > 0
     middles = (edges[1:] + edges[:-1]) / 2
@@ -154,5 +159,5 @@ def _smooth_baseline(edges: Floats, events: Floats, exposure: Floats, effect: Fl
     crude = max(events.sum(), 1e-3) / exposure.sum()
     constant = np.maximum(crude + mean - effect.sum() / exposure.sum(), crude * _LEAST_RATE)
     return np.asarray(
-        constant * smooth_rates(edges, CellTotals(events, exposure * constant, 0 * events)) - mean
+        constant * smooth_rates(edges, CellTotals(events, exposure * constant, 0 * events), atoms) - mean
     )

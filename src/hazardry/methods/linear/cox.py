@@ -4,7 +4,7 @@ from ...errors import check_choice
 from ...fitting.workspace import Workspace
 from ...model.records import storable
 from .cox_trained import TrainedCox
-from .estimator import baseline_edges, check_width
+from .estimator import check_width, with_baseline_cells
 from .fits import CoxFit
 from .proportional import ProportionalEstimator
 
@@ -43,7 +43,7 @@ class CoxHazard(ProportionalEstimator[CoxFit]):
         check_choice("ties", self.ties, ("efron", "breslow"))
         check_choice("baseline", self.baseline, ("smooth", "step"))
         check_width(workspace, "CoxHazard")
-        edges = baseline_edges(workspace) if self.baseline == "smooth" else None
+        workspace, edges = with_baseline_cells(workspace) if self.baseline == "smooth" else (workspace, None)
         return TrainedCox(self._train, workspace, self.ties == "efron", edges)
 
     def _describe(self) -> list[str]:

@@ -77,7 +77,11 @@ class TrainedCox(Trained[CoxFit]):
         point, shared = solution.likelihood, (self._terms, solution.coef, None)
         if self._edges is not None:
             totals = PooledRows(self._edges, rows.block).totals(multiples=point.risk / rows.block.weight)
-            return SmoothCoxFit(*shared, self._edges, smooth_rates(self._edges, totals)), solution, rows
+            return (
+                SmoothCoxFit(*shared, self._edges, smooth_rates(self._edges, totals, workspace.facts.atoms)),
+                solution,
+                rows,
+            )
         knots, total = np.r_[workspace.facts.origin, rows.sets.times], np.r_[0.0, point.jumps.cumsum()]
         return StepCoxFit(*shared, knots, total, np.ones(len(stretches(len(knots) - 1)) - 1)), solution, rows
 
@@ -89,7 +93,7 @@ class TrainedCox(Trained[CoxFit]):
         point = PartialLikelihood(rows.sets, rows.x, rows.x.times(fit.coef))
         penalty = fit.terms.rare_penalty(self.workspace.source) + separation_prior(fit.inference.separated)
         inverse = inverse_on(point.information() + penalty, fit.inference.estimated)
-        with_baseline, result = _baseline_mover(fit, rows, point), []
+        with_baseline, result = _baseline_mover(fit, rows, point, self.workspace.facts.atoms), []
         for factors, noise in zip(draws.multipliers(block), draws.prior_noise(penalty), strict=True):
             factors = factors[rows.order]
             change = inverse @ (point.score_change(factors[None] - 1)[0] + noise)
@@ -118,16 +122,16 @@ def _infer(solution: Solution, rows: _SortedRows, workspace: Workspace) -> Infer
 
 
 def _baseline_mover(
-    fit: CoxFit, rows: _SortedRows, point: PartialLikelihood
+    fit: CoxFit, rows: _SortedRows, point: PartialLikelihood, atoms: Floats
 ) -> Callable[[Floats, Floats], CoxFit]:
     """The function from factors on each row's weight and relative risk to `fit` with its baseline moved."""
     sets = rows.sets
     if isinstance(fit, SmoothCoxFit):
         pooled, relative = PooledRows(fit.edges, rows.block), point.risk / sets.weight
-        usual = smooth_rates(fit.edges, pooled.totals(multiples=relative))
+        usual = smooth_rates(fit.edges, pooled.totals(multiples=relative), atoms)
 
         def smooth(weight: Floats, risk: Floats) -> CoxFit:
-            rates = smooth_rates(fit.edges, pooled.totals(sets.weight * weight, relative * risk))
+            rates = smooth_rates(fit.edges, pooled.totals(sets.weight * weight, relative * risk), atoms)
             return replace(fit, baseline=fit.baseline * rates / usual)
 
         return smooth

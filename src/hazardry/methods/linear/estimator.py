@@ -1,5 +1,6 @@
 """What the models with one coefficient a column share: their attributes, their table and their notes."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from ...data.audit import counted
 from ...data.block import Block
 from ...errors import InputError, check_level, listing
 from ...fitting.estimator import Estimator
+from ...fitting.grid import time_edges
 from ...fitting.workspace import Workspace
 from .fits import Inference, LinearFit
 
@@ -21,7 +23,6 @@ BASELINE_PARAMETERS = 3.0  # typical of a smooth baseline
 _COLLINEAR = "Left out, with the coefficient 0, for adding nothing to earlier columns and time"
 _SEPARATED = "The likelihood has no finite maximum, so a weak prior sets the size of the effect of"
 _SUMMARISED_EFFECTS = 10
-_SAMPLED_VALUES = 1_000_000
 _ALWAYS_ALLOWED = 10  # columns, however few the events: a tiny data set still gets a fit, with a warning
 
 
@@ -96,10 +97,15 @@ def check_width(source: Workspace, model: str) -> None:
     )
 
 
-def baseline_edges(workspace: Workspace) -> Floats:
-    """The time cells of a smooth baseline. On large data, sampling for them would cost more than the fit."""
-    small = workspace.facts.rows * max(len(workspace.encoding.covariates), 10) <= _SAMPLED_VALUES
-    return workspace.edges if small else workspace.facts.scoring_edges()
+def with_baseline_cells(workspace: Workspace) -> tuple[Workspace, Floats]:
+    """The data with their atoms found, and the edges of the time cells of a smooth baseline."""
+    if workspace.source.examined:
+        return workspace, workspace.edges
+    if not workspace.source.in_memory:
+        return (data := workspace.with_atoms(workspace.sample.block)), data.edges
+    rows = workspace.rows  # a sample would cost more than the fit
+    data = workspace.holding(rows).with_atoms(replace(rows, x=rows.x[:, :0]))
+    return data, time_edges(data.facts, data.rows)
 
 
 def rows_to_reweight(workspace: Workspace) -> Block:

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import xlogy
 
-from ...arrays import Floats, sum_by
+from ...arrays import Bools, Floats, Ints, sum_by
 from ...data.block import Block
 from ...data.encoding import Covariate
-from ...numerics.shapes import locate, quantiles, smooth_shapes, standardised, warped
+from ...data.wild import GROUP_ROWS
+from ...numerics.cells import cell_of
+from ...numerics.shapes import locate, nearest, quantiles, smooth_shapes, standardised, warped
 from .kinds import TermKind
-from .terms import Factor
+from .terms import INDEX, Factor
 
 SHAPES = 8  # that are screened, and that interactions use
 _MANY_ROWS = 4000  # past which a main effect can use twice the shapes, on finer knots
@@ -18,6 +21,13 @@ _KNOTS = 96, 224  # enough that the table's straight pieces do not show in the r
 _EVEN_KNOTS = 24  # added to the quantiles, for thin tails
 MANY_LEVELS = 40  # past which a category's contrasts would crowd out all other terms
 _FLAG_JUMP = 4.0  # twice that of a flag that half the rows have
+_INDEX_EVEN_MASS = 0.01
+# A gap wider than all the narrower ones together, if those are several, parts a group from the rest. It is
+# drawn in to this share of their width, so that curves keep their detail where the values are.
+_BULK_GAPS, _MOST_GAPS, _DRAWN_IN = 4, 4, 0.2
+# A level stands apart with this gain in log-likelihood over the log of their number (one chance in a
+# thousand), and a log ratio of this many times the others' typical one.
+_APART_GAIN, _APART_RATIO, _MOST_APART = 5.0, 3.0, 8
 _INDEX_KNOTS = np.linspace(-0.05, 1.05, 111)  # the index moves as its direction is fitted, so it gets room
 
 
@@ -40,30 +50,41 @@ class Axis:
     ordered: bool
 
     @classmethod
-    def of(cls, column: int, covariate: Covariate | None, values: Floats, mass: Floats) -> "Axis":
-        """`covariate` is None for the single index."""
-        present = ~np.isnan(values)
-        if covariate is not None and covariate.level_rows is not None:
-            return cls._categorical(column, covariate.level_rows, values, mass)
-        knots = _knots(values[present], mass[present])
-        if covariate is None:
-            knots = knots[0] + _INDEX_KNOTS * max(np.ptp(knots), 1.0)
-        elif len(knots) == 1:  # a rare flag can be absent from a sample, and still matter in the whole data
-            knots = np.unique([covariate.low, covariate.high])
-        return cls._numeric(column, knots, values, mass)
+    def of(cls, column: int, covariate: Covariate, values: Floats, mass: Floats, events: Floats) -> "Axis":
+        """`events` holds each row's observed ones, and those expected if no covariate mattered."""
+        if covariate.level_rows is not None:
+            return cls._categorical(column, covariate.level_rows, values, mass, events)
+        knots, position = _knots(values, mass)
+        if len(knots) == 1:  # a rare flag can be absent from a sample, and still matter in the whole data
+            knots = position = np.unique([covariate.low, covariate.high])
+        return cls._numeric(column, knots, position, values, mass)
 
     @classmethod
-    def _numeric(cls, column: int, knots: Floats, values: Floats, row_masses: Floats) -> "Axis":
+    def of_index(cls, values: Floats, mass: Floats) -> "Axis":
+        knots = values.min() + _INDEX_KNOTS * max(np.ptp(values), 1.0)
+        # Some mass lies everywhere, or shapes would be unbounded between the few values that flags give.
+        everywhere = np.full(len(knots), _INDEX_EVEN_MASS / len(knots))
+        return cls._numeric(INDEX, knots, knots, np.r_[values, knots], np.r_[mass, everywhere])
+
+    @classmethod
+    def _numeric(
+        cls, column: int, knots: Floats, position: Floats, values: Floats, row_masses: Floats
+    ) -> "Axis":
         mass = _knot_mass(knots, values, row_masses)
         known = (mass[:-1] + 1e-9) / (mass[:-1] + 1e-9).sum()
         tables, shapes = [], np.zeros((len(knots), 0))
         if len(knots) > 1:
             count = SHAPES if len(values) < _MANY_ROWS else 2 * SHAPES
-            position = warped(knots, known)
-            shapes = _tempered(smooth_shapes(knots if position is None else position, known, count))
+            gaps = np.flatnonzero(np.diff(position) < np.diff(knots) / 2)
+            bent = warped(position, known)
+            shapes = _tempered(smooth_shapes(position if bent is None else bent, known, count))
             tables.append((TermKind.LINEAR, _with_missing(shapes[:, :1])))
-            if position is not None:
+            if bent is not None or len(gaps):
                 tables.append((TermKind.LINEAR, _with_missing(standardised(knots[:, None], known))))
+            for gap in gaps:
+                beyond = (np.arange(len(knots)) > gap) - known[gap + 1 :].sum()
+                if min(np.sum(values <= knots[gap]), np.sum(values > knots[gap])) >= GROUP_ROWS:
+                    tables.append((TermKind.APART, _with_missing(beyond[:, None])))
         if np.isnan(values).any():
             tables.append((TermKind.MISSING, 2 * ((np.arange(len(mass)) == len(knots)) - mass[-1])[:, None]))
         plain = tuple((kind, Factor(column, knots, table)) for kind, table in tables)
@@ -71,7 +92,9 @@ class Axis:
         return cls(column, knots, mass, _with_missing(shapes), roughness, plain, True)
 
     @classmethod
-    def _categorical(cls, column: int, level_rows: Floats, values: Floats, row_masses: Floats) -> "Axis":
+    def _categorical(
+        cls, column: int, level_rows: Floats, values: Floats, row_masses: Floats, events: Floats
+    ) -> "Axis":
         levels = len(level_rows) - 1
         knots = np.arange(levels, dtype=np.float64)
         mass = _knot_mass(knots, values, row_masses)
@@ -89,6 +112,9 @@ class Axis:
         plain = [(kind, Factor(column, knots, indicators))] * (len(seen) > 1)
         if len(seen) > MANY_LEVELS:
             plain = [(TermKind.MANY_LEVELS, Factor(column, knots, np.zeros((levels + 1, 0))))]
+        for level in _outlying_levels(sum_by(nearest(locate(knots, values)), *events, groups=levels + 1)):
+            apart = (np.arange(levels + 1) == level) - mass[level]
+            plain.append((TermKind.APART, Factor(column, knots, apart[:, None])))
         shapes = np.ascontiguousarray(indicators[:, :SHAPES])
         return cls(column, knots, mass, shapes, np.ones(shapes.shape[1]), tuple(plain), False)
 
@@ -113,17 +139,49 @@ def _with_missing(table: Floats) -> Floats:
     return np.vstack([table, np.zeros(table.shape[1])])
 
 
-def _knots(values: Floats, mass: Floats) -> Floats:
-    distinct, position = np.unique(values, return_inverse=True)
-    if not len(distinct):
-        return np.zeros(1)
-    (low, high), mass = distinct[[0, -1]], sum_by(position, mass)[0]
+def _drawn_in(distinct: Floats) -> tuple[Floats, Bools]:
+    """The positions of increasing values once each far gap is drawn in, and which gaps those are."""
+    gaps = np.diff(distinct)
+    ordered, first = np.sort(gaps), max(_BULK_GAPS, len(gaps) - _MOST_GAPS)
+    wider = (ordered > (np.cumsum(ordered) - ordered) * (1 + 1e-6))[first:]
+    if not wider.any():
+        return distinct, gaps < 0
+    is_far = gaps >= ordered[first + wider.argmax()]
+    return np.r_[0.0, np.cumsum(np.where(is_far, _DRAWN_IN * gaps[~is_far].sum(), gaps))], is_far
+
+
+def _knots(values: Floats, mass: Floats) -> tuple[Floats, Floats]:
+    """The knots, and their positions once any far gap is drawn in."""
+    present = ~np.isnan(values)
+    distinct, place = np.unique(values[present], return_inverse=True)
+    if len(distinct) < 2:
+        return np.zeros(1), np.zeros(1)
+    position, is_far = _drawn_in(distinct)
     count = _KNOTS[len(values) >= _MANY_ROWS]
     if len(distinct) <= count:
-        return distinct
-    even = np.linspace(low, high, _EVEN_KNOTS)
-    knots = np.sort(np.r_[quantiles(distinct, mass + 1e-12, np.arange(1, count) / count), even])
-    return np.asarray(knots[np.diff(knots, prepend=-np.inf) > 1e-9 * (high - low)])
+        return distinct, position
+    wanted = quantiles(position, sum_by(place, mass[present])[0] + 1e-12, np.arange(1, count) / count)
+    wanted, sides = (
+        np.r_[wanted, np.linspace(position[0], position[-1], _EVEN_KNOTS)],
+        position[np.r_[is_far, False] | np.r_[False, is_far]],
+    )
+    in_gap = is_far[cell_of(position, wanted)]
+    wanted = np.sort(np.r_[wanted[~in_gap], sides])
+    wanted = wanted[np.diff(wanted, prepend=-np.inf) > 1e-9 * np.ptp(position)]
+    return np.interp(wanted, position, distinct), wanted
+
+
+def _outlying_levels(events: Floats) -> Ints:
+    """The levels too far from the others to share their prior, from their observed and expected events."""
+    observed, expected = events[0], events[1] * events[0].sum() / events[1].sum()
+    ratio = np.log((observed + 0.5) / (expected + 0.5))
+    gain = xlogy(observed, observed / np.maximum(expected, 1e-300)) - (observed - expected)
+    if (seen := np.count_nonzero(expected)) <= 2:
+        return np.zeros(0, np.int64)
+    apart = (gain > np.log(seen) + _APART_GAIN) & (
+        np.abs(ratio) > _APART_RATIO * np.median(np.abs(ratio[expected > 0]))
+    )
+    return np.argsort(-(gain * apart).round(6), kind="stable")[: min(apart.sum(), _MOST_APART)]
 
 
 def _knot_mass(knots: Floats, values: Floats, mass: Floats) -> Floats:

@@ -8,27 +8,44 @@ import numpy as np
 
 from ...arrays import Floats
 from ...data.block import PIECE_ROWS, Block
-from ...fitting.likelihood import PooledRows, completed, life_table_rates
-from ...fitting.workspace import Subsample
+from ...fitting.likelihood import PooledRows, any_exit, completed, life_table_rates
+from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import CellFit
 from ...numerics.cells import cell_of
-from .spline import SplineHazard
+from .start import first_spline
 
 _HEAVY_STEP = 0.12  # past this chance of leaving within one step, ignoring covariates would bias rates by 1%
 
 
 def completion(sample: Subsample) -> Callable[[Block], Block]:
     """The function that moves each exit, by whatever cause, to its expected place in its recording step."""
-    exits = replace(sample.block, event=sample.block.leaves, competing=None)
-    totals = PooledRows(sample.edges, exits).totals()
-    chances = totals.within / np.maximum(totals.exposure, 1e-300)
-    if exits.x.shape[1] and np.average(chances, weights=totals.events) > _HEAVY_STEP:
-        return partial(
-            completed, rates=partial(_rates_at_stops, SplineHazard()._train(sample.holding(exits)).fit)
-        )
-    return partial(completed, rates=partial(life_table_rates, sample.edges, totals))
+    exits = sample.holding(any_exit(sample.block))
+    if sample.block.competing is not None:  # the other causes have spikes too
+        exits = exits.with_atoms(exits.sample.block)
+    totals = PooledRows(exits.edges, exits.sample.block).totals()
+    heavy = (
+        np.average(totals.within / np.maximum(totals.exposure, 1e-300), weights=totals.events) > _HEAVY_STEP
+    )
+    if sample.encoding.covariates and (heavy or len(exits.facts.atoms)):
+        return partial(completed, rates=partial(_rates_at_stops, _pilot(exits.sample)))
+    return partial(completed, rates=life_table_rates(exits.edges, exits.sample.block))
+
+
+def _pilot(sample: Subsample) -> CellFit:
+    search = first_spline(sample, additive=False)
+    search.run(screens=3)
+    return search.fit()
 
 
 def _rates_at_stops(fit: CellFit, block: Block) -> Floats:
     parts = (fit.rates(p.x)[np.arange(len(p)), cell_of(fit.edges, p.stop)] for p in block.pieces(PIECE_ROWS))
     return np.concatenate(list(parts))
+
+
+def for_likelihood(workspace: Workspace) -> Workspace:
+    """The data examined. Where causes compete within a step, each one's likelihood needs its exits placed."""
+    data = workspace.examined()
+    block = data.sample.block
+    if block.lower is None or block.competing is None or not block.competing.any():
+        return data
+    return data.changed(completion(data.sample), replace(data.facts, intervals=False))

@@ -1,21 +1,24 @@
 """All the terms that a surface may use, made on demand from the axes of a sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Floats
-from ...data.block import PIECE_ROWS, Block
-from ...fitting.baseline import TimeShapes
-from ...fitting.likelihood import PooledRows
+from ...arrays import Floats, Ints
+from ...data.block import PIECE_ROWS
+from ...fitting.atoms import atom_cells
+from ...fitting.baseline import TimeShapes, rough_totals, starting_rates
+from ...fitting.likelihood import at_midpoints
 from ...fitting.workspace import Subsample
+from ...numerics.cells import CellSpans
 from .axes import Axis, row_mass
 from .kinds import TermKind
 from .lifetimes import LifetimeLink
 from .structure import FactorValues
 from .terms import Factor, Term
 
+_OWN_EFFECTS, _OWN_PAIRS = 12, 2  # the largest atoms get effects of their own; all share others
 PAIR_SHAPES = 3  # of each covariate in an interaction: nine coefficients are all that most data can carry
 
 
@@ -37,6 +40,9 @@ class Clock:
     singles: tuple[TermPattern, ...]
     pairs: tuple[TermPattern, ...]
     cells: bool  # whether the channels are cells of time, which a step can cut
+    atoms: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the cells that are spikes
+    crude_rate: float = 1.0  # outside them
+    scales: Floats | None = None  # each cell's multiple of that to begin with, if there are any
 
     @cached_property
     def matrix(self) -> Floats:
@@ -48,13 +54,13 @@ class Clock:
         return Term(TermKind.RIPPLE, (), tuple(np.eye(cells)), np.ones(cells))
 
     @classmethod
-    def for_cells(cls, block: Block, edges: Floats) -> "Clock":
-        events = PooledRows(edges, block).totals().events
-        shapes = TimeShapes.of(edges, events)
+    def for_cells(cls, sample: Subsample, edges: Floats) -> "Clock":
+        totals, atoms = rough_totals(edges, sample.block, sample.facts), atom_cells(edges, sample.facts.atoms)
+        events, shapes = totals.events, TimeShapes.of(edges, totals.events, atoms)
         constant, smooth = np.ones(len(events)), tuple(np.ascontiguousarray(shapes.smooth.T))
         baseline = [_baseline(TermKind.INTERCEPT, constant)]
         singles = [TermPattern(TermKind.CURVE, (2, 16), (0,))]
-        if len(events) > 1:
+        if len(events) - len(atoms) > 1:
             baseline += [_baseline(TermKind.LOG_TIME, shapes.log), _baseline(TermKind.TIME, shapes.line)]
             baseline += [_baseline(TermKind.SMOOTH_TIME, *smooth)]
             rough = tuple(range(3, 3 + len(smooth)))
@@ -65,9 +71,32 @@ class Clock:
                 TermPattern(TermKind.SURFACE, (1, 4), rough[:4]),
             ]
             singles += [TermPattern(TermKind.FINE_SURFACE, (1, 7), rough[:8])]
-        pairs = (*_STEADY_PAIRS, TermPattern(TermKind.PRODUCT_TREND, (1, 1), (2,)))
+        pairs = [*_STEADY_PAIRS, TermPattern(TermKind.PRODUCT_TREND, (1, 1), (2,))]
+        functions, (crude_rate, scales) = (
+            [constant, shapes.log, shapes.line, *smooth[:8]],
+            starting_rates(totals, atoms),
+        )
+        if len(atoms):
+            each = np.eye(len(events))[atoms[np.argsort(-events[atoms].round(6), kind="stable")]]
+            baseline.append(Term(TermKind.ATOM, (), tuple(each), np.ones(len(atoms))))
+            # An effect may hold only between the spikes, only at them, or only at one.
+            when = [1 - each.sum(axis=0), each.sum(axis=0), *each[: _OWN_EFFECTS * (len(atoms) > 1)]]
+            for k, function in enumerate(when):
+                singles.append(TermPattern(TermKind.ATOM_EFFECT, (1, 1), (len(functions),)))
+                singles.append(TermPattern(TermKind.ATOM_CURVE, (1, 5), (len(functions),)))
+                pairs += [TermPattern(TermKind.ATOM_PRODUCT, (1, 1), (len(functions),))] * (
+                    0 < k < 2 + _OWN_PAIRS
+                )
+                functions.append(function)
+        patterns = tuple(singles), tuple(pairs)
         return cls(
-            (constant, shapes.log, shapes.line, *smooth[:8]), tuple(baseline), tuple(singles), pairs, True
+            tuple(functions),
+            tuple(baseline),
+            *patterns,
+            True,
+            atoms,
+            crude_rate,
+            scales if len(atoms) else None,
         )
 
     @classmethod
@@ -98,12 +127,17 @@ class SharedAxes:
             sample.encoding.covariates,
             dict[int, Axis](),
         )
-        self.mass, self.clock = row_mass(sample.block), Clock.for_cells(sample.block, sample.edges)
+        self.mass, self.clock = row_mass(sample.block), Clock.for_cells(sample, sample.edges)
+        block, rates = sample.block, rough_totals(sample.edges, sample.block, sample.facts).life_table()
+        expected = CellSpans(sample.edges, block.start, at_midpoints(block).stop).along(rates[None])[0]
+        self._events = block.weight * [block.event, expected]  # observed, and if no covariate mattered
         self.pieces = [(piece, FactorValues(piece.x)) for piece in sample.block.pieces(PIECE_ROWS)]
 
     def axis(self, column: int) -> Axis:
         if column not in self._axes:
-            axis = Axis.of(column, self._covariates[column], self._block.x[:, column], self.mass)
+            axis = Axis.of(
+                column, self._covariates[column], self._block.x[:, column], self.mass, self._events
+            )
             self._axes.setdefault(column, axis)  # threads that race all get the first
         return self._axes[column]
 
@@ -111,8 +145,8 @@ class SharedAxes:
 class Dictionary:
     """Terms on a clock's functions of time. Equal requests give the same term."""
 
-    def __init__(self, clock: Clock) -> None:
-        self.clock = clock
+    def __init__(self, clock: Clock, order: Ints) -> None:
+        self.clock, self._rank = clock, np.argsort(order)
         self._plain: dict[Factor, Term] = {}
         self._terms: dict[tuple[TermPattern, tuple[Axis, ...]], Term | None] = {}
 
@@ -124,7 +158,7 @@ class Dictionary:
 
     def term(self, pattern: TermPattern, *axes: Axis) -> Term | None:
         """The pattern on these axes, or None where they have too few shapes for it."""
-        axes = tuple(sorted(axes, key=lambda axis: axis.column))
+        axes = tuple(sorted(axes, key=lambda axis: self._rank[axis.column]))
         if (pattern, axes) not in self._terms:
             self._terms[pattern, axes] = self._make(pattern, axes)
         return self._terms[pattern, axes]

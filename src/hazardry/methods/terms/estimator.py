@@ -3,6 +3,7 @@
 from ...errors import listing
 from ...fitting.estimator import Estimator
 from ...fitting.workspace import Subsample, Workspace
+from .completion import for_likelihood
 from .fit import TermsFit
 from .search import Search
 from .trained import TrainedTerms
@@ -26,6 +27,7 @@ class TermEstimator(Estimator[TermsFit]):
         return TrainedTerms(self._train, search.sample, self._finish(search))
 
     def _train(self, workspace: Workspace) -> TrainedTerms:
+        workspace = for_likelihood(workspace)
         trained = self._resume(self._begin(workspace.sample))
         return trained if workspace.is_small else trained.extended(workspace)
 

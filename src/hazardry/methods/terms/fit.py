@@ -18,7 +18,7 @@ class TermsFit(CellFit):
     link: Link
     structure: Structure
     coefficients: Floats
-    ceiling: float  # products of effects can run away where no event was seen, so the hazard stops here
+    ceiling: Floats  # by cell: products of effects can run away where no event was seen, so the hazard stops
     present: Floats  # each term's posterior chance
 
     @property
@@ -36,6 +36,8 @@ class TermsFit(CellFit):
     def check(self, covariates: int) -> None:
         structure, channels = self.structure, self.link.channels
         expect(increasing(self.edges), structure.layout.times.shape[0] == channels)
+        by_cell = self.ceiling, getattr(self.link, "scales", None)
+        expect(*(values.shape == (len(self.edges) - 1,) for values in by_cell if values is not None))
         expect(self.coefficients.shape == (structure.ends[-1],), self.present.shape == structure.sizes.shape)
 
     def relevance(self, covariates: int) -> Floats:

@@ -12,7 +12,7 @@ from .search import Search
 from .start import ROUGH_FIT
 from .structure import FactorValues, Structure
 from .sums import Point
-from .terms import INDEX, Factor, Term
+from .terms import Factor, Term
 
 _WHITENING_RIDGE = 0.05  # keeps nearly collinear covariates from taking over the first guess
 _LINE_NOISE, _CURVE_NOISE = 1.0, 1.5  # standard errors taken off each score; curves are many more
@@ -74,7 +74,7 @@ class Direction:
         search.change(terms, start=np.concatenate([np.empty(0), *(weights for _, weights in parts)]) / scale)
         index = search.point.structure.index(search.point.coefficients, rows)
         assert index is not None
-        axis, dictionary = Axis.of(INDEX, None, index, mass), search.dictionary
+        axis, dictionary = Axis.of_index(index, mass), search.dictionary
         search.axes = (axis,)
         curve = dictionary.term(dictionary.clock.singles[0], axis)
         search.change([*dictionary.plain(axis), *([curve] if curve else [])])

@@ -30,6 +30,7 @@ class Traits:
 
 _BASE, _EFFECT = Role.BASELINE, "an effect of {}"
 _CHANGING = "an effect of {} that changes with time"
+_AT_SPIKES = "an effect of {} that differs at spikes"
 _INTERACTION = "an interaction of {} and {}"
 
 
@@ -46,11 +47,13 @@ class TermKind(Enum):
     SMOOTH_TIME = Traits(0.4, 0.4, role=_BASE, lasting=True)
     RIPPLE = Traits(0.05, 0.3, role=_BASE)  # each cell its own level, as when contracts end in certain months
     TIME_STEP = Traits(0.08, 1.0, role=_BASE, steps_in_time=True)
+    ATOM = Traits(1 - 1e-9, 1.0, role=_BASE, lasting=True)  # each spike its own level
     # One covariate.
     LINEAR = Traits(0.7, 0.3, _EFFECT, lasting=True, open_to=1)
     LEVELS = Traits(0.85, 0.4, _EFFECT, lasting=True)
     MANY_LEVELS = Traits(0.85, 0.3, _EFFECT, Role.LEVELS, lasting=True)
     MISSING = Traits(0.3, 0.2, "an effect of lacking {}", lasting=True)
+    APART = Traits(0.5, 1.5, _EFFECT, lasting=True)  # a level or value that stands apart from all the rest
     CURVE = Traits(0.35, 0.2, "a curved effect of {}", open_to=1)
     STEP = Traits(0.08, 0.8, "a threshold in {}", steps_in_factors=True)
     DIRECTION = Traits(0.9, 0.6, role=Role.DIRECTION, lasting=True)
@@ -69,7 +72,10 @@ class TermKind(Enum):
         steps_in_time=True,
         box=True,
     )
+    ATOM_EFFECT = Traits(0.2, 0.8, _AT_SPIKES)
+    ATOM_CURVE = Traits(0.05, 0.8, _AT_SPIKES)
     # Two covariates.
+    ATOM_PRODUCT = Traits(0.03, 0.5, "an interaction of {} and {} that differs at spikes")
     PRODUCT = Traits(0.1, 0.25, _INTERACTION, open_to=2)
     PAIR = Traits(0.05, 0.25, _INTERACTION, open_to=2)
     PRODUCT_TREND = Traits(0.01, 0.2, "an interaction of {} and {} that changes with time", open_to=2)

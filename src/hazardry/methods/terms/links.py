@@ -24,6 +24,8 @@ class CellLink:
     edges: Floats
     crude_rate: float
     additive: bool
+    scales: Floats | None = None  # by cell: an atom's hazard is a multiple of the crude rate to begin with
+    spanning: bool = False  # whether an event's interval can span several cells
 
     @property
     def channels(self) -> int:
@@ -32,14 +34,16 @@ class CellLink:
     def rates(self, predictor: Floats) -> Floats:
         """The mean hazard in each cell, with shape (rows, cells)."""
         rates = relative_rates(predictor, self.additive)
-        rates *= self.crude_rate
+        rates *= self.crude_rate if self.scales is None else self.crude_rate * self.scales
         return rates
 
     def derivatives(self, predictor: Floats, block: Block) -> Derivatives:
         rates = relative_rates(predictor, self.additive)
-        found = cell_derivatives(rates.copy() if self.additive else rates, self.edges, block, self.crude_rate)
+        scaled = rates * self.scales if self.scales is not None else rates.copy() if self.additive else rates
+        found = cell_derivatives(scaled, self.edges, block, self.crude_rate, self.spanning)
         if self.additive:
             _through_additive_link(rates, found.score, found.information)
+            return found._replace(slopes=rates)
         return found
 
 
@@ -66,9 +70,9 @@ def relative_rates(predictor: Floats, additive: bool) -> Floats:
 
 @vector_kernel
 def _through_additive_link(rates: Floats, score: Floats, information: Floats) -> None:
-    """From the log rates to the predictor, in place. The information becomes the Hessian's expectation."""
+    """From the log rates to the predictor, in place. The rates become the slopes of their logs."""
     for i in range(rates.shape[0]):
         for c in range(rates.shape[1]):
             slope = rates[i, c] / (rates[i, c] ** 2 + _SOFTNESS**2)
-            score[i, c] *= slope
+            score[i, c], rates[i, c] = score[i, c] * slope, slope
             information[i, c] *= slope * slope

@@ -10,12 +10,11 @@ import numpy as np
 from ...arrays import Floats
 from ...data.block import PIECE_ROWS, Block
 from ...data.source import Source, add_totals
-from ...fitting.units import Units
-from ...fitting.workspace import Subsample
+from ...fitting.units import score_variance, squares
 from ...numerics.cells import cell_of
 from .kinds import Role
 from .structure import FactorValues
-from .sums import Point, Residuals
+from .sums import NewtonSums, Point, Residuals
 
 _Sums = TypeVar("_Sums", bound=tuple[Any, ...])
 
@@ -34,31 +33,35 @@ class Passes:
             return over(self.pieces)
         return self.source.total(lambda block: over((p, FactorValues(p.x)) for p in block.pieces(PIECE_ROWS)))
 
-    def highest_event_rate(self, point: Point) -> float:
-        """The largest fitted hazard at any event."""
-        return max(self.source.map(partial(_highest_event_rate, point)))
+    def highest_event_rates(self, point: Point) -> Floats:
+        """In each cell, the largest fitted hazard at any event."""
+        return reduce(np.maximum, self.source.map(partial(_highest_event_rates, point)))
 
 
-def _highest_event_rate(point: Point, block: Block) -> float:
-    highest, events = 0.0, np.flatnonzero(block.event)
+def _highest_event_rates(point: Point, block: Block) -> Floats:
+    highest, events = np.zeros(len(point.link.edges) - 1), np.flatnonzero(block.event)
     for first in range(0, len(events), PIECE_ROWS):
         rows = events[first : first + PIECE_ROWS]
         rates = point.link.rates(point.structure.predictor(point.coefficients, FactorValues(block.x[rows])))
-        highest = max(highest, rates[np.arange(len(rows)), cell_of(point.link.edges, block.stop[rows])].max())
-    return float(highest)
+        cells = cell_of(point.link.edges, block.stop[rows])
+        np.maximum.at(highest, cells, rates[np.arange(len(rows)), cells])
+    return highest
 
 
 def residuals_of(point: Point, block: Block) -> Residuals:
     return Residuals(point, block, FactorValues(block.x))
 
 
-def design_effects(point: Point, sample: Subsample) -> Floats | float:
-    """By what factor the likelihood overstates the information in each coefficient, as rows are dependent."""
-    if not sample.facts.dependent:
+def design_effects(point: Point, source: Source, sums: NewtonSums | None = None) -> Floats | float:
+    """By what factor the likelihood overstates the information in each coefficient, as rows are dependent.
+
+    `sums` are the source's at this point, if they are known.
+    """
+    if not source.facts.dependent:
         return 1.0
-    residuals, factors = residuals_of(point, sample.block), np.ones(len(point.coefficients))
-    variance = (Units.of(sample.block).roots(residuals.row_scores()) ** 2).sum(axis=1)
-    information = np.diagonal(residuals.sums().dense)
+    (variance,) = score_variance(source, lambda block: residuals_of(point, block).row_scores(), squares)
+    information = np.diagonal((sums or Passes(source).total(point, Residuals.sums))[2])
+    factors = np.ones(len(point.coefficients))
     for term, span in point.structure.parts():
         if term.traits.role is not Role.LEVELS:
             factors[span] = max((variance[span].sum() + 1) / (abs(information[span].sum()) + 1), 1.0)

@@ -39,7 +39,11 @@ class Search:
     freedom: float  # the effective number of parameters at the last step
 
     def __init__(self, sample: Subsample, link: Link, clock: Clock) -> None:
-        self.sample, self.shared, self.dictionary = sample, sample.part(SharedAxes), Dictionary(clock)
+        self.sample, self.shared, self.dictionary = (
+            sample,
+            sample.part(SharedAxes),
+            Dictionary(clock, sample.order),
+        )
         self.solver = Solver(link, Passes(sample.source, self.shared.pieces))
         self.axes: tuple[Axis, ...] = ()  # those open to new terms
         self._chances = np.empty(0)
@@ -60,8 +64,10 @@ class Search:
 
     def fit(self) -> TermsFit:
         self.solver.check()
-        point = self.point
-        ceiling = _HEADROOM * self.solver.passes.highest_event_rate(point)
+        point, atoms, facts = self.point, self.dictionary.clock.atoms, self.solver.passes.source.facts
+        highest = self.solver.passes.highest_event_rates(point)
+        ceiling = np.full(len(highest), _HEADROOM * max(np.delete(highest, atoms).max(), 1 / facts.exposure))
+        ceiling[atoms] = np.maximum(_HEADROOM * highest[atoms], ceiling[atoms])
         return TermsFit(point.link, point.structure, point.coefficients, ceiling, self._chances)
 
     def moved_to(self, source: Source) -> "Search":
@@ -138,7 +144,12 @@ class Search:
         sums, point, variances = self.solver.measure(), self.point, self.solver.variances
         structure = point.structure
         if self._learned is None:
-            self._design_effects = design_effects(point, self.sample)
+            source = self.solver.passes.source
+            # A sample shows how far a subject's rows are dependent, but holds only parts of clusters.
+            whole = source.facts.clustered or bool(self.solver.passes.pieces)
+            self._design_effects = (
+                design_effects(point, source, sums) if whole else design_effects(point, self.sample.source)
+            )
         learned = self._learned or self._beliefs.of_terms(structure.terms)
         quadratic = sums.quadratic(structure, point.coefficients)
         for _ in range(2):
@@ -147,5 +158,8 @@ class Search:
             self._beliefs, log_odds, weights = self._beliefs.learn(structure, posterior)
             variances, learned = posterior.variances, (log_odds, weights)
         self._learned, self._chances = learned, expit(self.prior.log_odds + posterior.log_factor)
-        self.freedom = float(posterior.freedom.sum() + self._chances @ [t.cost for t in structure.terms] / 2)
+        self.freedom = float(
+            (posterior.freedom * self._design_effects).sum()
+            + self._chances @ [t.cost for t in structure.terms] / 2
+        )
         return self.solver.advance(quadratic, posterior.mean, variances)

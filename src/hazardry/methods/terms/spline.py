@@ -4,12 +4,13 @@ import numpy as np
 
 from ...arrays import Floats
 from ...errors import check_choice
+from ...fitting.atoms import with_atom_edges
 from ...fitting.workspace import Subsample
 from ...model.records import storable
 from .estimator import TermEstimator
 from .places import edges_around_steps
 from .search import Search
-from .start import cell_search, open_covariates
+from .start import first_spline
 
 
 @storable("SplineHazard")
@@ -36,17 +37,15 @@ class SplineHazard(TermEstimator):
 
     def _begin(self, sample: Subsample, edges: Floats | None = None) -> Search:
         check_choice("link", self.link, ("log", "identity"))
-        search = cell_search(sample, self.link == "identity", edges)
-        open_covariates(search)
-        search.grow()
-        return search
+        return first_spline(sample, self.link == "identity", edges)
 
     def _finish(self, search: Search) -> Search:
         """If the hazard jumps in time, search again with finer cells around the jump."""
         search.run(screens=3)
         edges, extra = search.point.link.edges, edges_around_steps(search.point, search.present)
-        finer = search.sample.facts.recording.edges(np.sort(np.r_[edges, extra]))
-        if len(finer) > len(edges):
+        facts = search.sample.facts
+        finer = with_atom_edges(facts.recording.edges(np.sort(np.r_[edges, extra])), facts.atoms)
+        if len(extra) and len(finer) > len(edges):
             search = self._begin(search.sample, finer)
             search.run(screens=3)
         return search

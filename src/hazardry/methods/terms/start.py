@@ -20,16 +20,25 @@ _PARABOLA = 0.7  # the weight of its test against the line's, since lines are co
 
 def cell_search(sample: Subsample, additive: bool, edges: Floats | None = None) -> Search:
     """A search over time cells, holding only the baseline."""
-    clock = sample.part(SharedAxes).clock if edges is None else Clock.for_cells(sample.block, edges)
-    link = CellLink(sample.edges if edges is None else edges, sample.facts.crude_rate, additive)
+    edges = sample.edges if edges is None else edges
+    clock = sample.part(SharedAxes).clock if edges is sample.edges else Clock.for_cells(sample, edges)
+    link = CellLink(edges, clock.crude_rate, additive, clock.scales, sample.facts.intervals)
     return Search(sample, link, clock)
+
+
+def first_spline(sample: Subsample, additive: bool, edges: Floats | None = None) -> Search:
+    """A search over time cells, with every covariate's plain effect and the terms of one screen."""
+    search = cell_search(sample, additive, edges)
+    open_covariates(search)
+    search.grow()
+    return search
 
 
 def open_covariates(search: Search) -> None:
     """Give every covariate its plain terms. Of very many, take in turn those that best fit what is left."""
     covariates = len(search.sample.encoding.covariates)
     if covariates <= SHORTLIST:
-        _open(search, np.arange(covariates))
+        _open(search, search.sample.order)
         return
     for _ in range(SHORTLIST // _BATCH):
         added = _open(search, _most_promising(search, _BATCH))
@@ -64,4 +73,5 @@ def _most_promising(search: Search, count: int) -> Ints:
     best: Floats = np.zeros(block.x.shape[1])
     np.maximum.at(best, design.covariate, gains / information.sum())
     best[[axis.column for axis in search.axes]] = -1.0
-    return np.argsort(-best.round(6), kind="stable")[:count]
+    order = search.sample.order
+    return order[np.argsort(-best[order].round(6), kind="stable")[:count]]

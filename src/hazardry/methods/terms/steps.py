@@ -160,7 +160,7 @@ def _main_curves(point: Point, clock: Clock) -> dict[tuple[int, ...], Floats]:
     for term, span in point.structure.parts():
         if term.kind in (TermKind.LINEAR, TermKind.CURVE):
             curves[term.columns] = curves[term.columns] + term.factors[0].table @ point.coefficients[span]
-        elif term in clock.baseline:
+        elif term in clock.baseline and term.kind is not TermKind.ATOM:
             curves[()] = curves[()] + point.coefficients[span] @ np.array(term.times)
     return curves
 

@@ -48,12 +48,8 @@ class Residuals:
         self.index = structure.index(point.coefficients, rows)
         self.features = structure.features(rows, self.index)
         predictor = structure.predictor(point.coefficients, rows, self.features)
-        self.log_likelihood, self.score, self.information = point.link.derivatives(predictor, block)
-
-    @cached_property
-    def time_scores(self) -> Floats:
-        """Each row's score for each function of time, with shape (functions, rows)."""
-        return self.structure.layout.times.T @ self.score.T
+        self._found = point.link.derivatives(predictor, block)
+        self.log_likelihood, self.score, self.information = self._found[:3]
 
     @cached_property
     def _slope(self) -> Floats:
@@ -62,24 +58,33 @@ class Residuals:
         moved = self.structure.features(self.rows, self.index + _INDEX_STEP)
         return self.structure.combine(self.point.coefficients, (moved - self.features) / _INDEX_STEP)
 
-    def _direction_scores(self) -> Floats:
+    def _along_direction(self, values: Floats) -> Floats:
         direction = self.structure.direction_features(self.rows)
-        return direction * np.einsum("ic,ic->i", self.score, self._slope) if len(direction) else direction
+        return direction * np.einsum("ic,ic->i", values, self._slope) if len(direction) else direction
+
+    def _along(self, values: Floats) -> Floats:
+        """From shape (rows, channels) to (coefficients, rows) by the chain rule, without huge categories."""
+        layout = self.structure.layout
+        plain = self.features[layout.feature] * (layout.times.T @ values.T)[layout.time]
+        return np.vstack([plain, self._along_direction(values)])
 
     def row_scores(self) -> Floats:
-        """Each row's part in the gradient, without huge categories. The shape is (coefficients, rows)."""
-        layout = self.structure.layout
-        return np.vstack(
-            [self.features[layout.feature] * self.time_scores[layout.time], self._direction_scores()]
-        )
+        """Each row's part in the gradient."""
+        return self._along(self.score)
 
     def sums(self) -> NewtonSums:
         structure, layout = self.structure, self.structure.layout
-        gradient = [(self.features @ self.time_scores.T)[layout.feature, layout.time]]
-        dense, diagonal = self._information(), [np.empty(0)]
+        gradient = [(self.features @ (self.score @ layout.times))[layout.feature, layout.time]]
+        information, coupling, diagonal = self.information, self._found.coupling, [np.empty(0)]
+        if coupling is not None:
+            information = information - coupling * coupling.sum(axis=1, keepdims=True) * self._found.slopes**2
+        dense = self._information(information)
         if structure.ends[Role.DIRECTION] > structure.ends[Role.EFFECT]:
-            gradient.append(self._direction_scores().sum(axis=1))
-            dense = self._with_direction(dense)
+            gradient.append(self._along_direction(self.score).sum(axis=1))
+            dense = self._with_direction(dense, information)
+        if coupling is not None:
+            lines = self._along(coupling * self._found.slopes)
+            dense += lines @ lines.T
         for term, _ in structure.parts(Role.LEVELS):
             levels, time = self.rows.levels(term.factors[0]), term.times[0]
             totals = sum_by(levels, self.score @ time, self.information @ time**2, groups=len(term.roughness))
@@ -87,11 +92,11 @@ class Residuals:
             diagonal.append(totals[1])
         return NewtonSums(self.log_likelihood, np.concatenate(gradient), dense, np.concatenate(diagonal))
 
-    def _information(self) -> Floats:
+    def _information(self, information: Floats) -> Floats:
         layout, (base, size) = self.structure.layout, self.structure.ends[: Role.DIRECTION]
         dense = np.empty((size, size))
         # The baseline has many functions of time but one feature, so it sums over rows first.
-        by_channel = (self.features @ self.information)[layout.feature] * layout.times.T[layout.time]
+        by_channel = (self.features @ information)[layout.feature] * layout.times.T[layout.time]
         dense[:, :base] = by_channel @ layout.times[:, layout.time[:base]]
         dense[:base] = dense[:, :base].T
         # Covariate effects have many features but few functions of time, so they sum over channels first.
@@ -100,16 +105,16 @@ class Residuals:
         features, times = self.features[layout.feature[order]], layout.times.T[used]
         sorted_block = np.empty((len(order), len(order)))
         for k, (first, last) in enumerate(zip(firsts, [*firsts[1:], len(order)], strict=False)):
-            weighted = ((times[k:] * times[k]) @ self.information.T)[position[first:] - k]
+            weighted = ((times[k:] * times[k]) @ information.T)[position[first:] - k]
             weighted *= features[first:]
             sorted_block[first:, first:last] = weighted @ features[first:last].T
             sorted_block[first:last, first:] = sorted_block[first:, first:last].T
         dense[np.ix_(order, order)] = sorted_block
         return dense
 
-    def _with_direction(self, dense: Floats) -> Floats:
+    def _with_direction(self, dense: Floats, information: Floats) -> Floats:
         layout, direction = self.structure.layout, self.structure.direction_features(self.rows)
-        sloped = self.information * self._slope
+        sloped = information * self._slope
         cross = direction @ (self.features[layout.feature] * (layout.times.T @ sloped.T)[layout.time]).T
         own = (direction * np.einsum("ic,ic->i", sloped, self._slope)) @ direction.T
         return np.block([[dense, cross.T], [cross, own]])

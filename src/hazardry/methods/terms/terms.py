@@ -87,4 +87,4 @@ class Term:
         expect(self.roughness.shape == (size,), size, bool(self.times) != (role is Role.DIRECTION))
 
     def describe(self, names: Sequence[str]) -> str:
-        return self.traits.words.format(*(f"'{names[column]}'" for column in self.columns))
+        return self.traits.words.format(*(f"'{names[column]}'" for column in sorted(self.columns)))

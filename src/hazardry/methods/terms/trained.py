@@ -1,7 +1,7 @@
 """A finished search: its fits on folds and its draws, each by one Newton step, and its way to all rows."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -16,13 +16,18 @@ from ...fitting.workspace import Workspace
 from ...model.fit import Fit
 from ...numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink
 from .fit import TermsFit
-from .passes import design_effects, residuals_of
+from .passes import residuals_of
 from .search import Search
-from .sums import NewtonSums
+from .structure import FactorValues
+from .sums import NewtonSums, Residuals
 
 _STAGE_ROWS = 200_000  # the terms settle on this many rows, so that far more cost only a few passes
 _DRAW_BATCH = 2_000_000  # matrix entries solved at once
 _OPEN_EFFECTS = 10  # plain effects that get even odds in the draws; more share them
+
+_CHECKED_ROWS = 500  # enough to show a draw that has run away, at a fraction of the cost of making it
+_STEEPER, _CHANCE_FALL = 2.0, 3.0  # a fall in log-likelihood past this multiple, plus so much, is too steep
+_PULL, _PULLS = 0.7, 10  # small enough steps that a draw ends near the edge of what the data allow
 
 _log = logging.getLogger(__name__)
 
@@ -54,11 +59,6 @@ class TrainedTerms(Trained[TermsFit]):
             search.settle(2, tolerance=0.0)
         return search
 
-    def _prior(self) -> SlabPrior:
-        return replace(
-            self._search.prior, design_effects=design_effects(self.fit.point, self.workspace.sample)
-        )
-
     def _fold_fits(self) -> Sequence[TermsFit]:
         """One Newton step away from the whole fit, with the terms' sizes and presence chosen afresh."""
         fit, folds = self.fit, self.workspace.sample.folds
@@ -70,7 +70,7 @@ class TrainedTerms(Trained[TermsFit]):
             [NewtonSums(*sums).quadratic(fit.structure, fit.coefficients) for sums in totals]
         )
         posterior = shrink(
-            together, self._prior(), np.tile(self._search.solver.variances, (FOLDS, 1)), rounds=5
+            together, self._search.prior, np.tile(self._search.solver.variances, (FOLDS, 1)), rounds=5
         )
         return [replace(fit, coefficients=mean) for mean in posterior.mean]
 
@@ -89,8 +89,33 @@ class TrainedTerms(Trained[TermsFit]):
             variances = draw_variances(around, prior, ridge, len(linear), rng)
             centres = rng.standard_normal(variances.shape) * np.sqrt(prior.design_effects / variances)
             means = replace(around, linear=linear + centres).solve(variances)[0]
-            result += [replace(fit, coefficients=mean) for mean in means]
-        return result
+            result += list(means)
+        return [replace(fit, coefficients=each) for each in self._within_reach(result)]
+
+    def _within_reach(self, drawn: list[Floats]) -> Iterator[Floats]:
+        """Each draw, pulled back until the likelihood falls no faster than the quadratic that it came from.
+
+        Where events are few or the index turns, the quadratic is far too flat on one side.
+        """
+        point, sample = self.fit.point, self.workspace.sample.block
+        block = sample.take(sample.subject % max(len(sample) // _CHECKED_ROWS, 1) == 0)
+        rows, growth = (
+            FactorValues(block.x),
+            self.workspace.facts.exposure / (block.weight @ (block.stop - block.start)),
+        )
+        here = Residuals(point, block, rows).sums()
+        for coefficients in drawn:
+            step, size = coefficients - point.coefficients, len(here.dense)
+            curvature = abs(step[:size] @ here.dense @ step[:size]) + here.diagonal @ step[size:] ** 2
+            for share in _PULL ** np.arange(_PULLS):
+                with np.errstate(all="ignore"):
+                    there = Residuals(
+                        replace(point, coefficients=point.coefficients + share * step), block, rows
+                    )
+                fall = here.log_likelihood + share * here.gradient @ step - there.log_likelihood
+                if fall < _STEEPER * curvature / 2 + _CHANCE_FALL / growth:
+                    break
+            yield point.coefficients + share * step
 
     def _score_noise(self, around: Quadratic, draws: Draws, rng: np.random.Generator) -> Floats:
         """Changes in the gradient with its own covariance: by subject or cluster, if rows are dependent."""
@@ -112,7 +137,7 @@ class TrainedTerms(Trained[TermsFit]):
 
         Otherwise an effect too small for the data to show would get an interval that rules it out.
         """
-        prior = self._prior()
+        prior = self._search.prior
         plain = np.array([term.traits.lasting and bool(term.factors) for term in self.fit.structure.terms])
         floor = min(np.log(_OPEN_EFFECTS / max(plain.sum(), 1)), 0.0)
         return replace(prior, log_odds=np.where(plain, np.maximum(prior.log_odds, floor), prior.log_odds))

@@ -8,9 +8,8 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...data.block import Block
 from ...data.sample import FOLDS
-from ...fitting.baseline import smooth_rates
+from ...fitting.baseline import rough_totals, smooth_rates
 from ...fitting.draws import Draws
-from ...fitting.likelihood import PooledRows
 from ...fitting.trained import Trained
 from ...fitting.workspace import Workspace
 from ...model.fit import Fit
@@ -18,13 +17,14 @@ from ..terms.start import SHORTLIST
 from ..terms.trained import TrainedTerms
 from .binning import Binning
 from .fit import TreesFit
-from .runs import Run, stacked
+from .runs import IntervalRun, Run, stacked
 
 TREE_ROWS = 150_000  # past the usual sample, one run of trees is grown on this many: a few seconds' work
 _MOST_TREES = 400
 _RATE, _RATE_FROM_BASELINE = 0.08, 0.15  # from a baseline, trees have much further to go
 _PATIENCE = 1.3, 8  # growth stops at this multiple of the best number of trees, plus so many
 _FORESTS, _FOREST_WORK = (8, 40), 3e6  # grown for draws: as many as take this many rows times trees
+_RESCORED = 8  # trees between fresh looks at where in their intervals the events lie
 _KEPT = 0.9  # the chance from which the spline counts as having kept a covariate
 
 
@@ -34,12 +34,13 @@ class TrainedTrees(Trained[TreesFit]):
     def __init__(self, workspace: Workspace, spline: TrainedTerms | None) -> None:
         self._spline, self._sample = spline, workspace.sampled(TREE_ROWS)
         self._rate = _RATE if spline else _RATE_FROM_BASELINE
+        self._run = IntervalRun if workspace.facts.intervals else Run
         block, fold = self._sample.block, self._sample.fold
-        start = _on(spline.fit.edges, spline.fit) if spline else _baseline(workspace.edges, block)
+        start = _on(spline.fit.edges, spline.fit) if spline else self._baseline(workspace.edges, block)
         self._starts = self._fold_starts(start.edges) if workspace.is_small else [start]
-        binning = Binning.of(self._sample, _columns(spline, block.x.shape[1]))
+        binning = Binning.of(self._sample, _columns(spline, workspace.order))
         bins = binning.bins(block.x)
-        runs = [Run(block, bins, first, fold != k, seed=k) for k, first in enumerate(self._starts)]
+        runs = [self._run(block, bins, first, fold != k, seed=k) for k, first in enumerate(self._starts)]
         count, (held_out, training) = self._grow(runs)
         splits, values = stacked(runs, count)
         optimism = max(training - (FOLDS - 1) * held_out, 0.0) / len(runs)
@@ -55,7 +56,11 @@ class TrainedTrees(Trained[TreesFit]):
         if self._spline:
             return [_on(edges, fit) for fit in self._spline.fold_fits()]
         block, fold = self._sample.block, self._sample.fold
-        return [_baseline(edges, block.take((fold != k) | (np.ptp(fold) == 0))) for k in range(FOLDS)]
+        return [self._baseline(edges, block.take((fold != k) | (np.ptp(fold) == 0))) for k in range(FOLDS)]
+
+    def _baseline(self, edges: Floats, block: Block) -> TreesFit:
+        facts = self._sample.facts
+        return TreesFit(edges, smooth_rates(edges, rough_totals(edges, block, facts), facts.atoms))
 
     def _grow(self, runs: list[Run]) -> tuple[int, Floats]:
         """The best number of trees, and what they gain on the held-out and on the training rows."""
@@ -88,11 +93,13 @@ class TrainedTrees(Trained[TreesFit]):
             draws.take(slice(count if grown or not fit.start else 0)).multipliers(block)
         ):
             reweighted = block.scaled(multipliers)
-            start = _on(fit.edges, fit.start) if fit.start else _baseline(fit.edges, reweighted)
+            start = _on(fit.edges, fit.start) if fit.start else self._baseline(fit.edges, reweighted)
             if grown:
-                run = Run(reweighted, bins, start, everyone, seed)
-                for _ in range(grown):
+                run = self._run(reweighted, bins, start, everyone, seed)
+                for tree in range(grown):
                     run.extend(self._rate)
+                    if tree % _RESCORED == 0 and block.lower is not None:
+                        run.scores()
                 splits, values = stacked([run], grown)
                 start = replace(start, binning=fit.binning, splits=splits, values=values)
             forests.append(start)
@@ -108,16 +115,12 @@ def _on(edges: Floats, start: Fit) -> TreesFit:
     return TreesFit(edges, np.ones(len(edges) - 1), start)
 
 
-def _baseline(edges: Floats, block: Block) -> TreesFit:
-    return TreesFit(edges, smooth_rates(edges, PooledRows(edges, block).totals()))
-
-
-def _columns(spline: TrainedTerms | None, count: int) -> Ints:
+def _columns(spline: TrainedTerms | None, order: Ints) -> Ints:
     """The covariates that trees may split.
 
     Of very many, only those that the spline kept: the rest of its shortlist are chance findings on these
     same rows, which held-out folds could no longer expose.
     """
-    if spline and count > SHORTLIST:
-        return np.flatnonzero(spline.fit.relevance(count) > _KEPT)
-    return np.arange(count)
+    if spline and len(order) > SHORTLIST:
+        return order[spline.fit.relevance(len(order))[order] > _KEPT]
+    return order

@@ -4,6 +4,7 @@ from ...errors import check_choice
 from ...fitting.estimator import Estimator
 from ...fitting.workspace import Workspace
 from ...model.records import storable
+from ..terms.completion import for_likelihood
 from ..terms.spline import SplineHazard
 from .boosting import TREE_ROWS, TrainedTrees
 from .fit import TreesFit
@@ -45,4 +46,5 @@ class BoostedHazard(Estimator[TreesFit]):
 
     def _train(self, workspace: Workspace) -> TrainedTrees:
         check_choice("start", self.start, ("spline", "baseline"))
+        workspace = for_likelihood(workspace)
         return TrainedTrees(workspace, SplineHazard()._train(workspace) if self.start == "spline" else None)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 from ...data.block import Block
-from ...fitting.likelihood import RowHazards, time_before_event
+from ...fitting.likelihood import RowHazards, drawn_times, time_before_event
 from ...model.fit import CellFit
 from ...numerics.cells import cell_of, time_at_risk
 from .kernels import BINS, NODES, Bins, grow, multiply
@@ -57,8 +57,36 @@ class Run:
         )
         found = RowHazards(self._expected.sum(axis=1) / weight - rate * self._inferred, rate)
         self._infer(rate)
-        values = weight * found.log_likelihood(self._block)
+        return self._totals(found)
+
+    def _totals(self, found: RowHazards) -> Floats:
+        values = self._block.weight * found.log_likelihood(self._block)
         return np.array([values[~self._training].sum(), values[self._training].sum()])
+
+
+class IntervalRun(Run):
+    """For intervals that span several cells. Whenever it is scored, each event's cell is drawn anew."""
+
+    def __init__(self, block: Block, bins: Bins, start: CellFit, training: Bools, seed: int) -> None:
+        super().__init__(block, bins, start, training, seed)
+        self._edges, self._rates = start.edges, start.rates(block.x) + 1e-300
+        self._place_events()
+
+    def _place_events(self) -> None:
+        block = drawn_times(self._rates, self._edges, self._block, self._rng)
+        self._cell = cell_of(self._edges, block.stop)
+        self._expected = (
+            self._rates * time_at_risk(self._edges, block.start, block.stop) * block.weight[:, None]
+        )
+
+    def extend(self, rate: float) -> None:
+        super().extend(rate)
+        splits, values = self.grown[-1]
+        multiply(self._rates, self._bins, splits[None], np.exp(values)[None])
+
+    def scores(self) -> Floats:
+        self._place_events()
+        return self._totals(RowHazards.of(self._rates, self._edges, self._block))
 
 
 def stacked(runs: Sequence[Run], count: int) -> tuple[Ints, Floats]:

@@ -1,0 +1,121 @@
+"""Atoms: instants with many events, such as day 0, a renewal or the end of a term. Each gets a cell."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..arrays import Bools, Floats, Ints, sum_by
+from ..data.block import Block
+from ..data.facts import Facts
+from ..numerics.cells import cell_of
+from ..numerics.ties import distinct, rounding
+
+_NEIGHBOURS = 5  # on each side. Their median is unmoved by two other spikes, as with quarterly renewals.
+# On the scale of root counts, with the neighbours' own noise: 4.2 standard errors, which chance reaches once
+# in 75,000 tries. It takes 6 events where none are expected, and 12 among times that have one each.
+_EXCESS = 2.42
+_LEAST_RATIO = 1.4  # smaller bumps are left to the smooth terms
+_MOST_ATOMS = 64  # five years of monthly spikes
+_WIDTH = 1e-6  # of the range, for an exact time: a thousand times the rounding, and too narrow to hold others
+_FEW_VALUES, _GROUPED_COVARIATES = 12, 50  # a spike may show in one group alone
+
+
+def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
+    """The bounds of each atom's cell, in order. `same_day` says that some events had zero length."""
+    rows = np.flatnonzero(block.event & (block.survived_to == block.stop) if facts.intervals else block.event)
+    rows = rows[np.argsort(block.stop[rows], kind="stable")]
+    fresh = distinct(block.stop[rows], facts.origin)
+    slot, times = np.cumsum(fresh) - 1, block.stop[rows][np.roll(fresh, -1)]
+    # A row that stands for many is still one piece of evidence that they tie.
+    evidence = block.weight[rows] if block.copies is None else np.minimum(block.weight, block.copies)[rows]
+    if np.bincount(slot, evidence, 1).max() < _EXCESS**2:
+        return np.empty((0, 2))
+    excess = np.zeros(len(times))
+    for group in _groups(block.x[rows] if facts.recording.grouped else block.x[rows, :0]):
+        counts = sum_by(slot[group], evidence[group], groups=len(times))[0]
+        if len(seen := np.flatnonzero(counts)) and counts.max() >= _EXCESS**2:
+            excess[seen] = np.maximum(excess[seen], _excess(times[seen], counts[seen], facts))
+    clearest = np.argsort(-excess.round(6), kind="stable")[
+        : min(np.count_nonzero(excess > _EXCESS), _MOST_ATOMS)
+    ]
+    upper = times[np.sort(clearest)]
+    lower = np.maximum(
+        facts.recording.previous(upper) if facts.recording.grouped else upper - _width(facts), facts.origin
+    )
+    if same_day and len(upper) and upper[0] <= _same_day_end(facts):
+        lower[0], upper[0] = facts.origin, min(upper[0], facts.origin + _width(facts))
+    bounds = np.c_[np.maximum(lower, np.r_[0.0, upper][:-1]), upper]
+    late = np.minimum(bounds + rounding(bounds, bounds), facts.end)  # a hair late, as all edges are
+    return np.asarray(np.where(bounds > facts.origin, late, bounds))
+
+
+def _groups(x: Floats) -> Iterator[Bools | slice]:
+    """Everyone, then each value of a covariate that has few, and the thirds of any other."""
+    yield slice(None)
+    for values in x.T if x.shape[1] <= _GROUPED_COVARIATES else ():
+        values = np.nan_to_num(values, nan=np.inf)
+        if len(cuts := np.unique(values)) > _FEW_VALUES:
+            cuts = np.quantile(cuts, [1 / 3, 2 / 3], method="lower")
+        band = np.searchsorted(cuts, values)
+        yield from (band == k for k in np.unique(band))
+
+
+def _excess(times: Floats, counts: Floats, facts: Facts) -> Floats:
+    """How far the root of each count lies above that of its neighbours', on the busier side."""
+    widths = gaps = np.ones(len(times))
+    if facts.recording.grouped:
+        widths = np.maximum(times - facts.recording.previous(times), facts.recording.step)
+        gaps = np.maximum(np.diff(times, prepend=facts.origin), widths)
+    padded = np.pad(counts / gaps, _NEIGHBOURS, constant_values=np.inf)
+    windows = np.sort(sliding_window_view(padded, _NEIGHBOURS), axis=1)
+    medians = np.nan_to_num(
+        windows[np.arange(len(windows)), (np.isfinite(windows).sum(axis=1) - 1) // 2], posinf=0.0
+    )
+    usual = np.maximum(medians[: len(times)], medians[_NEIGHBOURS + 1 :])
+    if len(times) > 1 and gaps[0] == widths[0]:  # a falling hazard is highest at first, and that is no spike
+        usual[0] = max(usual[0], _LEAST_RATIO * counts[1] / gaps[1])
+    expected = usual * widths
+    return np.where(counts > _LEAST_RATIO * expected, np.sqrt(counts) - np.sqrt(expected), 0.0)
+
+
+def _width(facts: Facts) -> float:
+    return max(_WIDTH * (facts.end - facts.origin), 1e3 * float(rounding(facts.end, facts.end)))
+
+
+def _same_day_end(facts: Facts) -> float:
+    end = facts.origin + facts.recording.step / 2
+    return end + float(rounding(end, facts.origin))
+
+
+def place_in_atoms(facts: Facts, same_day: bool, block: Block) -> Block:
+    """The rows with each exit at an atom known only to lie in its cell, so that any share can leave."""
+    atoms, origin = facts.atoms, facts.origin
+    start, stop, lower = block.start, block.stop, block.stop if block.lower is None else block.lower
+    if same_day and atoms[0, 1] <= (end := _same_day_end(facts)):
+        # Half a step is too long for an instant: it would halve the time left for the first step's events.
+        share = (atoms[0, 1] - origin) / (end - origin)
+        start, stop = (np.where(t <= end, origin + (t - origin) * share, t) for t in (start, stop))
+        lower = np.minimum(
+            lower if facts.intervals else np.where(stop > end, np.maximum(lower, atoms[0, 1]), lower), stop
+        )
+    atom = np.minimum(np.searchsorted(atoms[:, 1], stop), len(atoms) - 1)
+    inside = block.leaves & (atoms[atom, 0] < stop) & (stop <= atoms[atom, 1])
+    lower = np.where(inside, np.minimum(lower, np.maximum(atoms[atom, 0], start)), lower)
+    return replace(block, start=start, stop=stop, lower=None if facts.recurrent else lower)
+
+
+def with_atom_edges(edges: Floats, atoms: Floats) -> Floats:
+    """The edges with each atom as one cell."""
+    slack = 10 * rounding(edges[-1], edges[0])
+    clear = ~((edges[:, None] > atoms[:, 0] - slack) & (edges[:, None] < atoms[:, 1] + slack)).any(axis=1)
+    inner = np.unique(np.r_[edges[clear], atoms.ravel()])
+    inner = inner[(np.diff(inner, prepend=edges[0]) > slack) & (inner < edges[-1] - slack)]
+    return np.concatenate([edges[:1], inner, edges[-1:]])
+
+
+def atom_cells(edges: Floats, atoms: Floats) -> Ints:
+    """Which cells are atoms. If all were, none would stand out."""
+    cells = np.unique(cell_of(edges, atoms.mean(axis=1)))
+    return cells if len(cells) < len(edges) - 1 else cells[:0]
