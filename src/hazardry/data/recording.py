@@ -9,6 +9,7 @@ from ..numerics.ties import distinct, rounding
 
 _TOLERANCE = 1e-6  # of a step: months typed as fractions of a year to eight digits still count as whole
 _HEAVY_TIES = 4  # rows per distinct time, on average: more than exact times would give by chance
+_MOST_VISITS = 100  # more uneven times than this are no schedule, but repeated rows or rounding
 _MOST_DIVISOR = 32  # of the smallest gap, to find the step: one month is then enough to find days
 _MOST_STEPS = 1e7  # with more, rounding errors could pass for a common step
 _FILLED = 0.75  # the share of rows one step after another time, past which times are steps and not visits
@@ -72,9 +73,10 @@ def find_recording(times: Floats, counts: Floats, events: Floats, complete: bool
     finest = step or float(np.diff(times).min())
     if complete:
         for ties in (counts, events):
-            visits = times[ties > 0]
-            heavy = ties.sum() >= _HEAVY_TIES * len(visits) and np.median(ties[ties > 0]) >= 2
-            if heavy and not _fills_steps(visits, ties[ties > 0], step):
+            visits, typical = times[ties > 0], np.median(ties[ties > 0])
+            ties = np.minimum(ties[ties > 0], _HEAVY_TIES * typical)  # so that a spike cannot decide
+            heavy = ties.mean() >= _HEAVY_TIES and typical >= 2
+            if heavy and len(visits) <= _MOST_VISITS and not _fills_steps(visits, ties, step):
                 return Recording(finest, visits=visits)
             if heavy:
                 break

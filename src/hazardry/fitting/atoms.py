@@ -13,9 +13,10 @@ from ..numerics.cells import cell_of
 from ..numerics.ties import distinct, rounding
 
 _NEIGHBOURS = 5  # on each side. Their median is unmoved by two other spikes, as with quarterly renewals.
-# On the scale of root counts, with the neighbours' own noise: 4.2 standard errors, which chance reaches once
-# in 75,000 tries. It takes 6 events where none are expected, and 12 among times that have one each.
-_EXCESS = 2.42
+_EFFICIENCY = 0.64  # of a median against a mean
+# The gain in log-likelihood from giving a time its own rate: 4.2 standard errors, which chance reaches once
+# in 75,000 tries. Groups bring ten times as many tries.
+_GAIN, _GROUP_COST, _FEWEST_EVENTS = 9.0, 2.3, 3
 _LEAST_RATIO = 1.4  # smaller bumps are left to the smooth terms
 _MOST_ATOMS = 64  # five years of monthly spikes
 _WIDTH = 1e-6  # of the range, for an exact time: a thousand times the rounding, and too narrow to hold others
@@ -30,16 +31,16 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     slot, times = np.cumsum(fresh) - 1, block.stop[rows][np.roll(fresh, -1)]
     # A row that stands for many is still one piece of evidence that they tie.
     evidence = block.weight[rows] if block.copies is None else np.minimum(block.weight, block.copies)[rows]
-    if np.bincount(slot, evidence, 1).max() < _EXCESS**2:
+    if np.bincount(slot, evidence, 1).max() < _FEWEST_EVENTS:
         return np.empty((0, 2))
-    excess = np.zeros(len(times))
-    for group in _groups(block.x[rows] if facts.recording.grouped else block.x[rows, :0]):
+    gains = np.zeros(len(times))
+    for k, group in enumerate(_groups(block.x[rows] if facts.recording.grouped else block.x[rows, :0])):
         counts = sum_by(slot[group], evidence[group], groups=len(times))[0]
-        if len(seen := np.flatnonzero(counts)) and counts.max() >= _EXCESS**2:
-            excess[seen] = np.maximum(excess[seen], _excess(times[seen], counts[seen], facts))
-    clearest = np.argsort(-excess.round(6), kind="stable")[
-        : min(np.count_nonzero(excess > _EXCESS), _MOST_ATOMS)
-    ]
+        if len(seen := np.flatnonzero(counts)) and counts.max() >= _FEWEST_EVENTS:
+            gains[seen] = np.maximum(
+                gains[seen], _gains(times[seen], counts[seen], facts) - _GROUP_COST * (k > 0)
+            )
+    clearest = np.argsort(-gains.round(6), kind="stable")[: min(np.count_nonzero(gains > _GAIN), _MOST_ATOMS)]
     upper = times[np.sort(clearest)]
     lower = np.maximum(
         facts.recording.previous(upper) if facts.recording.grouped else upper - _width(facts), facts.origin
@@ -62,22 +63,34 @@ def _groups(x: Floats) -> Iterator[Bools | slice]:
         yield from (band == k for k in np.unique(band))
 
 
-def _excess(times: Floats, counts: Floats, facts: Facts) -> Floats:
-    """How far the root of each count lies above that of its neighbours', on the busier side."""
-    widths = gaps = np.ones(len(times))
+def _gains(times: Floats, counts: Floats, facts: Facts) -> Floats:
+    """How far each count lies above what its neighbours on the busier side lead one to expect."""
     if facts.recording.grouped:
         widths = np.maximum(times - facts.recording.previous(times), facts.recording.step)
         gaps = np.maximum(np.diff(times, prepend=facts.origin), widths)
-    padded = np.pad(counts / gaps, _NEIGHBOURS, constant_values=np.inf)
-    windows = np.sort(sliding_window_view(padded, _NEIGHBOURS), axis=1)
-    medians = np.nan_to_num(
-        windows[np.arange(len(windows)), (np.isfinite(windows).sum(axis=1) - 1) // 2], posinf=0.0
-    )
-    usual = np.maximum(medians[: len(times)], medians[_NEIGHBOURS + 1 :])
-    if len(times) > 1 and gaps[0] == widths[0]:  # a falling hazard is highest at first, and that is no spike
-        usual[0] = max(usual[0], _LEAST_RATIO * counts[1] / gaps[1])
-    expected = usual * widths
-    return np.where(counts > _LEAST_RATIO * expected, np.sqrt(counts) - np.sqrt(expected), 0.0)
+        usual = _busier_side(counts / gaps)
+        if len(times) > 1 and gaps[0] == widths[0]:  # a falling hazard is highest at first
+            usual[0] = max(usual[0], _LEAST_RATIO * counts[1] / gaps[1])
+        expected = np.maximum(usual * widths, widths / (facts.end - facts.origin) / 2)
+    else:  # a time ties by chance about half as often as one event is expected in its unknown step
+        usual, tied = _busier_side(counts), counts > 1.5
+        nearby = np.convolve(tied, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS] - tied
+        expected = np.where(
+            usual > 1.5, usual, np.maximum(nearby / _NEIGHBOURS, 2 * tied.sum() / (len(times) + 10))
+        )
+    # The count against the neighbours' total, as a binomial, since what they lead one to expect is noisy too.
+    others = _EFFICIENCY * _NEIGHBOURS * np.maximum(expected, 1.0)
+    growth = (counts + others) / (expected + others)
+    gains = counts * np.log(counts / np.maximum(expected, 1e-9) / growth) - others * np.log(growth)
+    return np.where(counts >= np.maximum(_LEAST_RATIO * expected, _FEWEST_EVENTS), gains, 0.0)
+
+
+def _busier_side(values: Floats) -> Floats:
+    """The median of each value's neighbours before it or after it, whichever is greater."""
+    windows = np.sort(sliding_window_view(np.pad(values, _NEIGHBOURS, constant_values=np.inf), _NEIGHBOURS))
+    medians = windows[np.arange(len(windows)), (np.isfinite(windows).sum(axis=1) - 1) // 2]
+    medians[np.isinf(medians)] = 0.0
+    return np.asarray(np.maximum(medians[: len(values)], medians[_NEIGHBOURS + 1 :]))
 
 
 def _width(facts: Facts) -> float:
