@@ -52,3 +52,13 @@ def recurrent_cohort(n=150, seed=0, frailty=0.0):
 
 def outcome(frame, **more):
     return hz.events(frame.stop, frame.event, start=frame.start, id=frame.id, **more)
+
+
+def inspected(n=300, seed=0, effect=0.7):
+    """Lives with the cumulative hazard t^1.5 exp(effect x), each seen at five visits of its own."""
+    rng = np.random.default_rng(seed)
+    x, visits = rng.normal(size=n), rng.uniform(0.2, 0.7, (n, 5)).cumsum(axis=1)
+    life = (rng.exponential(size=n) / np.exp(effect * x))[:, None] ** (1 / 1.5)
+    lower = np.where(visits < life, visits, -np.inf).max(axis=1)
+    upper = np.where(visits >= life, visits, np.inf).min(axis=1)
+    return pd.DataFrame({"x": x, "lower": lower, "upper": upper}).replace([-np.inf, np.inf], np.nan)

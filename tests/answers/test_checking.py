@@ -87,7 +87,9 @@ def test_compare_counts_clusters_not_their_copies():
     d = cohort(200)
     pair = {"additive": hz.AdditiveHazard(penalty=None), "Cox": hz.CoxHazard()}
     single = hz.compare(d[["x"]], outcome(d), pair)
-    copied = hz.compare(d[["x"]], outcome(d, weight=np.full(200, 9), cluster=d.id), pair)
+    copied = hz.compare(
+        d[["x"]], outcome(d, weight=np.full(200, 9), weight_kind="frequency", cluster=d.id), pair
+    )
     assert_allclose(copied.se[0], single.se[0], rtol=0.5)
     assert "equally well" in hz.compare(d[["x"]], outcome(d), {"a": pair["Cox"], "b": pair["Cox"]}).verdict[0]
     with pytest.raises(hz.InputError, match="at least 10"):

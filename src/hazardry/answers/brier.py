@@ -10,7 +10,7 @@ from ..data.block import Block
 from ..model.process import Process, ask
 from ..numerics.ties import rounding
 from .empirical import FLOAT_ERROR
-from .risk_sets import open_weight, risk_sets
+from .risk_sets import as_recorded, open_weight, risk_sets
 
 _ENTRY_STRATA, _STRATUM_SUBJECTS = 10, 50  # deciles of entry, if each is then large enough for Kaplan-Meier
 _LEAST_FOLLOWED = 1e-6  # the chance of being followed to a time, below which a subject says nothing of it
@@ -18,11 +18,14 @@ _LEAST_FOLLOWED = 1e-6  # the chance of being followed to a time, below which a 
 
 def brier_scores(process: Process, block: Block, times: ArrayLike | None = None) -> Floats:
     """That of survival, or of each state: the mean over the times at which it is defined, or NaN."""
+    block, undefined = as_recorded(block, process.facts), np.full(max(len(process.states), 1), np.nan)
+    if block.lower is not None:
+        return undefined
     # A spell is an unbroken stretch of a subject's follow-up. It is predicted from its first row.
     opens = block.opens | (
         block.start > (before := np.roll(block.stop, 1)) + rounding(before, block.start.min())
     )
-    closes, undefined = np.roll(opens, -1), np.full(max(len(process.states), 1), np.nan)
+    closes = np.roll(opens, -1)
     spells = replace(block.take(opens), stop=block.stop[closes], event=block.event[closes])
     if times is None:
         if not block.event.any():

@@ -23,6 +23,7 @@ from ..methods.aggregate.estimator import Hazard
 from ..methods.linear.cox import CoxHazard
 from ..methods.multistate.estimator import MultiState
 from ..methods.multistate.transition_data import of_transition, take_census
+from ..methods.terms.accelerated import AcceleratedHazard
 from ..model.fit import Fit
 from ..model.question import Transition
 from ..model.reading import has_states
@@ -46,7 +47,8 @@ def compare(
     """Five-fold cross-validation by subject or cluster, of `Hazard` against `CoxHazard` by default.
 
     `estimators` maps names to estimators, and the last is the reference. `X` may be a `scan`. Past 200,000
-    rows, a weighted sample of subjects is used.
+    rows, a weighted sample of subjects is used. With events in intervals, the default reference is a Weibull
+    `AcceleratedHazard`, and contrast and brier are NaN.
 
     Returns
     -------
@@ -56,7 +58,7 @@ def compare(
     A `transitions` outcome has these lines for each transition, after from_state and state, without brier.
     """
     check_level(level)
-    named, partitions = _named(estimators), as_partitions(X, y)
+    named, partitions = None if estimators is None else _named(estimators), as_partitions(X, y)
     with single_threaded_blas():
         if not next(partitions.map(has_states)):
             return _compare(named, prepare(partitions, missing), level)
@@ -68,9 +70,11 @@ def compare(
 
 
 def _compare(
-    named: Mapping[str, Estimator[Fit]], source: Source, level: float, move: Transition | None = None
+    named: Mapping[str, Estimator[Fit]] | None, source: Source, level: float, move: Transition | None = None
 ) -> pd.DataFrame:
-    sample = source.sample(_MOST_ROWS)
+    if named is None and source.facts.intervals:
+        named = {"Hazard": Hazard(), "Weibull": AcceleratedHazard(distribution="weibull")}
+    named, sample = named or {"Hazard": Hazard(), "Cox": CoxHazard()}, source.sample(_MOST_ROWS)
     _check_folds(sample, source)
     results = {name: _cross_validate(name, each, source, sample, move) for name, each in named.items()}
     block, reference = sample.block, list(named)[-1]
@@ -94,8 +98,6 @@ def _compare(
 
 
 def _named(estimators: object) -> Mapping[str, Estimator[Fit]]:
-    if estimators is None:
-        return {"Hazard": Hazard(), "Cox": CoxHazard()}
     given = estimators.items() if isinstance(estimators, Mapping) else ()
     named = {name: each.template() if isinstance(each, MultiState) else each for name, each in given}
     if len(named) < 2 or not all(isinstance(each, Estimator) for each in named.values()):
@@ -131,7 +133,7 @@ def _cross_validate(
         fitted = clone(estimator).set_params(draws=0).fit_source(source.holding(block.take(~held)))
         model, test = replace(fitted.model_, transition=move), block.take(held)
         likelihood[held] = log_likelihood(model.fit, test, model.facts)
-        contrasts[held] = contrast(model.fit, test, model.facts)
+        contrasts[held] = np.nan if source.facts.intervals else contrast(model.fit, test, model.facts)
         brier = brier_scores(model, test).item() if "risk" in model.kind.quantities else np.nan
         by_fold.append((brier, concordance(model, test)))
     means = pd.DataFrame(by_fold, columns=["brier", "concordance"]).mean()

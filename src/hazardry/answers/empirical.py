@@ -1,10 +1,13 @@
-"""Model-free curves: Kaplan-Meier, Nelson-Aalen and numbers at risk.
+"""Model-free curves: Kaplan-Meier, Turnbull, Nelson-Aalen and numbers at risk.
 
 They share their arguments. `y` comes from `events`. `times` defaults to the start, every event time and the
 last follow-up. `by` is a column of groups, which adds a group column. `given` starts the curve at that time.
 `level` is 0.95, and None leaves out se, lower and upper. Standard errors are summed by subject or cluster
-exactly when there are clusters, fractional weights or recurrent events. Past the last follow-up, estimates
+exactly when there are clusters, sampling weights or recurrent events. Past the last follow-up, estimates
 are NaN.
+
+For an outcome from `between`, all come from Turnbull's estimate. Where the data leave open when it falls, it
+falls in a straight line, and the limits allow for any other way. A row is at risk up to its lower bound.
 """
 
 from collections.abc import Callable
@@ -24,8 +27,14 @@ from ..model.arguments import checked_times
 from ..numerics.risk_sets import RiskSets
 from ..numerics.ties import rounding
 from .risk_sets import after, by_group, count_at_risk, dependent, open_weight, recurs, risk_sets, units_of
+from .turnbull import Turnbull
 
 FLOAT_ERROR = 1e-12  # relative: what long sums and products may lose, and no sampling error is as small
+OPPOSITE_ENDS = {
+    "estimate": "estimate",
+    "lower": "upper",
+    "upper": "lower",
+}  # for what falls as survival rises
 
 
 class Observing(TypedDict, total=False):
@@ -41,13 +50,16 @@ def at_risk(y: object, times: ArrayLike, *, by: object = None) -> pd.DataFrame:
 
 
 def kaplan_meier(y: object, times: ArrayLike | None = None, **options: Unpack[Observing]) -> pd.DataFrame:
-    """Survival: a frame of time, at_risk, estimate, se (Greenwood's), and log-log limits lower and upper."""
-    return observe(survival_table, y, times, **options)
+    """Survival: a frame of time, at_risk, estimate, se (Greenwood's), and log-log limits lower and upper.
+
+    For an outcome from `between` it is Turnbull's estimate.
+    """
+    return observe(partial(survival_table, given=options.get("given")), y, times, **options)
 
 
 def nelson_aalen(y: object, times: ArrayLike | None = None, **options: Unpack[Observing]) -> pd.DataFrame:
     """The cumulative hazard, or the mean count of recurrent events, in a frame like Kaplan-Meier's."""
-    return observe(count_table, y, times, **options)
+    return observe(partial(count_table, given=options.get("given")), y, times, **options)
 
 
 def kaplan_meier_mean(y: object, times: ArrayLike, **options: Unpack[Observing]) -> pd.DataFrame:
@@ -74,7 +86,12 @@ def observe(
     return by_group(y, by, lambda block: table(after(block, given), times, level), states)
 
 
-def survival_table(block: Block, times: ArrayLike | None, level: float | None) -> pd.DataFrame:
+def survival_table(
+    block: Block, times: ArrayLike | None, level: float | None, given: float | None = None
+) -> pd.DataFrame:
+    """Of rows that are `after` the time `given`."""
+    if block.lower is not None:
+        return _turnbull_table(block, times, level, given)
     sets = risk_sets(block)
     at = curve_times(block, sets, times)
     survival, hazard, gain = _product_limit(block, sets)
@@ -84,7 +101,14 @@ def survival_table(block: Block, times: ArrayLike | None, level: float | None) -
     return curve_table(block, at, estimate, se, level, greatest=1.0, settled=survival[-1] == 0)
 
 
-def count_table(block: Block, times: ArrayLike | None, level: float | None) -> pd.DataFrame:
+def count_table(
+    block: Block, times: ArrayLike | None, level: float | None, given: float | None = None
+) -> pd.DataFrame:
+    if block.lower is not None:
+        table = _turnbull_table(block, times, level, given)
+        with np.errstate(divide="ignore"):
+            hazards = {a: 0.0 - np.log(table[b]) for a, b in OPPOSITE_ENDS.items() if b in table}
+        return table.assign(**hazards, **({"se": table["se"] / table["estimate"]} if "se" in table else {}))
     sets = risk_sets(block)
     at, gain = curve_times(block, sets, times), 1 / sets.spans.at_risk(block.weight[None])[0]
     hazard, passed = sets.deaths * gain, sets.passed(at)
@@ -95,6 +119,8 @@ def count_table(block: Block, times: ArrayLike | None, level: float | None) -> p
 def _mean_table(
     block: Block, times: ArrayLike | None, level: float | None, given: float | None
 ) -> pd.DataFrame:
+    if block.lower is not None:
+        return _turnbull_table(block, times, level, given, area=True)
     sets = risk_sets(block)
     at = curve_times(block, sets, times)
     survival, hazard, gain = _product_limit(block, sets)
@@ -113,12 +139,48 @@ def _mean_table(
     return curve_table(block, at, estimate, np.sqrt(variance), level, span, settled=survival[-1] == 0)
 
 
-def _product_limit(block: Block, sets: RiskSets) -> tuple[Floats, Floats, Floats]:
-    """Survival after 0, 1, 2, ... event times; and at each, the hazard and one over those who are left."""
+def _turnbull_table(
+    block: Block, times: ArrayLike | None, level: float | None, given: float | None, area: bool = False
+) -> pd.DataFrame:
+    """Survival, or the area under it. The limits are the outer ones of the two extreme curves."""
+    _refuse_recurrent(block)
+    curve, first = Turnbull(block), float(block.start.min() if given is None else checked_times(given)[0])
+    at = np.union1d(curve.ends(first), [first, block.stop.max()]) if times is None else checked_times(times)
+    table = partial(
+        curve_table,
+        block,
+        at,
+        greatest=np.maximum(at - first, 0.0) if area else 1.0,
+        settled=curve.survival(block.stop.max(keepdims=True), first)[0] == 0,
+    )
+    estimate = (curve.area if area else curve.survival)(at, first)
+    result = table(estimate, np.zeros(len(at)), level)
+    result["at_risk"] *= at >= first
+    if level is None:
+        return result
+    extreme = curve.extreme_area if area else curve.extreme
+    low, high = (table(*extreme(at, first, highest), level) for highest in (False, True))
+    lower = low["lower"].mask((low["estimate"] == 0) & (estimate > 0), 0.0)
+    if not area and (unseen := (low["estimate"] == 1) & (at > first)).any():
+        # Before the first fall there is no variance, though perhaps nobody had been inspected yet.
+        fallen = curve.landmarks([0.0], first, block.stop.max())
+        limit = curve_table(block, fallen, *curve.extreme(fallen, first, False), level, 1.0)["lower"][0]
+        least = limit if limit < 1 else 0.0  # it is 1 if the curve never falls, and NaN if it falls to 0
+        with np.errstate(divide="ignore"):
+            lower[unseen] = np.maximum(((1 - level) / 2) ** (1 / curve.resistance(at[unseen])), least)
+    return result.assign(se=np.fmax(low["se"], high["se"]), lower=lower, upper=high["upper"])
+
+
+def _refuse_recurrent(block: Block) -> None:
     if recurs(block):
         raise InputError(
             "These events recur, so there is no survival curve. nelson_aalen gives the mean count."
         )
+
+
+def _product_limit(block: Block, sets: RiskSets) -> tuple[Floats, Floats, Floats]:
+    """Survival after 0, 1, 2, ... event times; and at each, the hazard and one over those who are left."""
+    _refuse_recurrent(block)
     left = open_weight(sets.entry, sets.exit - block.event, block.weight, len(sets.times))
     hazard, gain = (
         sets.deaths / (sets.deaths + left),

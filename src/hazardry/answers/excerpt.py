@@ -13,11 +13,13 @@ from ..data.source import Source
 from ..model.process import Fitted, Process, process_of
 from ..model.single import Intensity
 from .effects import row_order
-from .risk_sets import well_entered
+from .risk_sets import as_recorded, well_entered
+from .turnbull import Turnbull
 
 ROWS = 100_000  # whose sampling error is about the width of a plotted line
 _CELLS = 5_000_000  # rows by covariates: 40 MB
 _FEWEST_ROWS = 2_000  # however many covariates there are
+_LANDMARKS = [0.2, 0.5, 0.85]  # shares of the events
 _PAST_SUPPORT = 1.3  # by eye: enough of the thin end of follow-up to show that it is thin
 
 
@@ -39,7 +41,7 @@ class Excerpt:
         facts = replace(process.facts, rows=sys.maxsize)  # these may not be the training rows
         source = Source(as_partitions(X, y, process.encoding.required), reader, facts, process.audit)
         sample = source.sample(min(rows, max(_CELLS // max(len(process.encoding.names), 1), _FEWEST_ROWS)))
-        block = sample.block
+        block = as_recorded(sample.block, process.facts)
         if not sample.complete:  # numbers at risk are those of all, and standard errors those of the sample
             block = replace(
                 block, weight=block.weight * sample.growth, copies=block.subject_copies[block.subject]
@@ -70,10 +72,14 @@ class Excerpt:
         events = block.event & (block.stop > first) & (block.stop <= last)
         if not events.any():
             return np.array([last])
-        times = _quantiles(block.stop[events], block.weight[events], [0.2, 0.5, 0.85])
+        if curve := None if block.lower is None else Turnbull(block):
+            times = curve.landmarks(_LANDMARKS, first, last)
+        else:
+            times = _quantiles(block.stop[events], block.weight[events], _LANDMARKS)
         step = 10.0 ** np.floor(np.log10((times - first) / 2))
         rounded = self.process.facts.recording.snap(np.round(times / step) * step)
-        return np.unique(np.where((rounded > first) & (rounded <= last), rounded, times))
+        usable = (rounded > first) & (rounded <= last) & (curve.determined(rounded) if curve else True)
+        return np.unique(np.where(usable, rounded, times))
 
     def percentiles(self, column: int, shares: list[float]) -> Floats:
         present = ~np.isnan(self.block.x[:, column])

@@ -12,15 +12,18 @@ from ..model.process import Fitted, Process
 from .empirical import FLOAT_ERROR, survival_table
 from .excerpt import entrants
 from .populations import standardise
+from .risk_sets import after
 
 _STANDARDISED_ROWS = (200, 3000)  # more in large cohorts, whose intervals are narrow
 
 
-def observed_median(block: Block, level: float) -> pd.Series:
-    """When Kaplan-Meier's estimate, lower and upper limit first reach one half. Infinite if they never do."""
-    table = survival_table(block, None, level)
+def observed_median(block: Block, level: float, given: float | None = None) -> pd.Series:
+    """When observed survival, its lower and upper limit first reach one half. Infinite if they never do."""
+    table = survival_table(after(block, given), None, level, given)
     halved = table[["estimate", "lower", "upper"]] <= 0.5 + FLOAT_ERROR
     halved.loc[table["estimate"] == 0, "lower"] = True  # where there are no limits
+    if block.lower is not None:  # the fall may have come at the very start of its interval
+        halved["lower"] |= halved["lower"].shift(-1, fill_value=False)
     return pd.Series(
         {name: table["time"][rows].to_numpy().min(initial=np.inf) for name, rows in halved.items()}
     )

@@ -7,6 +7,7 @@ from ..data.chunks import as_partitions
 from ..errors import InputError
 from ..model.process import Fitted, Process, process_of
 from .excerpt import Excerpt
+from .risk_sets import with_copies
 
 
 def final_step(estimator: Fitted, X: object) -> tuple[Fitted, object]:
@@ -26,7 +27,7 @@ def held_out(estimator: Fitted, X: object, y: object) -> tuple[Process, Block]:
     partitions = as_partitions(X, y, process.encoding.required)
     if not partitions.in_memory:
         raise InputError("This needs all rows in memory. Read the data with hz.read instead of hz.scan.")
-    block = Block.join(list(partitions.map(process.reader)))
+    block = Block.join(list(partitions.map(lambda chunk: with_copies(process.reader(chunk), chunk.outcome))))
     if not len(block):
         raise InputError("There are no usable rows to score.")
     return process, block

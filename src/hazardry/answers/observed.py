@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from ..data.block import Block
 from ..model.process import Process
 from .aalen_johansen import state_table
-from .empirical import count_table, survival_table
+from .empirical import OPPOSITE_ENDS, count_table, survival_table
+from .risk_sets import after
 
 
 def observed_table(
@@ -18,14 +19,17 @@ def observed_table(
     times: ArrayLike,
     level: float | None,
     initial: int | None = None,
+    given: float | None = None,
 ) -> pd.DataFrame:
     """Survival, risk, the expected count or the state probabilities, in a frame like Kaplan-Meier's."""
+    block = after(block, given)
     if what == "expected_count":
-        return count_table(block, times, level)
+        return count_table(block, times, level, given)
     if not process.states:
-        table = survival_table(block, times, level)
-        ends = {"estimate": "estimate", "lower": "upper", "upper": "lower"}
-        return table.assign(**{a: 1 - table[b] for a, b in ends.items() if b in table and what == "risk"})
+        table = survival_table(block, times, level, given)
+        return table.assign(
+            **{a: 1 - table[b] for a, b in OPPOSITE_ENDS.items() if b in table and what == "risk"}
+        )
     states, wanted = process.states, process.lines(what)["state"]
     if what != "risk":
         table = state_table(block, times, level, states, initial)

@@ -48,7 +48,7 @@ def _of_risk_sets(process: Process, question: Question, block: Block) -> Callabl
     """
     times, recurrent = question.times, process.facts.recurrent
     block = block.take((block.stop > times[0]) & (block.start < times[-1]))
-    fine, coarse = (_increments(recurrent, block, times, count) for count in (_ROWS, _DRAW_ROWS))
+    fine, coarse = (_increments(process, block, times, count) for count in (_ROWS, _DRAW_ROWS))
     wanted, seen = fine(process), coarse(process)
 
     def evaluate(each: Process) -> Floats:
@@ -59,17 +59,19 @@ def _of_risk_sets(process: Process, question: Question, block: Block) -> Callabl
     return evaluate
 
 
-def _increments(recurrent: bool, block: Block, times: Floats, count: int) -> Callable[[Process], Floats]:
+def _increments(process: Process, block: Block, times: Floats, count: int) -> Callable[[Process], Floats]:
     """The cumulative hazard that a model gives those at risk in each cell, from `count` of the rows."""
     if not len(block):
         return lambda _: np.zeros(len(times) - 1)
     length = np.minimum(block.stop, times[-1]) - np.maximum(block.start, times[0])
     rows, factor = stand_ins(block.weight * (length + length.mean()), count, np.argsort(block.stop))
-    part = block.take(rows)
+    part, recurrent = block.take(rows), process.facts.recurrent
     # As in a life table, a row whose life ends in a cell was at risk for all of it.
     cell_end = times[np.minimum(np.searchsorted(times, part.stop), len(times) - 1)]
     stop = part.stop if recurrent else np.where(part.event, cell_end, part.stop)
     shares = _overlap(part.start, stop, times) * (part.weight * factor)[:, None]
+    if part.lower is not None:
+        shares *= _chance_still_at_risk(process, part, times[:-1])
     # Rows that stand for many can leave a cell empty that was not. It borrows from the nearest.
     occupied = np.flatnonzero(shares.sum(axis=0) > 0)
     shares = shares[:, occupied[np.abs(np.arange(len(times) - 1)[:, None] - occupied).argmin(axis=1)]]
@@ -82,6 +84,20 @@ def _increments(recurrent: bool, block: Block, times: Floats, count: int) -> Cal
         return np.asarray(-np.log(np.clip((shares * np.exp(-steps)).sum(axis=0), 1e-300, 1.0)))
 
     return increments
+
+
+def _chance_still_at_risk(process: Process, block: Block, times: Floats) -> Floats:
+    """Under the model, that each row's event comes after each time, given its interval: (rows, times)."""
+    model, chances = process.intensities[0].model, np.ones((len(block), len(times)))
+    if (wide := block.survived_to < block.stop).any():
+        x, bounds = (
+            block.x[wide],
+            np.maximum([block.survived_to[wide], block.stop[wide]], process.facts.origin),
+        )
+        low, high = (model.cumulative_at(x, bound, extrapolate=True)[:, None] for bound in bounds)
+        passed = np.clip(model.cumulative(x, times, extrapolate=True), low, high) - low
+        chances[wide] -= np.expm1(-passed) / np.minimum(np.expm1(low - high), -1e-300)
+    return chances
 
 
 def _overlap(start: Floats, stop: Floats, edges: Floats) -> Floats:

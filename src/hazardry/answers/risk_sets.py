@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Bools, Floats, Ints
 from ..data.block import Block
-from ..data.chunks import Chunk, as_partitions, check_aligned
+from ..data.chunks import ArrayPartitions, Chunk, check_aligned
 from ..data.columns import Column, refuse_rows
+from ..data.facts import Facts
 from ..data.instants import with_lengths
-from ..data.outcome import outcome_fields
+from ..data.outcome import Fields, outcome_fields
 from ..data.prepare import prepare
 from ..data.table import Table
 from ..data.tidy import tidy
@@ -21,7 +22,7 @@ from ..fitting.units import Units
 from ..model.arguments import as_times
 from ..numerics.risk_sets import RiskSets
 from ..numerics.spans import Spans
-from ..numerics.ties import reached
+from ..numerics.ties import reached, rounding
 
 # A risk set is of a fair size, by judgement, at this share of the largest or at this many subjects.
 _FAIR_SHARE, _FAIR_COUNT = 0.2, 100
@@ -46,9 +47,14 @@ def by_group(
     block, counts = tidy(Chunk(Table(group[:, None].astype(float)), outcome), "indicator", states)
     if not len(block):
         raise InputError("There are no rows with follow-up.")
-    if counts["same_day"]:
-        step = prepare(as_partitions(None, y), "indicator", states="to_state" in outcome).facts.recording.step
-        block = with_lengths(block, step)
+    unexplained = "weight" in outcome and "sampling" not in outcome
+    maybe_bounds = counts["empty"] and "lower" not in outcome
+    if block.event.any() and (counts["same_day"] or maybe_bounds or unexplained):
+        # Such rows are judged as a fit judges them.
+        rows = ArrayPartitions(Table(np.empty((len(group), 0))), outcome)
+        step = prepare(rows, "indicator", states="to_state" in outcome).facts.recording.step
+        block = with_lengths(block, step) if counts["same_day"] else block
+    block = as_recorded(with_copies(block, outcome))
     if labels is None:
         return table(block)
     order = np.argsort(block.x[:, 0], kind="stable")
@@ -59,13 +65,39 @@ def by_group(
     return pd.concat(tables, names=["group"]).reset_index(level=0).reset_index(drop=True)
 
 
+def with_copies(block: Block, outcome: Fields) -> Block:
+    """The rows standing for as many independent subjects as `weight_kind` says, if it was given."""
+    if "sampling" not in outcome:
+        return block
+    if outcome["sampling"].any():
+        return replace(block, copies=np.ones(len(block)))
+    return block if block.copies is not None else replace(block, copies=block.weight)
+
+
+def as_recorded(block: Block, facts: Facts | None = None) -> Block:
+    """The rows, with `lower` only if the data gave some event an interval. Model-free estimates go by that.
+
+    A model with these `facts` also gives `lower` to times that are merely coarse.
+    """
+    if block.lower is None:
+        return block
+    implied = facts.recording.lower_bounds(block.start, block.stop) if facts and facts.coarse else block.stop
+    wide = block.survived_to < implied - rounding(implied, block.start.min())
+    return block if wide.any() else replace(block, lower=None)
+
+
 def after(block: Block, given: ArrayLike | None) -> Block:
-    """The follow-up after the time `given`, if there is one."""
+    """The follow-up after the time `given`, if there is one.
+
+    Rows with intervals are left whole, since one may hold that time. Their curve is conditioned instead.
+    """
     if given is None:
         return block
     start = as_times(given, "given")
     if len(start) != 1 or not 0 <= start[0] < block.stop.max():
         raise InputError(f"given must be one time before the last follow-up, at {block.stop.max():.10g}.")
+    if block.lower is not None:
+        return block
     later = block.take(block.stop > start[0])
     return replace(later, start=np.maximum(later.start, start[0]))
 
@@ -84,7 +116,8 @@ def units_of(block: Block) -> Units:
 
 def dependent(block: Block) -> bool:
     """Whether variances must be summed by subject or cluster."""
-    return _sampling_weights(block) or block.copies is not None or block.cluster is not None or recurs(block)
+    sampled = _sampling_weights(block) if block.copies is None else (block.copies != block.weight).any()
+    return bool(sampled) or block.cluster is not None or recurs(block)
 
 
 def _sampling_weights(block: Block) -> bool:
@@ -99,9 +132,9 @@ def open_weight(entry: Ints, exit: Ints, weight: Floats, size: int) -> Floats:
 
 
 def count_at_risk(block: Block, times: Floats, rows: Bools | bool = True) -> Floats:
-    """The weight of the rows at risk at each time. At the earliest entry, those who enter then."""
+    """The weight known to be at risk at each time. At the earliest entry, those who enter then."""
     (distinct, position), origin = np.unique(times, return_inverse=True), block.start.min()
-    entry, exit = (reached(distinct, ends, origin) for ends in (block.start, block.stop))
+    entry, exit = (reached(distinct, ends, origin) for ends in (block.start, block.survived_to))
     entry[block.start == origin] = np.searchsorted(distinct, origin)
     return open_weight(entry, exit, block.weight * rows, len(distinct))[position]
 
@@ -110,5 +143,5 @@ def well_entered(block: Block) -> float:
     """The first entry at which the risk set is of a fair size. Before it, one event can sink Kaplan-Meier."""
     entries, entry = np.unique(block.start, return_inverse=True)
     subjects = block.subject_copies[block.subject]
-    followed = open_weight(entry, np.searchsorted(entries, block.stop), subjects, len(entries))
+    followed = open_weight(entry, np.searchsorted(entries, block.survived_to), subjects, len(entries))
     return float(entries[np.argmax(followed >= min(_FAIR_SHARE * followed.max(), _FAIR_COUNT))])

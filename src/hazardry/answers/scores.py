@@ -13,7 +13,7 @@ from ..model.single import Model
 from .brier import brier_scores
 from .empirical import FLOAT_ERROR
 from .held_out import final_step, held_out
-from .risk_sets import risk_sets
+from .risk_sets import as_recorded, risk_sets
 
 _NO_PAIR = 1e-9  # of the lightest pair: what adding and removing weights can leave behind
 
@@ -27,6 +27,7 @@ def likelihood_score(estimator: Fitted, X: object, y: object = None) -> float:
 def neg_contrast_score(estimator: Fitted, X: object, y: object = None) -> float:
     """Minus the least-squares contrast per subject, on the grid that `score` uses. Its unit is 1 / time."""
     process, block = held_out(estimator, X, y)
+    _require_times(process, block, "least-squares contrast")
     total = sum(rows.weight @ contrast(m.fit, rows, m.facts) for m, rows in at_risk_of_each(process, block))
     return -float(total / (block.weight @ block.opens))
 
@@ -40,12 +41,16 @@ def neg_brier_score(estimator: Fitted, X: object, y: object = None, times: Array
     """
     process, block = held_out(estimator, X, y)
     process.kind.require("risk", "Brier score")
+    _require_times(process, block, "Brier score")
     scores = brier_scores(process, block, times)
     return -_defined(scores.sum() / min(len(scores), 2), "Brier score")
 
 
 def concordance_score(estimator: Fitted, X: object, y: object = None) -> float:
-    """Harrell's concordance of `predict`, comparing each event with the rows at risk of it at its time."""
+    """Harrell's concordance of `predict`, comparing each event with the rows at risk of it at its time.
+
+    An event in an interval is compared with the rows known to have outlasted that interval.
+    """
     return _defined(concordance(*held_out(estimator, X, y)), "concordance")
 
 
@@ -59,12 +64,22 @@ def score_table(estimator: Fitted, X: object, y: object = None) -> pd.DataFrame:
         if len(rows):
             for name, score in (("log_likelihood", log_likelihood), ("contrast", contrast)):
                 line[name] = rows.weight @ score(model.fit, rows, model.facts) / (rows.weight @ rows.opens)
+            if as_recorded(rows, model.facts).lower is not None:
+                line["contrast"] = np.nan
             if briers is not None:
                 line["brier"] = briers[each.ends[1] if each.ends else 0]
             lines.append(line | {"concordance": concordance(model, rows)})
     table = pd.DataFrame(lines)
     # Scripts that go by position find a transition's concordance straight after its contrast.
     return table[[*table.columns.drop("brier"), "brier"]] if process.states else table
+
+
+def _require_times(process: Process, block: Block, name: str) -> None:
+    if as_recorded(block, process.facts).lower is not None:
+        raise InputError(
+            f"The {name} needs the time of each event, and these are only known to lie between bounds. "
+            "Use hz.likelihood_score or hz.concordance_score."
+        )
 
 
 def _defined(value: float, name: str) -> float:
@@ -84,11 +99,12 @@ def _pairs(model: Model, block: Block) -> tuple[float, float]:
     # Rounding can differ between equal rows, and must not break their tie.
     distinct, place = np.unique(risk, return_inverse=True)
     rank = np.cumsum(np.diff(distinct, prepend=-np.inf) > FLOAT_ERROR / 10 * distinct)[place]
-    sets = risk_sets(block)
-    events = np.flatnonzero(block.event)
+    block = as_recorded(block, model.facts)
+    sets, events = risk_sets(block), np.flatnonzero(block.event)
+    leaves = np.clip(sets.passed(block.survived_to), sets.entry, sets.exit - block.event)
     # At each event time: rows enter, rows that are over or have their event leave, and then events ask.
     rows = np.r_[np.arange(len(block)), np.arange(len(block)), events]
-    moment = np.r_[3 * sets.entry, 3 * (sets.exit - block.event) + 1, 3 * (sets.exit[events] - 1) + 2]
+    moment = np.r_[3 * sets.entry, 3 * leaves + 1, 3 * (sets.exit[events] - 1) + 2]
     order = np.argsort(moment, kind="stable")
     weight = np.where(moment % 3 == 1, -1.0, 1.0) * block.weight[rows]
     return _count_pairs(rank[rows[order]], weight[order], moment[order] % 3 == 2)

@@ -22,6 +22,9 @@ _CURVES = {
 
 
 def compare(args: Namespace) -> None:
+    if args.models is None:
+        args.models = ["hazard", "accelerated" if args.lower else "cox"]
+        args.distribution = args.distribution or ("weibull" if args.lower else None)
     if len(args.models) < 2:
         raise InputError("--models needs two or more, with the reference last, as in hazard,cox.")
     named = estimators(args.models, args)

@@ -79,8 +79,12 @@ def outcome(parser: ArgumentParser) -> None:
     add("--start", metavar="COL", help="when each row's follow-up starts, if not at 0")
     add("--id", metavar="COL", help="the subject, where subjects have several rows")
     add("--weight", metavar="COL", help="frequencies or sampling weights")
+    add("--weight-kind", choices=("frequency", "sampling"), help="counts of subjects, or survey weights")
     add("--cluster", metavar="COL", help="groups of dependent subjects")
     add("--unit", metavar="UNIT", help="of time, such as days: a label for --time, or the unit for dates")
+    add = parser.add_argument_group("bounds, in place of --time (--event is then optional)").add_argument
+    add("--lower", metavar="COL", help="the last time seen without the event; blank if never")
+    add("--upper", metavar="COL", help="the first time seen with it; blank if never")
     add = parser.add_argument_group("dates, in place of --time").add_argument
     add("--start-date", metavar="COL", help="when each subject's time began")
     add("--end-date", metavar="COL", help="when it ended; blank while still active")

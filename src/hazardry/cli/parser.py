@@ -181,8 +181,7 @@ def _checking(command: _Command) -> None:
         "--models",
         metavar="A,B",
         type=shared.model_names,
-        default=["hazard", "cox"],
-        help="the last is the reference (default: hazard,cox)",
+        help="the last is the reference (default: hazard,cox; with bounds hazard,accelerated)",
     )
     shared.intervals(parser, 0.95)
     _cohort(parser)
@@ -203,7 +202,7 @@ def _checking(command: _Command) -> None:
     _on_rows(parser, needed=True)
 
     parser = command(
-        "checking.observed", "Kaplan-Meier, Nelson-Aalen or Aalen-Johansen, with no model", _OUTCOME
+        "checking.observed", "Kaplan-Meier, Turnbull, Nelson-Aalen or Aalen-Johansen, with no model", _OUTCOME
     )
     parser.add_argument(
         "--what",

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
-from ..errors import InputError, Option, Part, check_choice, listing, with_options
+from ..errors import InputError, Option, Part, check_choice, listing, warn, with_options
 from .columns import Column, ColumnLike, label, refuse_rows
 
 Fields = Mapping[str, NDArray[Any]]
@@ -30,6 +30,8 @@ _USE_BOUNDS = (
     Option("lower", python="hz.between"),
     ".",
 )
+# By judgement: a share and a number of exact events at the last time that are likelier to be survivors.
+_SUSPECT_SHARE, _SUSPECT_COUNT = 0.1, 5
 _OPTIONAL = ("id", "weight", "cluster")  # columns that any kind of outcome may have
 _FIELDS = ("event", "time", "lower", "start", *_OPTIONAL, "sampling", "from_state", "to_state")
 
@@ -115,7 +117,25 @@ def between(
     given["lower"] = replace(first, values=np.where(unknown, entry, low))
     low = _checked_amounts(given["lower"], "time")
     given["stop"] = replace(last, values=np.where(seen, high, low))
-    return _assemble(given, weight_kind, event=seen)
+    y = _assemble(given, weight_kind, event=seen)
+    _warn_of_survivors(y)
+    return y
+
+
+def _warn_of_survivors(y: NDArray[np.void]) -> None:
+    """Tables of inspections often give those who outlasted the last one equal bounds."""
+    exact = y["lower"] == y["time"]
+    if exact.all() or not y["event"].all():
+        return
+    weight, end = y["weight"] if "weight" in (y.dtype.names or ()) else np.ones(len(y)), y["time"].max()
+    if weight @ (exact & (y["time"] == end)) >= max(_SUSPECT_SHARE * weight.sum(), _SUSPECT_COUNT):
+        warn(
+            f"No row is censored, and many subjects have equal bounds at the last time, {end:.10g}, so they "
+            "count as events at exactly that time. If they had no event, leave their upper bound empty, or "
+            "say which rows are events with ",
+            Option("event", python="upper.where(event)"),
+            ".",
+        )
 
 
 def transitions(

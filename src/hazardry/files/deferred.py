@@ -1,4 +1,4 @@
-"""`events`, `between` and `transitions` for Dask columns too, which stay where they are until a fit scans them."""
+"""The outcome's builders for Dask columns too, which stay where they are until a fit scans them."""
 
 import inspect
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 """Which columns of a table play which part in a fit."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 
@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..data.columns import Column
-from ..data.outcome import events, transitions
+from ..data.columns import Column, refuse_rows
+from ..data.outcome import between, event_flags, events, transitions
 from ..errors import InputError, with_options
 from .dates import Calendar, common_order, text_tally
 from .kinds import Labels, Tally
@@ -38,6 +38,8 @@ class OutcomeColumns:
 
     time: str | None = None
     event: str | None = None
+    lower: str | None = None
+    upper: str | None = None
     start: str | None = None
     id: str | None = None
     weight: str | None = None
@@ -63,13 +65,22 @@ class Roles(OutcomeColumns):
     covariates: Sequence[str] = ()
     event_value: object = None
     censored: object = None
+    weight_kind: str | None = None
     as_of: object = None
     unit: str | None = None
     date_order: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "covariates", as_names(self.covariates))
-        if self._dated:
+        if self.lower or self.upper:
+            if not (self.lower and self.upper) or self.time or self.to_state or self._dated:
+                raise InputError(
+                    *with_options(
+                        "Bounds need both {lower} and {upper}, in place of {time}. "
+                        "They do not go with dates or states."
+                    )
+                )
+        elif self._dated:
             if not (self.start_date and self.end_date) or self.time or self.start:
                 raise InputError(
                     *with_options(
@@ -81,17 +92,21 @@ class Roles(OutcomeColumns):
         elif not self.time or not (self.event or self.to_state):
             raise InputError(
                 *with_options(
-                    "Name the outcome's columns: {time} and {event}, "
+                    "Name the outcome's columns: {time} and {event}, for bounds {lower} and {upper}, "
                     "or for dates {start_date} and {end_date}."
                 )
             )
         if self.to_state and (self.event or self.event_value is not None):
             raise InputError(*with_options("{to_state} takes the place of {event} and its value."))
+        if self.weight_kind and not self.weight:
+            raise InputError(*with_options("{weight_kind} needs {weight} too."))
         if self.from_state and not self.to_state:
             raise InputError(*with_options("{from_state} needs {to_state} too."))
         if not (self.event or self.to_state) and (self.event_value, self.censored) != (None, None):
             raise InputError(*with_options("Event and censoring values need their column: {event}."))
-        for name in filter(None, (self.time, self.event, self.to_state, self.end_date)):
+        for name in filter(
+            None, (self.time, self.lower, self.upper, self.event, self.to_state, self.end_date)
+        ):
             if folded(name) in map(folded, self.covariates):
                 raise InputError(f"Column '{name}' is part of the outcome, so it cannot be a covariate too.")
 
@@ -108,11 +123,16 @@ class Roles(OutcomeColumns):
     def outcome(self, frame: pd.DataFrame) -> NDArray[np.void]:
         """The outcome `y` of a frame's rows."""
         given = {role: frame[name] for role, name in self.by_role.items()}
-        kind, role = (transitions, "to_state") if self.to_state else (events, "event")
+        role = "to_state" if self.to_state else "event"
+        kind: Callable[..., NDArray[np.void]] = (
+            between if self.lower else transitions if self.to_state else events
+        )
         taken = inspect.signature(kind).parameters
         build = partial(
             kind, **{name: value for name, value in (vars(self) | given).items() if name in taken}
         )
+        if self.lower:
+            return build(**self._marked_bounds(frame)) if self.event else build()
         if self._dated:
             dates = {key.removesuffix("_date"): Column.of(given[key], key) for key in _DATES if key in given}
             ending = Column.of(given[role], role) if role in given else None
@@ -124,6 +144,31 @@ class Roles(OutcomeColumns):
                 *with_options("with the last day observed, {as_of}, and {unit}."),
             )
         return build(stop=given["time"])
+
+    def _marked_bounds(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
+        """The bounds as `between` takes them, where a column says which rows are events."""
+        lower, upper, marks = (
+            Column.of(frame[name], str(name)) for name in (self.lower, self.upper, self.event)
+        )
+        low, high, event = (
+            lower.numbers(),
+            upper.numbers(),
+            event_flags(marks, self.event_value, self.censored),
+        )
+        refuse_rows(
+            event & ~np.isfinite(high),
+            f"Column '{self.event}' marks an event, but column '{self.upper}' has no time",
+            "Fill in the time by which it had happened, or mark the row as censored.",
+        )
+        refuse_rows(
+            ~event & np.isfinite(low) & np.isfinite(high) & (low != high),
+            f"Column '{self.event}' marks no event, but columns '{self.lower}' and '{self.upper}' differ",
+            "Give a censored row one time, the last without the event: in either column, or in both.",
+        )
+        return {
+            "lower": pd.Series(np.where(event | np.isfinite(low), low, high), frame.index, name=self.lower),
+            "upper": pd.Series(np.where(event, high, np.nan), frame.index, name=self.upper),
+        }
 
     @property
     def unsettled(self) -> list[str]:

@@ -41,12 +41,15 @@ def scan(
     time: str | None = None,
     event: str | None = None,
     covariates: Sequence[str] = (),
+    lower: str | None = None,
+    upper: str | None = None,
     start: str | None = None,
     id: str | None = None,
     weight: str | None = None,
     cluster: str | None = None,
     event_value: object = None,
     censored: object = None,
+    weight_kind: str | None = None,
     from_state: str | None = None,
     to_state: str | None = None,
     start_date: str | None = None,
@@ -70,8 +73,11 @@ def scan(
         Names of the columns that `events` takes; `time` is its `stop`.
     covariates : list of str
         Names of the covariates. None are assumed.
-    event_value, censored
+    event_value, censored, weight_kind
         As for `events`.
+    lower, upper : str
+        In place of `time`: names of the columns that `between` takes. `event` is then optional. A row that it
+        marks as no event is censored, even if its bounds are equal.
     from_state, to_state : str
         For `MultiState`, in place of `event`: names of the columns that `transitions` takes.
     start_date, end_date, entry_date : str
@@ -130,7 +136,10 @@ class Scan(Partitions):
             if roles.id:
                 _log.info("Bringing each subject's rows together")
                 self._pieces = regroup(
-                    dataset, roles.id, str(roles.time or roles.end_date), stack.enter_context(Scratch())
+                    dataset,
+                    roles.id,
+                    str(roles.time or roles.lower or roles.end_date),
+                    stack.enter_context(Scratch()),
                 )
 
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:

@@ -14,7 +14,7 @@ from ..data.encoding import Covariate
 from ..errors import InputError, listing
 from ..model.process import Fitted, Process
 from .style import axes, time_label
-from .words import per_unit, setting
+from .words import CURVES, per_unit, setting
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -72,6 +72,12 @@ class View:
 
     def time_axes(self, label: str) -> Axes:
         return axes(self.ax, time_label(self.unit), label)
+
+
+def curve_names(data: Excerpt, what: str) -> tuple[str, str]:
+    """What a curve of outcomes is called, and its model-free estimate on these data."""
+    quantity, method = CURVES[what]
+    return quantity, method if data.block.lower is None else "Turnbull"
 
 
 def round_times(first: float, last: float, most: int = 6) -> Floats:

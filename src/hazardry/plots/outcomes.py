@@ -16,9 +16,9 @@ from ..data.block import Block
 from ..errors import InputError
 from ..methods.cox_dirichlet.estimator import CoxDirichlet
 from ..model.process import Fitted, Process
-from .choices import Showing, View, find_covariate, groups, round_times, time_grid
+from .choices import Showing, View, curve_names, find_covariate, groups, round_times, time_grid
 from .style import COLOURS, band, legend, risk_table, split, steps
-from .words import CURVES, joined, moment
+from .words import joined, moment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,6 +33,8 @@ def survival(
     estimator: Fitted, X: object, y: object = None, *, by: str | None = None, **options: Unpack[Showing]
 ) -> Axes:
     """The model's survival against Kaplan-Meier's, for everyone or in groups of the covariate `by`.
+
+    With events in intervals, Turnbull's estimate takes Kaplan-Meier's place.
 
     For a `MultiState` it is `states`, without those that are never left.
     """
@@ -76,7 +78,7 @@ def outcome(view: View, what: str, by: str | None = None) -> Axes:
         entered = max(first, *(well_entered(part.block) for part in parts.values()))
         first = entered if entered < (first + last) / 2 else first
     first = curve_start(process, first)
-    ticks, (quantity, method) = round_times(first, last), CURVES[what]
+    ticks, (quantity, method) = round_times(first, last), curve_names(data, what)
     ax = view.time_axes(quantity + f" from {moment(first, view.unit)}" * (first > 0))
     entries, colours = [], cycle(COLOURS)
     counts: dict[str, tuple[str, Floats]] = {}
@@ -86,11 +88,12 @@ def outcome(view: View, what: str, by: str | None = None) -> Axes:
         block = after(part.block, first)
         times = _curve_times(process, first, min(last, block.stop.max()))
         expected = expected_curve(process, block, times, view.level, what)
-        seen = observed_table(process, block, what, np.r_[ticks, _step_times(block, first, last)], None)
+        shown = np.r_[ticks, _step_times(block, first, last)]
+        seen = observed_table(process, block, what, shown, None, given=first)
         for (line, model), (_, observed) in zip(split(expected), split(seen), strict=True):
             name, colour, at_risk = joined(group, line), next(colours), observed["at_risk"][: len(ticks)]
             entries.append((band(ax, times, model, colour), name))
-            steps(ax, observed[len(ticks) :], colour if name else "#222222")
+            steps(ax, observed[len(ticks) :], colour if name else "#222222", sloping=block.lower is not None)
             if observed["at_risk"].any() and len(counts) < _MOST_COUNTS:
                 counts[name] = colour, at_risk.to_numpy()
     legend(ax, entries if entries[0][1] else [(entries[0][0], "Model"), (ax.lines[-1], method)], by)
@@ -118,6 +121,9 @@ def _curve_times(process: Process, first: float, last: float) -> Floats:
 
 def _step_times(block: Block, first: float, last: float) -> Floats:
     times = np.unique(block.stop[block.event & (block.stop <= last)])
+    if block.lower is not None:  # a line through these, so an exact event needs the moment before it too
+        times = np.r_[block.lower - 1e-7 * (last - first), times]
+        times = np.unique(times[(times > first) & (times <= last)])
     if len(times) > _MOST_STEPS:
         times = time_grid(first, last, _MOST_STEPS)
     return np.unique(np.r_[first, times, min(last, block.stop.max())])

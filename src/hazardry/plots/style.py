@@ -68,9 +68,12 @@ def band(ax: Axes, x: ArrayLike, table: pd.DataFrame, colour: str) -> Artist:
     return ax.plot(x, table["estimate"], color=colour, linewidth=2)[0]
 
 
-def steps(ax: Axes, table: pd.DataFrame, colour: str) -> Artist:
+def steps(ax: Axes, table: pd.DataFrame, colour: str, sloping: bool = False) -> Artist:
     """Draw a model-free curve."""
-    return ax.step(table["time"], table["estimate"], where="post", color=colour, linewidth=0.9, alpha=0.85)[0]
+    style = "default" if sloping else "steps-post"
+    return ax.plot(
+        table["time"], table["estimate"], drawstyle=style, color=colour, linewidth=0.9, alpha=0.85
+    )[0]
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, object]], title: str | None = None) -> None:

@@ -8,7 +8,6 @@ import pandas as pd
 from ..answers.headlines import hazard_trend, observed_median, standardised_pair
 from ..answers.observed import observed_table
 from ..answers.overlays import curve_start
-from ..answers.risk_sets import after
 from ..data.audit import counted
 from ..errors import listing
 from ..plots.words import number, setting, time_number
@@ -27,8 +26,8 @@ def outcome_findings(topic: Topic) -> list[Finding]:
     """What was observed, with no model."""
     first = curve_start(topic.process, topic.data.span[0])
     what, tell = _OUTCOMES[topic.process.kind.default]
-    block, times = after(topic.data.block, first), topic.data.landmarks[-2:]
-    return tell(topic, observed_table(topic.process, block, what, times, topic.level), first)
+    block, times = topic.data.block, topic.data.landmarks[-2:]
+    return tell(topic, observed_table(topic.process, block, what, times, topic.level, given=first), first)
 
 
 def _counts(topic: Topic, table: pd.DataFrame, first: float) -> list[Finding]:
@@ -44,16 +43,19 @@ def _counts(topic: Topic, table: pd.DataFrame, first: float) -> list[Finding]:
 def _risks(topic: Topic, table: pd.DataFrame, first: float) -> list[Finding]:
     shares = [f"{with_interval(row, percent)} by {topic.at(row['time'])}" for _, row in table.iterrows()]
     whom = f" of those who reached {topic.at(first)}" if first > 0 else " of the subjects"
-    median = observed_median(after(topic.data.block, first), topic.level)
+    median = observed_median(topic.data.block, topic.level, first)
+    source = " These are Turnbull's estimates, since events are only known to lie between bounds."
+    source *= topic.data.block.lower is not None
     if np.isinf(median["estimate"]):
         headline = f"The risk of the event{f' for those who reached {topic.at(first)}' * (first > 0)} was"
         earlier = "".join(f"It was {share}. " for share in shares[:-1])
-        return [Finding(f"{headline} {shares[-1]}.", f"{earlier}The median time was not reached.")]
+        return [Finding(f"{headline} {shares[-1]}.", f"{earlier}The median time was not reached.{source}")]
     limits = interval(median, lambda time: time_number(time) if np.isfinite(time) else "beyond follow-up")
     return [
         Finding(
             f"Half{whom} had the event by {topic.at(median['estimate'])}{limits}.",
-            f"Allowing for those still event-free when last seen, the risk was {', and '.join(shares)}.",
+            f"Allowing for those still event-free when last seen, the risk was {', and '.join(shares)}."
+            + source,
         )
     ]
 

@@ -8,16 +8,15 @@ import pandas as pd
 from .. import plots
 from ..answers.observed import observed_table
 from ..answers.overlays import curve_start
-from ..answers.risk_sets import after
 from ..data.audit import counted
 from ..fitting.estimator import FEW_EVENTS
 from ..methods.cox_dirichlet.estimator import CoxDirichlet
 from ..methods.projection.estimator import ProjectionHazard
 from ..model.process import Fitted
-from ..plots.choices import round_times
+from ..plots.choices import curve_names, round_times
 from ..plots.ratios import forest
 from ..plots.style import split
-from ..plots.words import CURVES, number, per_unit, setting
+from ..plots.words import number, per_unit, setting
 from .findings import has_direction, shown, verdict
 from .parts import HALF, WHOLE, Picture, Section, TextTable, picture, ratio, with_interval
 from .topic import Topic
@@ -34,9 +33,10 @@ _OUTCOMES = {
 
 def outcome_section(topic: Topic) -> Section:
     what = topic.process.kind.default
-    (title, heading, plot), (quantity, method) = _OUTCOMES[what], CURVES[what]
+    (title, heading, plot), (quantity, method) = _OUTCOMES[what], curve_names(topic.data, what)
+    thin = "the steps" if topic.data.block.lower is None else "thin lines"
     caption = (
-        f"Thick lines are what the model expects of these subjects, and the steps are what was observed "
+        f"Thick lines are what the model expects of these subjects, and {thin} are what was observed "
         f"({method}). {topic.bands()}"
     )
     name, draw = f"{quantity}, all subjects", topic.plot(plot)
@@ -65,7 +65,7 @@ def _observed_grid(topic: Topic, what: str, heading: str) -> TextTable:
     first, last = topic.data.span
     start, times = curve_start(topic.process, first), round_times(first, last)
     seen = observed_table(
-        topic.process, after(topic.data.block, start), what, times[times > first], topic.level
+        topic.process, topic.data.block, what, times[times > first], topic.level, given=start
     )
     names = [name or heading for name, _ in split(seen)][:_MOST_STATES_LISTED]
     rows = [
@@ -76,8 +76,9 @@ def _observed_grid(topic: Topic, what: str, heading: str) -> TextTable:
         )
         for _, part in seen.dropna(subset="estimate").groupby("time")
     ]
-    caption = f"As observed ({CURVES[what][1]})" + f", from {topic.at(start)}" * (start > 0)
-    return TextTable(caption, ((topic.unit or "time").capitalize(), "At risk", *names), rows)
+    caption = f"As observed ({curve_names(topic.data, what)[1]})" + f", from {topic.at(start)}" * (start > 0)
+    counts = "At risk" if topic.data.block.lower is None else "Known to be at risk"
+    return TextTable(caption, ((topic.unit or "time").capitalize(), counts, *names), rows)
 
 
 def _shown_span(topic: Topic) -> list[str]:
