@@ -107,7 +107,7 @@ class IntervalLikelihood:
         least = self._value(jumps) * (1 + _SUM_ERROR)
         for halvings in range(_MOST_HALVINGS):
             if self._value(moved := np.maximum(jumps + step / 2**halvings, 0.0)) >= least:
-                return moved
+                return np.asarray(moved)
         return jumps
 
     def _value(self, jumps: Floats) -> float:
