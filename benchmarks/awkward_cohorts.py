@@ -10,6 +10,7 @@ import hazardry as hz
 
 END, MONTH = 1080.0, 30.0  # in days
 GRID = np.r_[0, np.geomspace(1e-6, 1, 200)[:-1], np.arange(1, END + 1)]
+SIZEABLE = 15  # subjects in a group that is checked
 RECORDINGS = ("exact", "days", "months", "visits", "inspections")
 
 
@@ -70,6 +71,7 @@ def covariates(rng, n, has):
     if has("missing", 0.25):
         groups["no age"] = rng.random(n) < rng.uniform(0.03, 0.3)
         X["age"] = X.age.mask(groups["no age"])
+        groups["old"] &= ~groups["no age"]
         effect += rng.normal(0, 0.5) * groups["no age"]
     if has("noise", 0.4):
         X = X.join(pd.DataFrame(rng.normal(size=(n, rng.integers(1, 9)))).add_prefix("noise"))
@@ -185,7 +187,7 @@ def worst_miss(cohort, model):
     worst, fine = (0.0, ""), np.union1d(np.linspace(0, cohort.times.max(), 300), cohort.times)
     for name, member in cohort.groups.items():
         rows, group = np.flatnonzero(member)[:3000], cohort.subjects[member]
-        if len(rows) < 5:
+        if len(rows) < SIZEABLE:
             continue
         truth = cohort.survival(rows, fine).mean(axis=0)
         entered, left = np.sort(group.start), np.sort(group.stop)

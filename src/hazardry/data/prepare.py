@@ -116,12 +116,9 @@ def _check_events(found: Survey) -> None:
         raise InputError(
             f"No rows are left to fit: every row {reason}." if reason else "The data have no rows."
         )
-    counts = found.counts
-    if (
-        counts["events"] == counts["kept"]
-        and "start" in found.fields
-        and counts["empty_weight"] > _SURVIVORS * found.totals["subjects"]
-    ):
+    counts, spans = found.counts, "start" in found.fields and "lower" not in found.fields
+    many = counts["empty_weight"] > max(_SURVIVORS * found.totals["subjects"], 1)
+    if spans and many and counts["events"] == counts["kept"]:
         raise InputError(
             f"Every row that has a length ends in an event, and {counts['empty_weight']:,} subjects without "
             "one stop when they start. If start and stop are bounds on the time of the event, use ",

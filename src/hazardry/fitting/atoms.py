@@ -17,6 +17,7 @@ _EFFICIENCY = 0.64  # of a median against a mean
 # The gain in log-likelihood from giving a time its own rate: 4.2 standard errors, which chance reaches once
 # in 75,000 tries. Groups bring ten times as many tries.
 _GAIN, _GROUP_COST, _FEWEST_EVENTS = 9.0, 2.3, 3
+_MOST_BONUS = 6.0  # which leaves 2.4 standard errors
 _LEAST_RATIO = 1.4  # smaller bumps are left to the smooth terms
 _MOST_ATOMS = 64  # five years of monthly spikes
 _WIDTH = 1e-6  # of the range, for an exact time: a thousand times the rounding, and too narrow to hold others
@@ -40,6 +41,7 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
             gains[seen] = np.maximum(
                 gains[seen], _gains(times[seen], counts[seen], facts) - _GROUP_COST * (k > 0)
             )
+    gains += _renewal_bonus(times, times[gains > _GAIN], facts)
     clearest = np.argsort(-gains.round(6), kind="stable")[: min(np.count_nonzero(gains > _GAIN), _MOST_ATOMS)]
     upper = times[np.sort(clearest)]
     lower = np.maximum(
@@ -50,6 +52,14 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     bounds = np.c_[np.maximum(lower, np.r_[0.0, upper][:-1]), upper]
     late = np.minimum(bounds + rounding(bounds, bounds), facts.end)  # a hair late, as all edges are
     return np.asarray(np.where(bounds > facts.origin, late, bounds))
+
+
+def _renewal_bonus(times: Floats, spikes: Floats, facts: Facts) -> Floats:
+    """Whole multiples of a spike's time are few tries, so less evidence will do, as when few are left."""
+    step = facts.recording.step if facts.recording.grouped else _width(facts)
+    periods = spikes[spikes > step][:_MOST_ATOMS]
+    due = np.abs(times[:, None] - periods * np.rint(times[:, None] / periods)) < step / 2
+    return np.asarray((due * np.minimum(np.log(periods / step), _MOST_BONUS)).max(axis=1, initial=0.0))
 
 
 def _groups(x: Floats) -> Iterator[Bools | slice]:

@@ -20,6 +20,9 @@ from ..numerics.cells import CellSpans, cell_of, integrate_rows, time_at_risk
 
 _SERIES_BELOW = 0.1  # where the closed forms start to cancel, and four terms are exact to 1e-13
 _CERTAIN = 700.0  # a mass at which exp overflows
+# The information of an event that the fit finds certain falls to nothing, and with it any sign that the terms
+# behind it are needed. So it is held at its value for a chance of 99.5%.
+_SATURATED = 0.1
 _WIDEST_VARIATION = 0.95  # so that the smaller of two sizes is still positive
 
 
@@ -157,6 +160,7 @@ def _cell_derivatives(
         total -= survived
         if event[i]:
             value, share, information = _interval(mass if width else 0.0)
+            information = max(information, _SATURATED * (mass > 1))
             total += weight[i] * (np.log(mass / width if width else mass) + value)
             for c in range(first, last + 1):
                 score[i, c] += weight[i] * parts[c] / mass * (1 - share * mass if width else 1.0)

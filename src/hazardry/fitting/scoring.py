@@ -47,7 +47,8 @@ def contrast_terms(fit: Fit, block: Block, edges: Floats, facts: Facts) -> Float
 def within_range(block: Block, facts: Facts) -> Block:
     """The part of each row that lies in the fitted range; a row wholly outside keeps no length or event."""
     inside = (block.stop > facts.origin) & (block.stop <= facts.end + rounding(facts.end, facts.origin))
-    start, stop = (np.clip(times, facts.origin, facts.end) for times in (block.start, block.stop))
+    known = np.where(inside, block.stop, block.survived_to)  # an event that may be later is censored before
+    start, stop = (np.clip(times, facts.origin, facts.end) for times in (block.start, known))
     lower = None if block.lower is None else np.clip(block.lower, start, stop)
     return replace(block, start=start, stop=stop, lower=lower, event=block.event & inside)
 

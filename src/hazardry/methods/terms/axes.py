@@ -26,8 +26,8 @@ _INDEX_EVEN_MASS = 0.01
 # drawn in to this share of their width, so that curves keep their detail where the values are.
 _BULK_GAPS, _MOST_GAPS, _DRAWN_IN = 4, 4, 0.2
 # A level stands apart with this gain in log-likelihood over the log of their number (one chance in a
-# thousand), and a log ratio of this many times the others' typical one.
-_APART_GAIN, _APART_RATIO, _MOST_APART = 5.0, 3.0, 8
+# hundred), and a log ratio of this many times the others' typical one.
+_APART_GAIN, _APART_RATIO, _MOST_APART = 3.0, 3.0, 8
 _INDEX_KNOTS = np.linspace(-0.05, 1.05, 111)  # the index moves as its direction is fitted, so it gets room
 
 
@@ -48,6 +48,13 @@ class Axis:
     roughness: Floats  # of each shape
     plain: tuple[tuple[TermKind, Factor], ...]  # by the kind of term each makes
     ordered: bool
+    apart: tuple[int, ...] = ()  # the levels that have a term of their own
+
+    @cached_property
+    def groups(self) -> list["Axis"]:
+        """An axis for each group that `shapes` cannot tell from the rest, so that it too can interact."""
+        flags = (factor.table for kind, factor in self.plain if kind in (TermKind.MISSING, TermKind.APART))
+        return [Axis(self.column, self.knots, self.mass, table, np.ones(1), (), False) for table in flags]
 
     @classmethod
     def of(cls, column: int, covariate: Covariate, values: Floats, mass: Floats, events: Floats) -> "Axis":
@@ -112,11 +119,12 @@ class Axis:
         plain = [(kind, Factor(column, knots, indicators))] * (len(seen) > 1)
         if len(seen) > MANY_LEVELS:
             plain = [(TermKind.MANY_LEVELS, Factor(column, knots, np.zeros((levels + 1, 0))))]
-        for level in _outlying_levels(sum_by(nearest(locate(knots, values)), *events, groups=levels + 1)):
-            apart = (np.arange(levels + 1) == level) - mass[level]
-            plain.append((TermKind.APART, Factor(column, knots, apart[:, None])))
+        apart = _outlying_levels(sum_by(nearest(locate(knots, values)), *events, groups=levels + 1)).tolist()
+        for level in apart:
+            table = (np.arange(levels + 1) == level) - mass[level]
+            plain.append((TermKind.APART, Factor(column, knots, table[:, None])))
         shapes = np.ascontiguousarray(indicators[:, :SHAPES])
-        return cls(column, knots, mass, shapes, np.ones(shapes.shape[1]), tuple(plain), False)
+        return cls(column, knots, mass, shapes, np.ones(shapes.shape[1]), tuple(plain), False, tuple(apart))
 
     @cached_property
     def _parts(self) -> dict[tuple[int, int], Factor]:

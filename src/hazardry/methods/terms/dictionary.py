@@ -19,6 +19,7 @@ from .structure import FactorValues
 from .terms import Factor, Term
 
 _OWN_EFFECTS, _OWN_PAIRS = 12, 2  # the largest atoms get effects of their own; all share others
+_LEFT_OUT = 1e4  # a roughness at which no prior lets a coefficient move
 PAIR_SHAPES = 3  # of each covariate in an interaction: nine coefficients are all that most data can carry
 
 
@@ -152,9 +153,15 @@ class Dictionary:
 
     def plain(self, axis: Axis) -> list[Term]:
         """The covariate's simplest effects."""
-        steady = self.clock.functions[:1]
-        terms = (Term(kind, (f,), steady, np.ones(f.width or len(f.table))) for kind, f in axis.plain)
-        return [self._plain.setdefault(term.factors[0], term) for term in terms]
+        terms = []
+        for kind, factor in axis.plain:
+            roughness = np.ones(factor.width or len(factor.table))
+            if kind is TermKind.MANY_LEVELS:  # or a level apart would be fitted twice over
+                roughness[list(axis.apart)] = _LEFT_OUT
+            terms.append(
+                self._plain.setdefault(factor, Term(kind, (factor,), self.clock.functions[:1], roughness))
+            )
+        return terms
 
     def term(self, pattern: TermPattern, *axes: Axis) -> Term | None:
         """The pattern on these axes, or None where they have too few shapes for it."""

@@ -13,7 +13,7 @@ class Role(IntEnum):
     LEVELS = 3  # one coefficient for each level of a huge category
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)  # or kinds with the same traits would be one
 class Traits:
     chance: float  # that such a term is present, if its covariates matter
     amplitude: float  # its typical root mean square, if present
@@ -80,6 +80,9 @@ class TermKind(Enum):
     PAIR = Traits(0.05, 0.25, _INTERACTION, open_to=2)
     PRODUCT_TREND = Traits(0.01, 0.2, "an interaction of {} and {} that changes with time", open_to=2)
     CORNER = Traits(0.03, 1.0, "a joint threshold in {} and {}", open_to=2, steps_in_factors=True, box=True)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        return getattr, (TermKind, self.name)
 
 
 class Status(Enum):

@@ -30,6 +30,8 @@ _TAKEN_UP = 0.4  # a screen whose terms all fall below this chance has found not
 _WORTH_PLACING = 0.05  # the chance from which a step is moved to its best place
 _HEADROOM = 2.0  # how far the hazard may rise above its highest value at any event
 _SETTLED = 0.25  # a gain in log-likelihood well below what one coefficient gains by chance
+# Newton moves a huge effect by only about 1 a step, so a sample gets more steps while each gains this.
+_FAR_OFF, _MORE_STEPS = 3.0, 12
 
 
 class Search:
@@ -134,9 +136,9 @@ class Search:
         return added
 
     def settle(self, most: int, tolerance: float = _SETTLED) -> None:
-        """Take Newton steps until one promises less than `tolerance` in log-likelihood."""
-        for _ in range(most):
-            if self._step() < tolerance:
+        """Take Newton steps until one promises less than `tolerance`; past `most`, only if still far off."""
+        for steps in range(1, most + _MORE_STEPS * bool(self.solver.passes.pieces) + 1):
+            if self._step() < (tolerance if steps < most else max(tolerance, _FAR_OFF)):
                 break
 
     def _step(self) -> float:

@@ -49,7 +49,7 @@ def open_covariates(search: Search) -> None:
 def _open(search: Search, columns: Ints) -> list[Term]:
     axes = [search.shared.axis(column) for column in columns.tolist()]
     terms = [term for axis in axes for term in search.dictionary.plain(axis)]
-    search.axes += tuple(axis for axis in axes if axis.plain)
+    search.axes += tuple(each for axis in axes if axis.plain for each in (axis, *axis.groups))
     search.change(terms)
     search.settle(6, tolerance=ROUGH_FIT)
     return terms
