@@ -110,8 +110,8 @@ def test_probabilities_sum_to_one_whatever_else_is_asked(chain):
     assert many.probability.between(0, 1).all()
     one = model.state_probabilities(X[1:2], 1.234, "ill", given=0.2)
     assert_allclose(many.query("row == 1 and time == 1.234").probability, one.probability, rtol=1e-12)
-    each = model.state_probabilities(X, 1.0).groupby("state", sort=False).probability.mean()
-    assert_allclose(model.state_probabilities(X, 1.0, standardise=True).probability, each)
+    each = model.state_probabilities(X, 1.0, extrapolate=True).groupby("state", sort=False).probability.mean()
+    assert_allclose(model.state_probabilities(X, 1.0, standardise=True, extrapolate=True).probability, each)
 
 
 def test_incidence_counts_those_who_have_left_again(chain):

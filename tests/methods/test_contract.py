@@ -41,8 +41,8 @@ def assert_same(first, second, new=NEW, times=TIMES):
     np.testing.assert_allclose(second.predict_cumulative_hazard(new, times), expected, rtol=1e-5, atol=1e-8)
 
 
-def assert_valid(model, new, times):
-    hazard, survival = model.predict_hazard(new, times), model.predict_survival(new, times)
+def assert_valid(model, new, times, **options):
+    hazard, survival = (f(new, times, **options) for f in (model.predict_hazard, model.predict_survival))
     assert hazard.shape == survival.shape == (1 if new is None else len(new), len(times))
     assert np.isfinite(hazard).all() and (hazard >= 0).all()
     assert (survival >= 0).all() and (survival <= 1).all()
@@ -52,8 +52,10 @@ def assert_valid(model, new, times):
 def test_results_are_in_range_even_far_from_the_data(name):
     new = pd.DataFrame({"x": [-1e6, -3, 0, 3, 1e6], "g": list("abcab")})
     times = np.linspace(0, DATA.stop.max(), 200)
-    assert_valid(fitted(name), new, times)
-    assert (fitted(name).predict_survival(new, [0]) == 1).all()
+    assert_valid(fitted(name), new, times, extrapolate=True)
+    assert (fitted(name).predict_survival(new, [0], extrapolate=True) == 1).all()
+    with pytest.raises(ValueError, match=r"'x' is .* far outside"):
+        fitted(name).predict_survival(new, times)
 
 
 def test_cumulative_hazard_integrates_the_hazard(name):
@@ -110,7 +112,7 @@ def test_past_the_range_is_an_error_unless_asked(name):
     model, end = fitted(name), DATA.stop.max()
     later = [end, end + 1, end + 2]
     assert_valid(model, NEW, [0.5, end])
-    if name == BAYESIAN:
+    if name in (BAYESIAN, "AcceleratedHazard"):  # which follows its law
         return assert_valid(model, NEW, later)
     with pytest.raises(ValueError, match="range"):
         model.predict_survival(NEW, later)

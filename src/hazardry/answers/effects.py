@@ -1,6 +1,7 @@
 """Which covariates matter, and whose effect changes with time."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import ndtr, stdtr
 from ..arrays import Floats, Ints
 from ..data.encoding import Covariate
 from ..errors import InputError, check_level
+from ..model.grounds import check_values
 from ..model.intervals import interval, replicates_of
 from ..model.process import Fitted, Process, process_of
 from ..model.single import Model
@@ -35,12 +37,16 @@ _PERIOD_COLUMNS = ("early_ratio", "late_ratio", "early_until", "late_from")
 _TEST_COLUMNS = ("lower", "upper", "p_matters", "p_changes")
 
 
-def effects(estimator: Fitted, X: object, *, level: float | None = 0.95) -> pd.DataFrame:
+def effects(
+    estimator: Fitted, X: object, *, level: float | None = 0.95, extrapolate: bool = False
+) -> pd.DataFrame:
     """One line for each covariate, the most important first. `X` is the data, or rows like them.
 
     Each covariate is moved over its usual values while the others keep theirs, and hazards are compared
-    within each row, in three periods with about equal numbers of events. A multi-state model has these
-    lines for the hazard of each transition, after the columns from_state and state.
+    within each row, in three periods with about equal numbers of events. Two values are compared only
+    while both were observed; if they never were, the line's figures are NaN. A multi-state model has
+    these lines for the hazard of each transition, after the columns from_state and state. `extrapolate` lets
+    `X` hold values implausibly far from those seen.
 
     Returns
     -------
@@ -54,7 +60,7 @@ def effects(estimator: Fitted, X: object, *, level: float | None = 0.95) -> pd.D
       covariates; and the verdicts matters and changes. Only the 30 most important covariates are tested.
     """
     process = process_of(estimator)
-    x = process.encoding.encode(X)
+    x = check_values(process, process.encoding.encode(X), extrapolate)
     if not len(x):
         raise InputError("X has no rows. Give the data that the model was fitted to, or rows like them.")
     return effect_table(process, x, level)
@@ -71,8 +77,17 @@ def _table(model: Model, x: Floats, level: float | None) -> pd.DataFrame:
     replicates, covariates = () if level is None else replicates_of(model), model.encoding.covariates
     background = _spread_rows(x, int(np.clip(_PROBED_CELLS // max(x.shape[1], 1), 1, _BACKGROUND_ROWS)))
     population = _spread_rows(x, min(_AVERAGED_ROWS, _AVERAGED_CELLS // max(x.shape[1], 1)))
-    edges = _periods(model, background)
-    probes = [_Probe(j, _usual_values(c, x[:, j]), background, edges) for j, c in enumerate(covariates)]
+    periods, probes, apart = cache(partial(_periods, model, background)), [], []
+    for j, covariate in enumerate(covariates):
+        values = _usual_values(covariate, x[:, j])
+        spans = [_observed_together(model, j, values[[0, k]]) for k in range(len(values))]
+        kept = [k for k, (first, last) in enumerate(spans) if first < last]
+        if len(values) > 1 and (len(kept) < 2 or (covariate.levels is None and 1 not in kept)):
+            apart.append({"covariate": covariate.name} | _named(covariate, values[1], values[0]))
+        elif kept:
+            usual = periods(model.well_entered, model.facts.supported_end)
+            edges = [_cut_to(usual, *spans[k]) or periods(*spans[k]) for k in kept]
+            probes.append(_Probe(j, values[kept], background, _period_ends(edges)))
     with single_threaded_blas():
         found = sorted(((probe, probe(model)) for probe in probes), key=lambda pair: -pair[1].std())
         lines = [_describe(covariates[probe.column], probe, effect) for probe, effect in found]
@@ -82,7 +97,9 @@ def _table(model: Model, x: Floats, level: float | None) -> pd.DataFrame:
             if level is not None:
                 draws = np.stack([probe(replicate) for replicate in replicates]) + shift
                 line |= _evidence(covariates[probe.column], effect + shift, draws, level, len(covariates))
-    table = pd.DataFrame(lines, columns=[*_COLUMNS, *_PERIOD_COLUMNS, *_TEST_COLUMNS * (level is not None)])
+    table = pd.DataFrame(
+        lines + apart, columns=[*_COLUMNS, *_PERIOD_COLUMNS, *_TEST_COLUMNS * (level is not None)]
+    )
     table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
     if level is None:
         return table
@@ -97,14 +114,18 @@ class _Probe:
     column: int
     values: Floats
     background: Floats
-    edges: Floats
+    periods: Floats  # (2, values, periods): when each begins and ends, for each value against the first
 
     def __call__(self, model: Model) -> Floats:
         """Log hazards about their mean over the values, with shape (rows, values, periods)."""
         x = np.repeat(self.background, len(self.values), axis=0)
         x[:, self.column] = np.tile(self.values, len(self.background))
-        mass = np.diff(model.cumulative(x, self.edges)).reshape(len(self.background), len(self.values), -1)
-        logs = np.log(np.maximum(mass, mass.max(axis=1, keepdims=True) / _WIDEST_RATIO + 1e-300))
+        times = np.unique(self.periods)
+        begin, end = np.searchsorted(times, self.periods)
+        total = model.cumulative(x, times).reshape(len(self.background), len(self.values), -1)
+        own, first = (total[:, k, end] - total[:, k, begin] for k in (np.arange(len(end))[:, None], 0))
+        least = np.maximum(own, first) / _WIDEST_RATIO + 1e-300
+        logs = np.log(np.maximum(own, least) / np.maximum(first, least))
         return np.asarray(logs - logs.mean(axis=1, keepdims=True))
 
 
@@ -127,20 +148,43 @@ def _spread_rows(x: Floats, most: int) -> Floats:
     return np.asarray(x[row_order(x)[((np.arange(count) + 0.5) * len(x) / count).astype(np.int64)]])
 
 
-def _periods(model: Model, x: Floats) -> Floats:
-    """Edges that share out the expected events equally, over the times when a fair number are at risk."""
+def _observed_together(model: Model, column: int, values: Floats) -> tuple[float, float]:
+    """When a fair number were at risk, and some with each of these coded values. It may be empty."""
+    first, last = model.well_entered, model.facts.supported_end
+    own = (
+        model.support.observed_together(model.encoding, {column: values}) if model.support else (first, last)
+    )
+    return max(first, own[0]), min(last, own[1])
+
+
+def _cut_to(edges: list[float], first: float, last: float) -> list[float] | None:
+    """The same periods between these times, if a fair part of each is left."""
+    inner, widths = edges[1:-1], np.diff(edges)
+    if inner and inner[0] - first >= widths[0] / 2 and last - inner[-1] >= widths[-2:].min() / 2:
+        return [first, *inner, last]
+    return None
+
+
+def _period_ends(edges: list[list[float]]) -> Floats:
+    """As `_Probe.periods`. A value with fewer periods than the others has one of them twice."""
+    count = max(map(len, edges)) - 1
+    picks = (np.arange(count) * (len(each) - 1) // count for each in edges)
+    return np.stack([np.take(each, [k, k + 1]) for each, k in zip(edges, picks, strict=True)], axis=1)
+
+
+def _periods(model: Model, x: Floats, first: float, last: float) -> list[float]:
+    """Edges that share out the expected events between two times equally."""
     facts = model.facts
-    first = model.audit.thin_before if model.audit.thin_before < facts.supported_end else facts.origin
-    grid = nodes(facts, np.empty(0), facts.supported_end)
-    grid = np.r_[first, grid[(grid > first) & (grid < facts.supported_end)], facts.supported_end]
+    grid = nodes(facts, np.empty(0), last)
+    grid = np.r_[first, grid[(grid > first) & (grid < last)], last]
     total = model.cumulative(x, grid)
     total -= total[:, :1]
     events = (total if facts.recurrent else -np.expm1(-total)).mean(axis=0)
     cuts = grid[np.searchsorted(events, events[-1] * np.arange(1, _PERIODS) / _PERIODS)]
-    edges = facts.recording.edges(np.r_[first, cuts, facts.supported_end])
+    edges = facts.recording.edges(np.r_[first, cuts, last])
     # A period in which a step fit has no jump would look like a hazard ratio of 1.
     filled = np.diff(model.cumulative(x, edges).sum(axis=0)) > 0
-    return np.concatenate([[first], edges[1:][filled][:-1], [facts.supported_end]])
+    return [first, *edges[1:][filled][:-1].tolist(), last]
 
 
 def _usual_values(covariate: Covariate, column: Floats) -> Floats:
@@ -159,24 +203,27 @@ def _usual_values(covariate: Covariate, column: Floats) -> Floats:
     return np.append(values, np.nan) if often_missing else values
 
 
-def _describe(covariate: Covariate, probe: _Probe, effect: Floats) -> dict[str, object]:
+def _named(covariate: Covariate, value: float, reference: float) -> dict[str, object]:
     def shown(value: float) -> float | str:
         if np.isnan(value):
             return "missing"
         return value if covariate.levels is None else covariate.levels[int(value)]
 
+    return {"value": shown(value), "reference": shown(reference)}
+
+
+def _describe(covariate: Covariate, probe: _Probe, effect: Floats) -> dict[str, object]:
     other = _compared(covariate, effect)
     ratios = (effect[:, other] - effect[:, 0]).mean(axis=0)
     return {
         "covariate": covariate.name,
         "importance": effect.std(),
-        "value": shown(probe.values[other]),
-        "reference": shown(probe.values[0]),
+        **_named(covariate, probe.values[other], probe.values[0]),
         "hazard_ratio": np.exp(ratios.mean()),
         "early_ratio": np.exp(ratios[0]),
         "late_ratio": np.exp(ratios[-1]),
-        "early_until": probe.edges[1],
-        "late_from": probe.edges[-2],
+        "early_until": probe.periods[1, other, 0],
+        "late_from": probe.periods[0, other, -1],
     }
 
 

@@ -11,7 +11,9 @@ from ..arrays import Floats
 from ..data.encoding import Encoding
 from ..errors import InputError, check_choice, listing
 from ..model.arguments import row_shares
+from ..model.grounds import check_question, check_values, marked, settings_followed_until
 from ..model.process import Asking, Fitted, Process, ask, process_of
+from ..model.question import Question
 from ..model.tables import curve, population_mean, standardised
 
 
@@ -33,8 +35,10 @@ def standardise(
     process = process_of(estimator)
     x = process.encoding.encode(X)
     shares, question = row_shares(len(x), weight), ask(process, len(x), what, times, **options)
-    fixed = {} if setting is None else _coded_setting(process.encoding, setting)
-    return standardised(process, question, x, shares, fixed)
+    fixed = {} if setting is None else coded_setting(process.encoding, setting)
+    _check(process, question, x, fixed)
+    table = standardised(process, question, x, shares, fixed)
+    return marked(table, None if setting is None else settings_followed_until(process, fixed))
 
 
 def contrast(
@@ -60,7 +64,9 @@ def contrast(
     check_choice("measure", measure, ("ratio", "difference"))
     x = process.encoding.typical[None, :] if X is None else process.encoding.encode(X)
     shares, question = row_shares(len(x), weight), ask(process, len(x), what, times, **options)
-    sides = [_coded_setting(process.encoding, side) for side in (setting, reference)]
+    sides = [coded_setting(process.encoding, side) for side in (setting, reference)]
+    for side in sides:
+        _check(process, question, x, side)
 
     def evaluate(each: Process) -> Floats:
         first, second = (population_mean(each, question, x, shares, side) for side in sides)
@@ -68,10 +74,19 @@ def contrast(
             return first / second if measure == "ratio" else first - second
 
     greatest = question.greatest.max(axis=0)
-    return curve(evaluate, process, question, (0.0, np.inf) if measure == "ratio" else (-greatest, greatest))
+    table = curve(evaluate, process, question, (0.0, np.inf) if measure == "ratio" else (-greatest, greatest))
+    return marked(table, settings_followed_until(process, *sides))
 
 
-def _coded_setting(encoding: Encoding, setting: object) -> dict[int, float]:
+def _check(process: Process, question: Question, x: Floats, fixed: Mapping[int, float]) -> None:
+    """The setting on its own, and then the rows' other values."""
+    is_set, row = np.isin(np.arange(x.shape[1]), list(fixed)), process.encoding.typical.copy()
+    row[list(fixed)] = list(fixed.values())
+    check_values(process, row[None, :], question.extrapolate)
+    check_question(process, question, np.where(is_set, row, x) if fixed else x)
+
+
+def coded_setting(encoding: Encoding, setting: object) -> dict[int, float]:
     """The coded value that a setting gives each of its covariates, by position."""
     if isinstance(setting, pd.Series) and not set(encoding.names) <= set(setting.index):
         setting = setting.to_dict()

@@ -11,6 +11,7 @@ from ..arrays import Floats
 from ..data.columns import Column
 from ..errors import InputError, listing
 from ..model.arguments import as_times, given_times
+from ..model.grounds import check_question, followed_until, marked
 from ..model.intervals import estimates
 from ..model.path import along
 from ..model.process import Asking, Fitted, Process, ask, process_of
@@ -36,16 +37,20 @@ def predict(
     given : a time already reached, or one for each row. Everything but the hazard counts from there.
     initial : a multi-state model's state at the start, or at `given`. By default subjects start as they did
         in the data.
-    extrapolate : whether to hold the last well-supported hazard past the last follow-up.
+    extrapolate : whether to hold the last well-supported hazard past the last follow-up, and to take
+        values of a covariate that are implausibly far from those seen.
 
     Returns
     -------
     A frame with the columns row (the position in `X`), time and estimate; with a level, lower and upper.
-    A multi-state model adds state, and for the hazard of each transition from_state too.
+    A multi-state model adds state, and for the hazard of each transition from_state too. If the follow-up
+    of some category ends clearly early, beyond_follow_up marks the times past that of the row's own.
     """
     process = process_of(estimator)
     x = process.encoding.encode(X)
-    return by_row(process, ask(process, len(x), what, times, **options), x)
+    question = ask(process, len(x), what, times, **options)
+    check_question(process, question, x)
+    return marked(by_row(process, question, x), followed_until(process, x))
 
 
 def column_name(what: str) -> str:
@@ -59,11 +64,14 @@ def side_by_side(process: Process, x: Floats, questions: Sequence[tuple[str, Que
     if len(dict(questions)) < len(questions) or any(each.lines != first.lines for _, each in questions):
         names = listing(each.what for _, each in questions)
         raise InputError(f"Ask for one of {names} at a time: their tables differ in shape.")
+    for _, question in questions:
+        check_question(process, question, x)
     found = {name: row_values(process, question, x) for name, question in questions}
     columns = {name: values.pop("estimate") for name, values in found.items()}
     for name, limits in found.items():
         columns |= {end if name == "probability" else f"{name}_{end}": v for end, v in limits.items()}
-    return tidy_table(columns, {"row": np.arange(len(x))}, {"time": first.times}, first.lines)
+    table = tidy_table(columns, {"row": np.arange(len(x))}, {"time": first.times}, first.lines)
+    return marked(table, followed_until(process, x))
 
 
 def predict_path(
@@ -86,9 +94,16 @@ def predict_path(
         raise InputError(f"start must give one time for each of the {len(x):,} rows of the path.")
     if not (np.isfinite(starts).all() and starts[0] >= 0 and (np.diff(starts) > 0).all()):
         raise InputError("start must increase from row to row: give one subject's rows, in time order.")
-    options["given"] = given_times(options.get("given"), 1, max(starts[0], process.facts.origin))
+    if starts[0] > process.facts.origin:
+        options["given"] = given_times(options.get("given"), 1, starts[0])
     question = ask(process, 1, what, times, **options)
-    return by_row(along(process, x, starts), question, x[:1]).drop(columns="row")
+    check_question(process, question, x)
+    table = by_row(along(process, x, starts), question, x[:1]).drop(columns="row")
+    if (last := followed_until(process, x)) is None:
+        return table
+    # Once the path has outlasted the follow-up of a category that it is in, all later results rest on that.
+    outlasted = (last < np.r_[starts[1:], np.inf]) & (np.r_[starts[1:], np.inf] > question.given[0])
+    return marked(table, np.maximum(last, starts)[outlasted].min(keepdims=True))
 
 
 def quantiles(
@@ -106,6 +121,7 @@ def quantiles(
     if not ((wanted > 0) & (wanted < 1)).all():
         raise InputError("shares must lie between 0 and 1, such as 0.5 for the median.")
     facts, question = process.facts, ask(process, len(x), "risk", [], **options)
+    check_question(process, question, x)
     beyond = question.extrapolate or process.intensities[0].model.fit.open_ended
     until = facts.end + _FARTHEST * (facts.end - facts.origin) * beyond
     values = estimates(

@@ -1,9 +1,10 @@
 """What every estimator shares: validation, prediction and scoring."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +15,11 @@ from ..data.audit import counted
 from ..data.chunks import Partitions, as_partitions
 from ..data.prepare import prepare
 from ..data.source import Source
+from ..data.support import SupportSums
 from ..errors import InputError, listing, warn
 from ..model.arguments import as_times
 from ..model.fit import Fit
+from ..model.grounds import check_start, check_values
 from ..model.single import Model
 from ..parallel import single_threaded_blas
 from .draws import Draws
@@ -26,6 +29,16 @@ from .workspace import Workspace
 
 _State = TypeVar("_State", bound=Fit, covariant=True)
 FEW_EVENTS = 10  # with fewer, even the crude rate is uncertain by a third
+
+
+class Drawable(Protocol):
+    """What an estimator keeps of a `Trained`."""
+
+    @property
+    def fit(self) -> Fit: ...
+    @property
+    def workspace(self) -> Workspace: ...
+    def draws(self, draws: Draws) -> Sequence[Fit]: ...
 
 
 class Estimator(Saveable[Model], Generic[_State]):
@@ -50,10 +63,19 @@ class Estimator(Saveable[Model], Generic[_State]):
     def _train(self, workspace: Workspace) -> Trained[_State]:
         raise NotImplementedError
 
+    def _train_alone(self, workspace: Workspace) -> Drawable:
+        """The fit of an estimator that is no member of an aggregate."""
+        return self._train(workspace)
+
+    def _has_own_trend(self, fit: Fit) -> bool:
+        """Whether the fit goes on past the range of a covariate by itself, as one with coefficients does."""
+        return hasattr(self, "coefficient_table")
+
     def _cautions(self) -> list[str]:
         """What deserves a warning about this fit, and a line in its summary."""
         wild = listing(f"'{c.name}'" for c in self._model.encoding.covariates if c.wild)
-        return [f"Wild values of {wild} far from all others were held at the edge of the rest."] * bool(wild)
+        held = f"Wild values of {wild} far from all others were held at the edge of the rest."
+        return [held] * bool(wild) + (self._model.support.cautions() if self._model.support else [])
 
     def _describe(self) -> list[str]:
         """Sentences about this fit, for `summary`."""
@@ -78,10 +100,21 @@ class Estimator(Saveable[Model], Generic[_State]):
             raise InputError(f"draws must be a whole number from 0 to {limits.DRAWS:,}, not {self.draws!r}.")
         if source.facts.intervals:
             check_intervals(self, type(self).__name__)
+        watch = SupportSums.watch(source)
         with single_threaded_blas():
-            trained = self._train(Workspace(source))
+            trained = self._train_alone(Workspace(watch.source))
             draws = tuple(trained.draws(Draws(np.arange(self.draws), stream))) if self.draws else ()
-        self.model_ = Model(trained.fit, source.encoding, source.facts, source.audit, draws)
+        support = watch.total().support(source.encoding, source.facts)
+        model = Model(
+            trained.fit,
+            source.encoding,
+            source.facts,
+            source.audit,
+            draws,
+            support=support,
+            atoms=_atoms(trained),
+        )
+        self.model_ = model if self._has_own_trend(trained.fit) else model.with_trends()
         self._distinct_times = source.distinct_times
         return self
 
@@ -105,16 +138,26 @@ class Estimator(Saveable[Model], Generic[_State]):
         facts, times = self._model.facts, getattr(self, "_distinct_times", None)
         return np.linspace(facts.origin, facts.end, 201)[1:] if times is None else times
 
+    def _rows(self, X: object, extrapolate: bool) -> Floats:
+        return check_values(self._model, self._model.encoding.encode(X), extrapolate)
+
+    def _start(self, given: ArrayLike | None) -> Floats | None:
+        self._model.kind.require("survival", "survival curve")
+        if given is None:
+            check_start(self._model)
+        return None if given is None else as_times(given, "given")
+
     def predict_hazard(self, X: object, times: ArrayLike, extrapolate: bool = False) -> Floats:
         """Events per unit of time among those at risk, with shape (rows, times).
 
         Past the last follow-up it is an error, unless `extrapolate` holds the last well-supported hazard.
+        So is a covariate's value implausibly far from those that were seen.
         """
-        return self._model.hazard(self._model.encoding.encode(X), as_times(times), extrapolate)
+        return self._model.hazard(self._rows(X, extrapolate), as_times(times), extrapolate)
 
     def predict_cumulative_hazard(self, X: object, times: ArrayLike, extrapolate: bool = False) -> Floats:
         """The hazard's integral, with shape (rows, times). For recurrent events, the expected count."""
-        return self._model.cumulative(self._model.encoding.encode(X), as_times(times), extrapolate)
+        return self._model.cumulative(self._rows(X, extrapolate), as_times(times), extrapolate)
 
     def predict_survival(
         self, X: object, times: ArrayLike, given: ArrayLike | None = None, extrapolate: bool = False
@@ -123,27 +166,30 @@ class Estimator(Saveable[Model], Generic[_State]):
 
         It is conditional on reaching the earliest entry, or `given`: one time, or one for each row.
         """
-        start = None if given is None else as_times(given, "given")
-        return self._model.survival(self._model.encoding.encode(X), as_times(times), start, extrapolate)
+        return self._model.survival(
+            self._rows(X, extrapolate), as_times(times), self._start(given), extrapolate
+        )
 
     def predict(self, X: object) -> Floats:
         """A risk score for each row, higher for an earlier event: the mean cumulative hazard over time."""
         return self._model.risk_score(self._model.encoding.encode(X))
 
     def predict_survival_function(
-        self, X: object, return_array: bool = False, extrapolate: bool = False
+        self, X: object, return_array: bool = False, extrapolate: bool = False, given: float | None = None
     ) -> Any:
         """One function of time for each row, or with `return_array` their values at `unique_times_`."""
-        return self._curves(partial(self._model.survival, extrapolate=extrapolate), X, return_array)
+        survival = partial(self._model.survival, given=self._start(given), extrapolate=extrapolate)
+        return self._curves(survival, self._rows(X, extrapolate), return_array)
 
     def predict_cumulative_hazard_function(
         self, X: object, return_array: bool = False, extrapolate: bool = False
     ) -> Any:
         """As `predict_survival_function`, for the cumulative hazard."""
-        return self._curves(partial(self._model.cumulative, extrapolate=extrapolate), X, return_array)
+        cumulative = partial(self._model.cumulative, extrapolate=extrapolate)
+        return self._curves(cumulative, self._rows(X, extrapolate), return_array)
 
-    def _curves(self, evaluate: Callable[[Floats, Floats], Floats], X: object, return_array: bool) -> Any:
-        x, times = self._model.encoding.encode(X), self.unique_times_
+    def _curves(self, evaluate: Callable[[Floats, Floats], Floats], x: Floats, return_array: bool) -> Any:
+        times = self.unique_times_
         if return_array:
             return evaluate(x, times)
         evaluate(x[:0], times[:0])  # refuses now what every curve would refuse later
@@ -161,6 +207,14 @@ class Estimator(Saveable[Model], Generic[_State]):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+
+def _atoms(trained: Drawable) -> Floats:
+    """A step fit needs none to be fitted, but must not hold one past the data."""
+    data, fit = trained.workspace, trained.fit
+    if not data.source.examined and not fit.open_ended and len(fit.jump_times()):
+        data = data.with_atoms(replace(data.rows, x=data.rows.x[:, :0]))
+    return data.facts.atoms
 
 
 def check_intervals(estimator: Estimator[Fit], name: str) -> None:

@@ -1,5 +1,6 @@
 """A fitted Markov chain on coded rows: one model for each transition."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,8 @@ from ..data.audit import Audit
 from ..data.columns import label
 from ..data.encoding import Encoding
 from ..data.facts import Facts
+from ..data.support import Support, plausible_values
+from ..data.windows import Window
 from ..errors import InputError, Option, listing
 from ..numerics.ties import reached
 from .product_integral import product_integral
@@ -75,6 +78,26 @@ class Chain:
             )
             for model, (a, b), (i, j) in zip(self.models, self.transitions, self.ends.tolist(), strict=True)
         ]
+
+    @cached_property
+    def support(self) -> Support | None:
+        """A group is observed while it is in any state. Only the state in which most start must be filled."""
+        parts = [(model.encoding, model.support) for model in self.models if model.support]
+        if len(parts) < len(self.models):
+            return None
+        seen = defaultdict(list)
+        for encoding, support in parts:
+            for covariate, window in zip(encoding.covariates, support.windows, strict=True):
+                seen[covariate.name].append((covariate, window))
+        return Support(
+            tuple(Window.union(covariate, seen[covariate.name]) for covariate in self.encoding.covariates),
+            parts[int(self.initial[self.ends[:, 0]].argmax())][1].sound_from,
+            tuple(sorted({names for _, support in parts for names in support.giveaways})),
+        )
+
+    @cached_property
+    def plausible(self) -> Floats:
+        return plausible_values(self.support, self.encoding, self.facts)
 
     @property
     def reader(self) -> OutcomeReader:
@@ -141,7 +164,7 @@ class Chain:
         self, question: Question, rows: int, until: float, split: int = 1
     ) -> Iterator[tuple[Ints, Floats]]:
         """Batches of the rows that count from one time, each with the nodes from that time on."""
-        cuts = np.union1d(self._jumps, self.models[0].breaks)
+        cuts = np.unique(np.concatenate([self.models[0].breaks, *(model.cuts for model in self.models)]))
         whole = with_left_limits(nodes(self.facts, cuts, until, split), self._jumps)
         given = np.broadcast_to(question.given, rows)
         order = np.argsort(given, kind="stable")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,12 @@ def along(process: Process, path: Floats, starts: Floats) -> Process:
     """The process in which row k of `path` holds after `starts[k]`. Ask it about any one row."""
     models = []
     for each in process.intensities:
-        own = {field.name: getattr(each.model, field.name) for field in fields(Model)}
-        models.append(_PathModel(**own, path=path[:, each.columns], starts=starts))
+        models.append(_PathModel(**_fields(each.model), path=path[:, each.columns], starts=starts))
     return process.with_models(models)
+
+
+def _fields(model: Model) -> dict[str, Any]:
+    return {field.name: getattr(model, field.name) for field in fields(Model)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +39,7 @@ class _PathModel(Model):
         changes = self.starts[1:]
         offsets = np.zeros(len(self.path))  # keep the total continuous where the row changes
         if len(changes):
-            whole = Model(self.fit, self.encoding, self.facts, self.audit)
+            whole = Model(**_fields(self))
             at = np.maximum(changes, self.facts.origin)
             before, after = (whole.cumulative_at(rows, at, True) for rows in (self.path[:-1], self.path[1:]))
             offsets[1:] = np.cumsum(before - after)

@@ -11,6 +11,7 @@ from ..data.audit import Audit
 from ..data.encoding import Encoding
 from ..data.facts import Facts
 from ..data.reader import BlockReader
+from ..data.support import Support
 from ..errors import InputError
 from .arguments import as_times, given_times
 from .question import Kind, Lines, Question
@@ -26,6 +27,10 @@ class Process(Protocol):
     def facts(self) -> Facts: ...
     @property
     def audit(self) -> Audit: ...
+    @property
+    def support(self) -> Support | None: ...
+    @property
+    def plausible(self) -> Floats: ...
     @property
     def kind(self) -> Kind: ...
     @property
@@ -106,4 +111,6 @@ def ask(
     start = in_range(given_times(given, rows, origin), extrapolate)
     state = process.starting_state(what, initial, later=bool((start > origin).any()))
     at = in_range(as_times(times), extrapolate)
-    return Question(what, at, start, state, process.lines(what), level, simultaneous, extrapolate)
+    return Question(
+        what, at, start, state, process.lines(what), level, simultaneous, extrapolate, given is None
+    )

@@ -89,6 +89,7 @@ class Question:
     level: float | None
     simultaneous: bool
     extrapolate: bool
+    from_origin: bool = False  # whether `given` was left out
 
     def take(self, rows: slice | Ints) -> "Question":
         return self if len(self.given) == 1 else replace(self, given=self.given[rows])

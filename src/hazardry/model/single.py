@@ -1,7 +1,8 @@
 """One fitted hazard with its time range and covariate coding."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +13,22 @@ from ..data.audit import Audit
 from ..data.block import Block
 from ..data.encoding import Encoding
 from ..data.facts import Facts
+from ..data.support import Support, plausible_values
 from ..errors import InputError, Option
-from ..numerics.ties import reached, rounding
+from ..numerics.ties import rounding
 from ..parallel import thread_map
 from .arguments import check_given, checked_times
+from .edges import Edges, Trending
 from .fit import Fit
 from .question import ONE_TRANSITION, RECURRENT, SINGLE_EVENT, Kind, Lines, Question, Transition
 from .reading import OutcomeReader
 from .records import expect, increasing, storable
+from .tail import Tail
 from .time_grid import GAUSS, QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
 
-_HELD_EVENTS = 10  # the fewest behind the hazard that a step fit holds: its error is then about a third
+_LEAST_HAZARD = 1e-6  # of the crude rate: stands in for 0 where a trend is measured
 _BATCH_ROWS, _BATCH_CELLS = 2048, 1 << 19  # one thread's share: at most 4 MB of results
+_LAW_SPLIT = 12  # a law's quantiles get checked against its formula, so they hold to about five digits
 _DIAGONAL_ROWS = 128  # rows with a time each are evaluated as a square, so this bounds the waste
 
 
@@ -56,6 +61,11 @@ class Model:
     audit: Audit
     draws: tuple[Fit, ...] = ()
     transition: Transition | None = None  # set if it is one of a multi-state model's
+    support: Support | None = None  # without it, no value is refused and nothing follows a trend
+    edges: Edges | None = None  # set if the fit itself stops at the ends of the covariates' ranges
+    # The bounds of the cells that hold a spike. `facts` has none, so that all estimators are scored alike.
+    atoms: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    draw: int | None = None  # the number of a replicate
 
     @property
     def kind(self) -> Kind:
@@ -82,13 +92,44 @@ class Model:
     def reader(self) -> OutcomeReader:
         return OutcomeReader(self.encoding, self.facts, transition=self.transition)
 
+    @property
+    def cuts(self) -> Floats:
+        """The times at which an integral must be cut: jumps, and the bounds of spikes."""
+        return np.union1d(self.fit.jump_times(), self.atoms)
+
+    @cached_property
+    def plausible(self) -> Floats:
+        return plausible_values(self.support, self.encoding, self.facts)
+
+    @cached_property
+    def extended(self) -> Fit:
+        """The fit, for any values of the covariates."""
+        return Trending(self.fit, self.edges, self.draw) if self.edges else self.fit
+
+    @property
+    def well_entered(self) -> float:
+        """From when a fair number are at risk."""
+        first = max(self.audit.thin_before, (self.support and self.support.sound_from) or 0.0)
+        return first if first < self.facts.supported_end else self.facts.origin
+
+    def with_trends(self) -> "Model":
+        """Going on past the ends of the covariates' ranges, by the trend up to the mean time of an event."""
+        assert self.support is not None
+        facts, first = self.facts, self.well_entered
+        period = np.array([first, facts.mean_event_time if facts.mean_event_time > first else facts.end])
+        floor = _LEAST_HAZARD * facts.crude_rate * float(np.ptp(period))
+        return replace(self, edges=Edges.of(self.encoding, self.support, period, floor))
+
     def check(self, covariates: int) -> None:
         facts, visits = self.facts, self.facts.recording.visits
         expect(
             0 <= facts.origin < facts.end < np.inf,
             facts.recording.step > 0,
+            self.atoms.shape[1:] == (2,),
             visits is None or increasing(visits, 1),
         )
+        if self.support:
+            expect(*(w.suits(c) for w, c in zip(self.support.windows, self.encoding.covariates, strict=True)))
         for each in self.encoding.covariates:
             tallies = [
                 None if tally is None else tally.shape for tally in (each.level_rows, each.level_events)
@@ -99,7 +140,7 @@ class Model:
             )
 
     def replicates(self) -> list["Model"]:
-        return [replace(self, fit=draw, draws=()) for draw in self.draws]
+        return [replace(self, fit=draw, draws=(), draw=k) for k, draw in enumerate(self.draws)]
 
     def with_models(self, models: Sequence["Model"]) -> "Model":
         return models[0]
@@ -128,7 +169,7 @@ class Model:
         It is the rest of the cell that holds `given`, plus whole cells, less the rest of the time's own cell.
         """
         times = question.times
-        grid = nodes(self.facts, self.fit.jump_times(), max(times.max(), question.given.max()))
+        grid = nodes(self.facts, self.cuts, max(times.max(), question.given.max()))
         cells = len(grid) - 1
         ends = np.minimum(np.searchsorted(grid, times), cells)
         left, right = np.r_[grid[:-1], times], np.r_[grid[1:], grid[ends]]
@@ -151,7 +192,8 @@ class Model:
 
     def quantile_times(self, question: Question, x: Floats, shares: Floats, until: float) -> Floats:
         jumps = self.fit.jump_times()
-        grid = with_left_limits(nodes(self.facts, jumps, until, QUANTILE_SPLIT), jumps)
+        split = _LAW_SPLIT if self.fit.open_ended and not len(jumps) else QUANTILE_SPLIT
+        grid = with_left_limits(nodes(self.facts, self.cuts, until, split), jumps)
         result = np.empty((len(x), len(shares), 1))
         for rows in batches(len(x), len(grid)):
             start = question.take(rows).given
@@ -164,10 +206,10 @@ class Model:
 
         def evaluate(x: Floats, times: Floats) -> Floats:
             inside, position = np.unique(self._in_range(times), return_inverse=True)
-            hazard = self.fit.hazard(x, inside)[:, position]
+            hazard = self.extended.hazard(x, inside)[:, position]
             hazard[:, times < self.facts.origin] = 0.0
             if (late := times > inside[position]).any():
-                hazard[:, late] = self._held(x)
+                hazard[:, late] = self._tail(x).hazard(times[late])
             return hazard
 
         return self._evaluate(evaluate, x, times, extrapolate)
@@ -177,9 +219,10 @@ class Model:
 
         def evaluate(x: Floats, times: Floats) -> Floats:
             inside, position = np.unique(self._in_range(times), return_inverse=True)
-            total = self.fit.cumulative(x, inside)[:, position]
-            beyond = np.maximum(times - inside[position], 0.0)
-            return total + self._held(x) * beyond if beyond.any() else total
+            total = self.extended.cumulative(x, inside)[:, position]
+            if (late := times > inside[position]).any():
+                total[:, late] += self._tail(x).cumulative(times[late])
+            return total
 
         return self._evaluate(evaluate, x, times, extrapolate)
 
@@ -209,20 +252,9 @@ class Model:
     def _in_range(self, times: Floats) -> Floats:
         return np.clip(times, self.facts.origin, np.inf if self.fit.open_ended else self.facts.end)
 
-    def _held(self, x: Floats) -> Floats:
-        """The last well-supported hazard.
-
-        One jump is mere noise, so a step fit gives its mean over the last quarter of the supported time, or
-        over longer if that holds few events.
-        """
-        facts, jumps = self.facts, self.fit.jump_times()
-        if not len(jumps):
-            return self.fit.hazard(x, np.array([facts.supported_end]))
-        end = max(facts.supported_end, jumps[0])
-        count = int(np.ceil(_HELD_EVENTS * len(jumps) / max(facts.events, 1)))
-        earlier = jumps[jumps <= end][:-count]
-        earlier = earlier[: int(reached(earlier, np.array(end - (end - facts.origin) / 4), facts.origin))]
-        return self.fit.mean_hazard(x, np.array([earlier.max(initial=facts.origin), end]))
+    def _tail(self, x: Floats) -> Tail:
+        draw = self.draw if self.support else None
+        return Tail.of(self.extended, x, self.facts, self.atoms, self.well_entered, draw)
 
     def _evaluate(
         self, evaluate: Callable[[Floats, Floats], Floats], x: Floats, times: Floats, extrapolate: bool

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..data.facts import Facts
 from ..numerics.ties import rounding
 
@@ -38,6 +38,18 @@ def with_left_limits(grid: Floats, jumps: Floats) -> Floats:
     """The grid with a time just before each jump, which parts the jump from what is continuous."""
     inside = jumps[(jumps > grid[0]) & (jumps <= grid[-1])]
     return np.union1d(grid, np.maximum(inside - _LEFT_LIMIT * rounding(inside, grid[0]), grid[0]))
+
+
+def in_atoms(times: Floats, atoms: Floats) -> Bools:
+    """Whether each time lies in the cell of a spike."""
+    return np.asarray(((times[:, None] > atoms[:, 0]) & (times[:, None] <= atoms[:, 1])).any(axis=1))
+
+
+def outside_atoms(times: Floats, atoms: Floats) -> Floats:
+    """The times, with any in the cell of a spike moved to just before it."""
+    for lower, upper in atoms[np.argsort(-atoms[:, 0])]:
+        times = np.where((times > lower) & (times <= upper), lower, times)
+    return times
 
 
 def gauss_points(left: Floats, right: Floats) -> Floats:

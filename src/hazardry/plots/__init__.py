@@ -7,6 +7,7 @@ by default where few are left at risk. `unit` names the unit of time, such as "d
 
 from .checks import calibration, selection
 from .hazards import hazard_over_covariate, hazard_over_time, surface
+from .lifetimes import probability
 from .outcomes import expected_count, prior_posterior, states, survival
 from .ratios import effects, hazard_ratio
 from .style import curves
@@ -20,6 +21,7 @@ __all__ = [
     "hazard_over_time",
     "hazard_ratio",
     "prior_posterior",
+    "probability",
     "selection",
     "states",
     "surface",

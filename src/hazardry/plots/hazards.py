@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..model.arguments import as_times
 from ..model.process import Fitted, ask
 from ..model.tables import by_row
+from ..model.time_grid import in_atoms, outside_atoms
 from . import choices
 from .choices import Showing, View
 from .style import COLOURS, axes, band, from_zero, legend, split
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 THIN = 5  # subjects at risk in a band of the covariate, below which the surface is dimmed
 _MOST_LEVELS = 12  # whose names fit along an axis
+_ABOUT_A_SPIKE = np.array([-0.01, 0.01, 0.99, 1.01])  # shares of its cell, so that its sides are upright
 _BANDS, _LINES_PER_BAND = 6, 10  # bands wide enough to count in, and lines fine enough to look smooth
 
 
@@ -64,7 +66,8 @@ def surface(
         member = np.where(inside, np.searchsorted(bands[1:-1], column), -1)
     hazard = data.process.intensities[0].model.hazard(choices.rows_at(data, j, values), times)
     thin = exposure_map(data.block, member, len(bands) - 1, times) < THIN
-    low, high = _colour_range(hazard, ~np.repeat(thin, len(values) // len(thin), axis=0))
+    usual = ~np.repeat(thin, len(values) // len(thin), axis=0) & ~in_atoms(times, _atoms(view))
+    low, high = _colour_range(hazard, usual)
     colours = np.clip(hazard, low, high)
     mesh = ax.pcolormesh(edges, heights, colours, norm=LogNorm(low, high), cmap="viridis", rasterized=True)
     veil = np.ma.masked_array(np.ones(thin.shape), ~thin)
@@ -93,6 +96,10 @@ def _usual_range(data: Excerpt, j: int, count: int) -> Floats:
     return np.linspace(ends[0], ends[-1], count)
 
 
+def _atoms(view: View) -> Floats:
+    return np.vstack([each.model.atoms for each in view.process.intensities])
+
+
 def _hazards(view: View, x: Floats, times: Floats) -> pd.DataFrame:
     return by_row(view.process, ask(view.process, len(x), "hazard", times, level=view.level), x)
 
@@ -108,6 +115,7 @@ def hazard_over_time(
     """Slices at fixed `covariate`: its commonest levels, or its 10th, 50th and 90th percentiles.
 
     By default the covariate is the most important. A multi-state model has slices of each transition.
+    The axis suits the hazard between spikes, which may run off its top.
     """
     view = View.of(estimator, X, y, **options)
     data, rows, names, title = view.data, np.empty((1, 0)), [""], None
@@ -122,13 +130,17 @@ def hazard_over_time(
         )
     first, last = view.span
     times = choices.time_grid(first, last, 120)[3:]  # a hazard may have no limit at the very start
+    atoms = _atoms(view)
+    spikes = (atoms[:, :1] + np.diff(atoms) * _ABOUT_A_SPIKE).ravel()
+    times = np.union1d(times, spikes[(spikes > first) & (spikes <= last)])
     parts = split(_hazards(view, rows, times), "row", names)
     ax = view.time_axes(view.rate_label)
     entries = [(band(ax, times, part, colour), name) for (name, part), colour in zip(parts, cycle(COLOURS))]
     if parts[0][0]:
         legend(ax, entries, title)
     ax.set_xlim(first, last)
-    from_zero(ax, parts)
+    usual = ~in_atoms(times, atoms)
+    from_zero(ax, [(name, part[usual]) for name, part in parts] if usual.any() else parts)
     return ax
 
 
@@ -147,7 +159,7 @@ def hazard_over_covariate(
     view = View.of(estimator, X, y, level, unit=unit)
     data = view.data
     j, chosen = choices.find_covariate(data, covariate)
-    at = data.landmarks if times is None else np.unique(as_times(times))
+    at = np.unique(outside_atoms(data.landmarks, _atoms(view)) if times is None else as_times(times))
     levels = choices.distinct_values(data, j, _MOST_LEVELS)
     values = _usual_range(data, j, 60) if levels is None else levels
     table = _hazards(view, choices.rows_at(data, j, values), at)

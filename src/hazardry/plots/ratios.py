@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..answers.effects import effect_table
-from ..answers.populations import contrast
+from ..answers.populations import coded_setting, contrast
 from ..errors import InputError
 from ..model.process import Fitted
 from ..model.question import Kind
@@ -60,8 +60,19 @@ def forest(table: pd.DataFrame, kind: Kind, ax: Axes | None) -> Axes:
     ax.set_yticks(places, labels)
     ax.set_ylim(len(table) - 0.5, -0.5)
     shown = table.filter(["hazard_ratio", "lower", "upper"]).to_numpy(float)
-    ratio_axis(ax.xaxis, np.nanmin(shown), np.nanmax(shown))
+    ratio_axis(ax.xaxis, np.nanmin(shown, initial=1.0), np.nanmax(shown, initial=1.0))
     return ax
+
+
+def _both_observed(view: View, *settings: object) -> tuple[float, float]:
+    """The part of the view's span in which both settings were at risk of some transition."""
+    process, spans = view.process, []
+    coded = [coded_setting(process.encoding, each) for each in settings]
+    for each in process.intensities:
+        model, columns = each.model, np.arange(len(process.encoding.names))[each.columns].tolist()
+        values = {k: np.array([side[j] for side in coded if j in side]) for k, j in enumerate(columns)}
+        spans.append(model.support.observed_together(model.encoding, values) if model.support else view.span)
+    return max(view.span[0], min(s[0] for s in spans)), min(view.span[1], max(s[1] for s in spans))
 
 
 def hazard_ratio(
@@ -71,12 +82,17 @@ def hazard_ratio(
     *,
     setting: object,
     reference: object,
+    extrapolate: bool = False,
     **options: Unpack[Showing],
 ) -> Axes:
-    """The hazard ratio over time between two settings, as `hazardry.contrast` takes them."""
+    """The hazard ratio over time between two settings, as `hazardry.contrast` takes them.
+
+    It is drawn only where both were observed.
+    """
     view = View.of(estimator, X, y, **options)
-    times = time_grid(*view.span)[2:]
-    table = contrast(estimator, setting, reference, times, level=view.level)
+    first, last = _both_observed(view, setting, reference)
+    times = time_grid(first, last)[2:] if first < last else np.empty(0)
+    table = contrast(estimator, setting, reference, times, level=view.level, extrapolate=extrapolate)
     shown = table.filter(["estimate", "lower", "upper"]).clip(1 / _WIDEST, _WIDEST)
     table[shown.columns] = shown
     ax = view.time_axes(_ratio_label(view.process.kind))
@@ -84,6 +100,11 @@ def hazard_ratio(
     entries = [
         (band(ax, times, part, colour), name) for (name, part), colour in zip(split(table), cycle(COLOURS))
     ]
+    if not entries:
+        ax.text(
+            0.5, 0.6, "The two were never observed at the same time.", ha="center", transform=ax.transAxes
+        )
+        return ax
     if entries[0][1]:
         legend(ax, entries)
     ax.set_xlim(*view.span)

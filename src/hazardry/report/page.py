@@ -3,13 +3,17 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.resources import files
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
 
 from ..answers.excerpt import Excerpt
 from ..data.audit import counted
-from ..errors import InputError, check_level
+from ..errors import InputError, check_level, listing
 from ..fitting.estimator import FEW_EVENTS
 from ..model.file import replacing
 from ..model.process import Fitted, process_of
@@ -70,7 +74,8 @@ def render(
     kind.require(kind.default, "report of its own")
     _log.info("Drawing the report")
     with single_threaded_blas():
-        topic = Topic(estimator, Excerpt.of(estimator, X, y), unit, check_level(level))
+        data, held = _within_reach(Excerpt.of(estimator, X, y))
+        topic = Topic(estimator, data, unit, check_level(level))
         found, parts = _contents(topic)
     audit, noun = topic.process.audit, "transition" if topic.hazards[0].ends else "event"
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -80,7 +85,7 @@ def render(
         version=version("hazardry"),
         lead=f"{counted(audit.subjects, 'subject')} and {counted(audit.events, noun)}, "
         f"with follow-up to {topic.at(audit.end)}.",
-        cautions=_cautions(topic),
+        cautions=_cautions(topic) + held,
         findings=found,
         level=percent(level),
         has_covariates=bool(topic.process.encoding.names),
@@ -89,8 +94,18 @@ def render(
     return page.encode("utf-8", "replace")
 
 
+def _within_reach(data: Excerpt) -> tuple[Excerpt, list[str]]:
+    """With implausible values held at the farthest that an answer takes, and a caution if there were any."""
+    x, (low, high) = data.block.x, data.process.plausible
+    if not (names := listing(compress(data.process.encoding.names, ((x < low) | (x > high)).any(axis=0)))):
+        return data, []
+    caution = f"Values of {names} lie far outside the fitted range, and were moved nearer. Check their unit."
+    return replace(data, block=replace(data.block, x=np.clip(x, low, high))), [caution]
+
+
 def _cautions(topic: Topic) -> list[str]:
-    cautions, process = [], topic.process
+    process = topic.process
+    cautions = process.support.cautions() if process.support else []
     if process.facts.events < FEW_EVENTS:
         cautions.append(f"With only {counted(process.audit.events, 'event')}, all of this is very uncertain.")
     if not process.has_draws:

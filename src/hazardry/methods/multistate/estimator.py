@@ -20,6 +20,7 @@ from ...fitting.saveable import Saveable
 from ...model.arguments import row_shares
 from ...model.chain import Chain
 from ...model.fit import Fit
+from ...model.grounds import check_question, followed_until, marked
 from ...model.process import Asking, CurveOptions, Fitted, ask
 from ...model.question import Transition
 from ...model.records import storable
@@ -84,6 +85,8 @@ class MultiState(Saveable[Chain]):
         rare = [f"{a} to {b}" for (a, b), e in self.estimators_.items() if e.model_.facts.events < FEW_EVENTS]
         if rare:
             warn(f"With fewer than {FEW_EVENTS} events, the hazard from {listing(rare)} is very uncertain.")
+        for caution in self.model_.support.cautions() if self.model_.support else ():
+            warn(caution)
         return self
 
     def template(self) -> Estimator[Fit]:
@@ -140,11 +143,11 @@ class MultiState(Saveable[Chain]):
         chain = self._model
         x = chain.encoding.encode(X)
         question = ask(chain, len(x), what, times, **options)
-        table = (
-            standardised(chain, question, x, row_shares(len(x), None))
-            if standardise
-            else by_row(chain, question, x)
-        )
+        check_question(chain, question, x)
+        if standardise:
+            table = standardised(chain, question, x, row_shares(len(x), None))
+        else:
+            table = marked(by_row(chain, question, x), followed_until(chain, x))
         return table.rename(columns={"estimate": "probability"})
 
     def summary(self) -> str:

@@ -11,6 +11,8 @@ from ...fitting.likelihood import Derivatives, interval_derivatives
 
 DISTRIBUTIONS = ("lognormal", "loglogistic", "weibull")
 _FARTHEST = 40.0  # standardised log times past this would overflow, and have no survivors in any law
+_WIDEST_LOCATION = 1000.0  # in spreads of log time: past any data, and short of losing a hazard to rounding
+_EARLIEST = 1e-12  # of the range: the hazard at time 0, which may have no limit, is read here
 _SURE_END = 50.0  # a cumulative hazard in one cell that leaves nobody
 _WIDEST_LOG_SCALE = 5.0  # 150 times narrower or wider than all the log times together
 
@@ -38,6 +40,23 @@ class LifetimeLink:
         increments = np.clip(np.diff(standard_cumulative(self.distribution, z), axis=1), 0.0, _SURE_END)
         # Far past a row's lifetime the increments lose their meaning, but must still end its survival.
         return np.where(z[:, 1:] < _FARTHEST, increments, _SURE_END) / np.diff(self.edges)
+
+    def cumulative(self, predictor: Floats, times: Floats) -> Floats:
+        """The law's own, from time 0, with shape (rows, times)."""
+        z = self._standardised(predictor, times)
+        # A Weibull's goes on along its tangent where it would overflow, so that it never stops growing.
+        growth = 1 + np.maximum(z - _FARTHEST, 0.0) if self.distribution == "weibull" else 1.0
+        return np.asarray(standard_cumulative(self.distribution, z) * growth)
+
+    def hazard(self, predictor: Floats, times: Floats) -> Floats:
+        times = np.maximum(times, _EARLIEST * self.edges[-1])
+        rates = -standard_terms(self.distribution, self._standardised(predictor, times), np.False_)[1]
+        return np.asarray(rates * self._sharpness(predictor)[:, None] / (self.spread * times))
+
+    def _standardised(self, predictor: Floats, times: Floats) -> Floats:
+        location = np.clip(predictor[:, :1], -_WIDEST_LOCATION, _WIDEST_LOCATION)
+        with np.errstate(divide="ignore"):
+            return np.asarray((self._position(times) - location) * self._sharpness(predictor)[:, None])
 
     def derivatives(self, predictor: Floats, block: Block) -> Derivatives:
         location, sharpness, lower = predictor[:, 0], self._sharpness(predictor), block.survived_to
