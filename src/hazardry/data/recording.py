@@ -9,6 +9,8 @@ from ..numerics.ties import distinct, rounding
 
 _TOLERANCE = 1e-6  # of a step: months typed as fractions of a year to eight digits still count as whole
 _HEAVY_TIES = 4  # rows per distinct time, on average: more than exact times would give by chance
+# Rows, or else events, at three in four of the times. Spikes among a few lone events are no schedule.
+_FEWEST_AT_VISITS = 2, 3
 _MOST_VISITS = 100  # more uneven times than this are no schedule, but repeated rows or rounding
 _MOST_DIVISOR = 32  # of the smallest gap, to find the step: one month is then enough to find days
 _MOST_STEPS = 1e7  # with more, rounding errors could pass for a common step
@@ -72,10 +74,10 @@ def find_recording(times: Floats, counts: Floats, events: Floats, complete: bool
     step = _common_step(times)
     finest = step or float(np.diff(times).min())
     if complete:
-        for ties in (counts, events):
-            visits, typical = times[ties > 0], np.median(ties[ties > 0])
+        for ties, fewest in zip((counts, events), _FEWEST_AT_VISITS, strict=True):
+            visits, (low, typical) = times[ties > 0], np.quantile(ties[ties > 0], [0.25, 0.5])
             ties = np.minimum(ties[ties > 0], _HEAVY_TIES * typical)  # so that a spike cannot decide
-            heavy = ties.mean() >= _HEAVY_TIES and typical >= 2
+            heavy = ties.mean() >= _HEAVY_TIES and low >= fewest
             if heavy and len(visits) <= _MOST_VISITS and not _fills_steps(visits, ties, step):
                 return Recording(finest, visits=visits)
             if heavy:

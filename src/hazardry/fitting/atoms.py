@@ -17,6 +17,7 @@ _EFFICIENCY = 0.64  # of a median against a mean
 # The gain in log-likelihood from giving a time its own rate: 4.2 standard errors, which chance reaches once
 # in 75,000 tries. Groups bring ten times as many tries.
 _GAIN, _GROUP_COST, _FEWEST_EVENTS = 9.0, 2.3, 3
+_TRIES = 700  # recording steps for which that is one false spike in a hundred fits; fewer need less
 _MOST_BONUS = 6.0  # which leaves 2.4 standard errors
 _LEAST_RATIO = 1.4  # smaller bumps are left to the smooth terms
 _MOST_ATOMS = 64  # five years of monthly spikes
@@ -41,6 +42,8 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
             gains[seen] = np.maximum(
                 gains[seen], _gains(times[seen], counts[seen], facts) - _GROUP_COST * (k > 0)
             )
+    if facts.recording.anchor is not None:
+        gains += max(np.log(_TRIES * facts.recording.step / (facts.end - facts.origin)), 0.0)
     gains += _renewal_bonus(times, times[gains > _GAIN], facts)
     clearest = np.argsort(-gains.round(6), kind="stable")[: min(np.count_nonzero(gains > _GAIN), _MOST_ATOMS)]
     upper = times[np.sort(clearest)]

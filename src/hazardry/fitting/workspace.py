@@ -7,10 +7,10 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, sum_by
 from ..data.block import Block
 from ..data.facts import Facts
-from ..data.recording import Recording
+from ..data.recording import Recording, find_recording
 from ..data.sample import FOLDS, Sample
 from ..data.source import SAMPLE_ROWS, Source
 from .atoms import find_atoms, place_in_atoms
@@ -80,11 +80,24 @@ class Workspace:
             return self
         source = self.source.discounting_repeats(self.sample.drawn)
         data = self if source is self.source else Workspace(source)
+        if data is not self and data.facts.recording.visits is not None:
+            data = data._recorded_afresh()
         if schedule := find_visits(data.sample.block, data.facts):
             exact = Recording(data.facts.recording.step)
             facts = replace(data.facts, intervals=True, recording=exact, visit_period=schedule[0])
             data = data.changed(partial(between_visits, *schedule), facts)
         return data.with_atoms(data.sample.block)
+
+    def _recorded_afresh(self) -> "Workspace":
+        """Judged on discounted rows, since the ties that repeats make can pass for a schedule of visits."""
+        rows = self.sample.block.take(self.sample.block.closes)
+        times, place = np.unique(rows.stop, return_inverse=True)
+        counts, events = sum_by(place, rows.weight, rows.weight * rows.event)
+        recording = find_recording(times, counts, events, complete=True)
+        if recording.visits is not None or not self.sample.complete:
+            return self
+        facts = replace(self.facts, recording=recording)
+        return self.changed(partial(_with_bounds, facts), facts)
 
     def with_atoms(self, rows: Block) -> "Workspace":
         """With a cell for each instant at which many of these rows have their event."""
@@ -94,6 +107,12 @@ class Workspace:
         for each in (data, *data._samples.values()):
             each.source = replace(each.source, examined=True)
         return data
+
+
+def _with_bounds(facts: Facts, block: Block) -> Block:
+    return replace(
+        block, lower=facts.recording.lower_bounds(block.start, block.stop) if facts.coarse else None
+    )
 
 
 def _same(block: Block) -> Block:
