@@ -11,7 +11,6 @@ from ...arrays import Floats
 from ...data.block import PIECE_ROWS, Block
 from ...data.source import Source, add_totals
 from ...fitting.units import score_variance, squares
-from ...numerics.cells import cell_of
 from .kinds import Role
 from .structure import FactorValues
 from .sums import NewtonSums, Point, Residuals
@@ -34,7 +33,7 @@ class Passes:
         return self.source.total(lambda block: over((p, FactorValues(p.x)) for p in block.pieces(PIECE_ROWS)))
 
     def highest_event_rates(self, point: Point) -> Floats:
-        """In each cell, the largest fitted hazard at any event."""
+        """In each cell, the largest fitted hazard at which any event can have happened."""
         return reduce(np.maximum, self.source.map(partial(_highest_event_rates, point)))
 
 
@@ -43,8 +42,9 @@ def _highest_event_rates(point: Point, block: Block) -> Floats:
     for first in range(0, len(events), PIECE_ROWS):
         rows = events[first : first + PIECE_ROWS]
         rates = point.link.rates(point.structure.predictor(point.coefficients, FactorValues(block.x[rows])))
-        cells = cell_of(point.link.edges, block.stop[rows])
-        np.maximum.at(highest, cells, rates[np.arange(len(rows)), cells])
+        edges, lower, stop = point.link.edges, block.survived_to[rows], block.stop[rows]
+        possible = (edges[:-1] < stop[:, None]) & (edges[1:] >= lower[:, None])
+        highest = np.maximum(highest, rates.max(axis=0, where=possible, initial=0.0))
     return highest
 
 
