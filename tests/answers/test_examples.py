@@ -12,7 +12,7 @@ R = reference_cases()
 
 def run(name):
     table = runpy.run_path(Path(__file__).parents[2] / "examples" / f"{name}.py")["main"](draws=10)
-    estimate = table.iloc[:, -3]
+    estimate = table.iloc[:, table.columns.get_loc("lower") - 1]
     assert ((table.lower <= estimate) & (estimate <= table.upper) & (table.lower < table.upper)).all()
     return estimate.to_numpy()
 

@@ -71,6 +71,12 @@ def test_draws_spread_as_the_table_says(name):
     assert coefs.std() == pytest.approx(row.se, rel=0.1)
 
 
+def test_draws_keep_to_the_risk_that_a_few_failures_show():
+    """Six failures fix the risk among them to a factor of 2.2 either way: exp(1.96 / sqrt(6))."""
+    line = hz.predict(wearout(distribution="weibull", draws=1000), None, 1000, "risk", level=0.95).iloc[0]
+    assert [line.upper / line.estimate, line.estimate / line.lower] == pytest.approx([2.2, 2.2], rel=0.2)
+
+
 def test_coarse_times_count_as_intervals():
     life = 4 * np.random.default_rng(0).weibull(2, 5000)
     model = hz.AcceleratedHazard("weibull").fit(None, hz.events(np.ceil(life), np.ones(5000)))

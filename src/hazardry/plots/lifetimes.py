@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _PAPERS = {"weibull": stats.gumbel_l, "lognormal": stats.norm, "loglogistic": stats.logistic}  # of log time
 _TICKS = np.r_[np.geomspace(1e-6, 0.01, 5), 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99, 0.999]
 _MOST_POINTS, _LINE_POINTS = 300, 60  # more would not show
+_FEW_DECADES = 1000  # over a wider range, three labels a decade would crowd
 _MARGIN = 0.5  # about the points, on the scale of the law's standardised log time
 
 
@@ -40,6 +41,8 @@ def probability(
     The axes are those on which `distribution` is straight: by default the model's own, or else "weibull".
     For a model that follows its law past the data, `until` may lie there.
     """
+    from matplotlib.ticker import LogLocator
+
     view = View.of(estimator, X, y, **options)
     process, data = view.process, view.data
     process.kind.require("risk", "probability plot")
@@ -77,6 +80,10 @@ def probability(
     if by is not None and entries:
         legend(ax, entries, by)
     ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < _FEW_DECADES * low else (1,)))
+    ax.xaxis.set_major_formatter(lambda time, _: number(time, 6))
+    ax.tick_params(axis="x", which="minor", labelbottom=False)
     ax.set_yticks(paper.ppf(_TICKS), [f"{number(100 * tick)}%" for tick in _TICKS])
     if entries:
         ax.set_ylim(np.concatenate(heights).min() - _MARGIN, np.concatenate(heights).max() + _MARGIN)

@@ -98,12 +98,21 @@ class TrainedLaw:
         return np.asarray(self.inverse @ spread @ self.inverse)
 
     def draws(self, draws: Draws) -> list[LawFit]:
-        """From the normal law of the estimate."""
+        """From the normal law of the estimate, in the log scale and the locations over the scale.
+
+        Under heavy censoring the data fix the risk at one time, about which the law pivots. Locations drawn
+        along a straight line against the log scale would miss that risk by far.
+        """
         if self.workspace.facts.dependent:
             noise = draws.robust_noise(self.workspace.source, partial(_row_scores, self.fit), draws.rng(3))
             moves = (noise + draws.prior_noise(np.diag(1 / self.variances))) @ self.inverse
         else:
             moves = draws.normal(self.inverse, draws.rng(3))
+        stretch, located = moves[:, 1:2], self.fit.columns.channels[:, 0] > 0
+        pivots = self.inverse[1, located] / self.inverse[1, 1]
+        moves[:, located] = pivots * np.expm1(stretch) + np.exp(stretch) * (
+            moves[:, located] - pivots * stretch
+        )
         return [replace(self.fit, coefficients=self.fit.coefficients + m, inference=None) for m in moves]
 
 
