@@ -24,7 +24,7 @@ def effects(args: Namespace) -> None:
             "This model has no draws, so there are no intervals or tests. Fit it with --draws 200 for those."
         )
     X = AskedRows(args, estimator.model_.encoding).whole()
-    print_tables([by_transition(effect_table(estimator, X, level=level))])
+    print_tables([by_transition(effect_table(estimator, X, level=level, extrapolate=args.extrapolate))])
 
 
 def _population(
@@ -80,5 +80,5 @@ def _own_table(estimator: object, name: str, level: float) -> pd.DataFrame:
         return table.assign(dimensions=["x".join(map(str, model)) for model in table["dimensions"]])
     raise InputError(
         f"A {type(estimator).__name__} has no table of {name}. Weights come from --model hazard, "
-        "selection from projection, and coefficients from cox, additive and cox-dirichlet."
+        "selection from projection, and coefficients from cox, additive, accelerated and cox-dirichlet."
     )

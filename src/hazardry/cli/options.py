@@ -161,7 +161,7 @@ def given(parser: ArgumentParser) -> None:
 
 def extrapolate(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--extrapolate", action="store_true", help="hold the last well-supported hazard past follow-up"
+        "--extrapolate", action="store_true", help="go past follow-up, and take values far outside those seen"
     )
 
 

@@ -145,6 +145,7 @@ def _explaining(command: _Command) -> None:
         "explaining.effects", "which covariates matter, and which change with time", "MODEL FILE"
     )
     shared.intervals(parser, 0.95)
+    shared.extrapolate(parser)
     _on_rows(parser, needed=True)
 
     parser = command(

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..answers import predictions
-from ..data.encoding import Encoding
-from ..model.process import Asking, ask
+from ..model.grounds import BEYOND, check_values
+from ..model.process import Asking, Process, ask
 from ..model.question import RATES
 from .inputs import AskedRows, asking, saved_model, setting_of
 from .outputs import by_transition, print_tables
@@ -38,7 +38,7 @@ def predict(args: Namespace) -> None:
         )
 
     lines = len(args.times) * max(len(process.states) ** 2, 1)
-    print_tables(_for_each_row(args, process.encoding, answer, lines), args.out)
+    print_tables(_for_each_row(args, process, answer, lines), args.out)
 
 
 def quantiles(args: Namespace) -> None:
@@ -52,17 +52,18 @@ def quantiles(args: Namespace) -> None:
         return table.rename(columns={"estimate": "time"})
 
     lines = len(args.shares) * max(len(estimator.model_.states), 1)
-    print_tables(_for_each_row(args, estimator.model_.encoding, answer, lines), args.out)
+    print_tables(_for_each_row(args, estimator.model_, answer, lines), args.out)
 
 
 def _for_each_row(
-    args: Namespace, encoding: Encoding, answer: Callable[[pd.DataFrame, Asking], pd.DataFrame], lines: int
+    args: Namespace, process: Process, answer: Callable[[pd.DataFrame, Asking], pd.DataFrame], lines: int
 ) -> Iterator[pd.DataFrame]:
     """`answer` of a bounded number of rows at a time, where each row gives about `lines` lines."""
     try:
         given, columns = None if args.given is None else float(args.given), []
     except ValueError:
         given, columns = None, [args.given]
+    encoding = process.encoding
     rows = AskedRows(args, encoding, setting_of(args.set, encoding), columns, args.keep)
     size = max(min(_BATCH_LINES // lines, _BATCH_VALUES // max(len(encoding.names), 1)), 1)
 
@@ -71,12 +72,17 @@ def _for_each_row(
         position = result["row"].to_numpy()
         result["row"] = frame.index.to_numpy()[position]
         for name in args.keep:
-            result.insert(result.shape[1], name, frame[name].array.take(position), allow_duplicates=True)
+            result.insert(
+                result.shape[1] - (BEYOND in result),
+                name,
+                frame[name].array.take(position),
+                allow_duplicates=True,
+            )
         _log.info("Predicted for %s rows", f"{frame.index[-1] + 1:,}")
         return result
 
     def check(frame: pd.DataFrame) -> None:
-        rows.checked(frame)
+        check_values(process, encoding.encode(rows.checked(frame)), args.extrapolate)
         if columns:  # the extremes are the ones that may be out of range
             ends = frame.loc[[frame[columns[0]].idxmin(), frame[columns[0]].idxmax()]]
             answer(ends, asking(args) | {"given": ends[columns[0]]})

@@ -53,7 +53,12 @@ RECURRENT = Kind(
     columns=(*RATES, "expected_count"),
     rate="event rate",
     nature="These events recur, and are not of a kind that happens at most once",
-    remedy=("Ask for ", Option("what", "expected_count"), " or their intensity, ", Option("what", "hazard")),
+    remedy=(
+        "Ask for their expected number, ",
+        Option("what", "expected_count"),
+        ", or their intensity, ",
+        Option("what", "hazard"),
+    ),
 )
 MULTI_STATE = Kind(
     quantities=(*SINGLE_EVENT.quantities, *STATE_TABLES),

@@ -108,7 +108,15 @@ def verdict(row: pd.Series) -> str:
 
 
 def effect_findings(topic: Topic) -> list[Finding]:
-    rate, table = topic.rate, topic.effects
+    apart = topic.effects["hazard_ratio"].isna()
+    return _compared(topic, topic.effects[~apart]) + [
+        Finding(f"The values of {name} were never observed at the same time, so they cannot be compared.")
+        for name in topic.effects["covariate"][apart]
+    ]
+
+
+def _compared(topic: Topic, table: pd.DataFrame) -> list[Finding]:
+    rate = topic.rate
     rows = [row for _, row in table.iterrows()]
     if not rows:
         return []

@@ -127,15 +127,14 @@ def effects_grid(topic: Topic) -> TextTable:
             row["covariate"],
             f"{setting(row['value'])} against {setting(row['reference'])}",
             with_interval(row, ratio, "hazard_ratio"),
-            ratio(row["early_ratio"]),
-            ratio(row["late_ratio"]),
+            f"{ratio(row['early_ratio'])} up to {topic.at(row['early_until'])}",
+            f"{ratio(row['late_ratio'])} after {topic.at(row['late_from'])}",
             verdict(row),
         )
-        for _, row in table.head(_MOST_LISTED).iterrows()
+        for _, row in table.dropna(subset="hazard_ratio").head(_MOST_LISTED).iterrows()
     ]
-    early, late = (topic.at(table[column][0]) for column in ("early_until", "late_from"))
     some = f" (the first {_MOST_LISTED} of {len(table):,})" * (len(table) > _MOST_LISTED)
-    header = ("Covariate", "Comparison", "Ratio", f"Up to {early}", f"After {late}", "Evidence")
+    header = ("Covariate", "Comparison", "Ratio", "Early", "Late", "Evidence")
     return TextTable(f"Covariates, the most important first{some}", header, rows)
 
 

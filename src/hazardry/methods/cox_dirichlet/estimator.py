@@ -106,14 +106,14 @@ class CoxDirichlet(ProportionalEstimator[DirichletFit]):
         """The base in use, as a frozen SciPy distribution."""
         return self._state.posterior.prior.base.distribution
 
-    def predict_prior_survival(self, X: object, times: ArrayLike) -> Floats:
+    def predict_prior_survival(self, X: object, times: ArrayLike, extrapolate: bool = False) -> Floats:
         """Survival under the prior alone, from the earliest entry, with shape (rows, times).
 
         Rows keep their fitted hazard ratios. `X=None` gives one row, for mean covariates: the base itself.
         """
         self._model.kind.require("survival", "survival curve")
         model, fit = self._model, self._state
-        c = np.ones(1) if X is None else fit.constraints(model.encoding.encode(X))
+        c = np.ones(1) if X is None else fit.constraints(self._rows(X, extrapolate))
         times = as_times(times)
         if not (times >= 0).all():
             raise InputError("Times to predict at must not be missing or negative.")
@@ -121,14 +121,16 @@ class CoxDirichlet(ProportionalEstimator[DirichletFit]):
         unseen = Posterior.without_data(fit.posterior.prior, model.facts.origin)
         return np.exp(-unseen.cumulative_hazard(c, times))
 
-    def sample_survival(self, X: object, times: ArrayLike, given: ArrayLike | None = None) -> Floats:
+    def sample_survival(
+        self, X: object, times: ArrayLike, given: ArrayLike | None = None, extrapolate: bool = False
+    ) -> Floats:
         """Each kept posterior draw's survival curves, with shape (draws, rows, times)."""
         model = self._model
         if not model.draws:
             raise InputError("This model kept no posterior draws. Fit it with draws=200, say.")
-        x, times = model.encoding.encode(X), as_times(times)
+        x, times = self._rows(X, extrapolate), as_times(times)
         limits.check_prediction(draws=len(model.draws), rows=len(x), times=len(times))
-        start = None if given is None else as_times(given, "given")
+        start = self._start(given)
         return np.array([draw.survival(x, times, start) for draw in model.replicates()])
 
     def _train(self, workspace: Workspace) -> TrainedDirichlet:
