@@ -149,7 +149,7 @@ def parts(cli):
 def test_a_folder_is_streamed_to_the_same_model(parts):
     whole = parts("whole.csv --no-report --categorical site")
     assert whole.row.tolist() == np.repeat(np.arange(600), 2).tolist()
-    np.testing.assert_allclose(parts("parts --categorical site"), whole, rtol=1e-6)
+    pd.testing.assert_frame_equal(parts("parts --categorical site"), whole, rtol=1e-6, atol=0)
     assert sorted(map(int, hz.load("out/model.hz").model_.encoding.covariates[2].levels)) == list(range(12))
 
 

@@ -96,8 +96,8 @@ def test_sums_over_blocks_equal_sums_over_all_rows(monkeypatch, clustered):
 
 def test_hazard_is_held_at_zero():
     model = hz.AdditiveHazard().fit(*flags(1000, 1, real=1))
-    assert not model.predict_hazard([[-5.0]], [0.5, 1]).any()
-    assert not model.predict_cumulative_hazard([[-5.0]], [0.5, 1]).any()
+    assert not model.predict_hazard([[-5.0]], [0.5, 1], extrapolate=True).any()
+    assert not model.predict_cumulative_hazard([[-5.0]], [0.5, 1], extrapolate=True).any()
 
 
 def test_collinear_columns_are_left_out():

@@ -103,7 +103,7 @@ def test_empirical_bayes_without_ties_warns_once():
 
 def test_past_the_data_the_prior_shapes_the_curve():
     model, end = fit(mass=3.0, base=BASE), DATA.stop.max()
-    new, times = DATA.iloc[:3], np.linspace(end, end + 3, 301) + 1e-9
+    new, times = DATA.iloc[:3], np.linspace(end, end + 3, 301) + 1e-7  # too late to tie with the end
     prior = model.predict_prior_survival(new, times)
     np.testing.assert_allclose(model.predict_survival(new, times, given=times[0]), prior / prior[:, :1])
     area = integrate.simpson(model.predict_hazard(new, times), x=times)

@@ -160,7 +160,7 @@ def _cell_derivatives(
         total -= survived
         if event[i]:
             value, share, information = _interval(mass if width else 0.0)
-            information = max(information, _SATURATED * (mass > 1))
+            information = max(information, _SATURATED * (mass > 1 and width > 0))
             total += weight[i] * (np.log(mass / width if width else mass) + value)
             for c in range(first, last + 1):
                 score[i, c] += weight[i] * parts[c] / mass * (1 - share * mass if width else 1.0)
