@@ -82,7 +82,7 @@ class Encoding:
             columns[covariate.name] = (
                 values
                 if covariate.levels is None
-                else pd.Categorical.from_codes(_codes(values), covariate.levels)
+                else pd.Categorical.from_codes(_codes(values), pd.Index(covariate.levels))
             )
         return pd.DataFrame(columns, index=pd.RangeIndex(len(x)))
 
@@ -181,7 +181,7 @@ def _level_codes(name: str, known: tuple[str, ...], values: Floats, levels: tupl
         codes = _codes(values)
     if levels == known:
         return np.where(codes < 0, np.nan, codes)
-    recoded = np.append(pd.Index(known).get_indexer(levels), np.nan)[codes]
+    recoded = np.append(pd.Index(known).get_indexer(pd.Index(levels)), np.nan)[codes]
     unseen = recoded < 0
     if unseen.any():
         refuse_rows(
