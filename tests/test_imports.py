@@ -1,9 +1,10 @@
-"""Imports run one way, and no module takes another's private names."""
+"""Imports run one way, no module takes another's private names, and no two classes share one."""
 
 import ast
 import graphlib
 import subprocess
 import sys
+from collections import Counter
 from functools import cache
 from importlib.util import resolve_name
 
@@ -56,6 +57,13 @@ def test_there_are_no_cycles():
 
 def test_private_names_are_not_imported():
     assert [(module, name) for module in MODULES for _, name in imports(module) if name.startswith("_")] == []
+
+
+def test_no_class_name_is_used_twice():
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in MODULES.values())
+    names = Counter(node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    assert "Block" in names
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_importing_the_package_loads_no_heavy_library():
