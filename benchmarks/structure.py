@@ -5,6 +5,7 @@ import numpy as np
 import hazardry as hz
 from hazardry.data.chunks import as_partitions
 from hazardry.data.prepare import prepare
+from hazardry.fitting.workspace import Workspace
 from hazardry.methods.aggregate.weighting import held_out
 
 from .common import heading, show, timed
@@ -22,7 +23,7 @@ def lone_members():
 
 def training_subjects(X, y):
     """The four folds on which exponential weighting fits its members."""
-    sample = prepare(as_partitions(X, y), "indicator").sample()
+    sample = Workspace(prepare(as_partitions(X, y), "indicator")).examined().sample
     block = sample.block.take(~held_out(sample))
     return block.x, hz.events(block.stop, block.event)
 
