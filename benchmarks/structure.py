@@ -15,7 +15,8 @@ TRUTHS = {"Cox": "cox_10", "additive": "additive_20", "single index": "single_in
 
 
 def lone_members():
-    lifetimes = [hz.AcceleratedHazard(name) for name in ("lognormal", "loglogistic", "weibull")]
+    # As members, which are shrunk: on its own, a law is the plain maximum likelihood fit.
+    lifetimes = [hz.Hazard([hz.AcceleratedHazard(name)]) for name in ("lognormal", "loglogistic", "weibull")]
     indexes = [hz.SingleIndexHazard(name) for name in (None, "lognormal", "weibull")]
     splines = [hz.SplineHazard(), hz.SplineHazard("identity"), hz.BoostedHazard()]
     return [*lifetimes, *indexes, *splines, hz.CoxHazard(), hz.AdditiveHazard()]

@@ -79,7 +79,8 @@ class Term:
     def is_idle(self, chance: float, coefficients: Floats) -> bool:
         """Whether it is unlikely, and already so small that the fit will not notice its going."""
         unlikely = chance < (_NEGLIGIBLE_STEP if self.steps else _NEGLIGIBLE)
-        return unlikely and not self.traits.lasting and bool(np.abs(coefficients).sum() < _UNNOTICED)
+        optional = self.status is Status.SELECTED and not self.traits.lasting
+        return unlikely and optional and bool(np.abs(coefficients).sum() < _UNNOTICED)
 
     def check(self, covariates: int) -> None:
         widths, role = [factor.width for factor in self.factors], self.traits.role
