@@ -148,3 +148,13 @@ def test_in_a_browser(report, tmp_path):
     seen = json.loads(re.search("<title>(.*?)</title>", dom)[1])
     assert len(seen["pictures"]) >= 7 and all(seen["pictures"])
     assert (seen["sideways"], seen["markup"], seen["first"]) == (False, 0, "Findings")
+
+
+def test_spikes_are_told_and_are_no_trend(report):
+    rng = np.random.default_rng(0)
+    life = np.where(rng.random(3000) < 0.3, 0, np.ceil(rng.exponential(900, 3000)))
+    life = np.where(rng.random(3000) < 0.4, np.minimum(life, 365), life)
+    model = hz.Hazard(draws=30)
+    words = report(model, None, hz.events(np.minimum(life, 1000), life <= 1000), unit="days")
+    assert "has a spike at 0 days, 365 days." in words and "later than at first" not in words
+    assert "spike at time 0, 365." in model.summary()

@@ -9,6 +9,7 @@ from ..arrays import Floats
 from ..data.block import Block
 from ..model.intervals import estimates
 from ..model.process import Fitted, Process
+from ..model.tail import hazard_between_spikes
 from .empirical import FLOAT_ERROR, survival_table
 from .excerpt import entrants
 from .populations import standardise
@@ -30,12 +31,14 @@ def observed_median(block: Block, level: float, given: float | None = None) -> p
 
 
 def hazard_trend(process: Process, edges: Floats, level: float | None) -> pd.Series:
-    """A typical subject's mean hazard between the last two `edges`, over that between the first two."""
+    """A typical subject's mean hazard between the last two `edges`, over that between the first two.
+
+    Spikes are left out.
+    """
 
     def ratio(each: Process, _: slice) -> Floats:
-        rates = np.diff(
-            each.intensities[0].model.cumulative(process.encoding.typical[None, :], edges)
-        ) / np.diff(edges)
+        model = each.intensities[0].model
+        rates = hazard_between_spikes(model.fit, process.encoding.typical[None, :], model.atoms, edges)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(rates[:, -1:] / rates[:, :1])
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import limits
 from ..arrays import Floats
-from ..data.audit import counted
+from ..data.audit import counted, figure
 from ..data.chunks import Partitions, as_partitions
 from ..data.prepare import prepare
 from ..data.source import Source
@@ -197,9 +197,10 @@ class Estimator(Saveable[Model], Generic[_State]):
 
     def summary(self) -> str:
         """The fitted model in a few plain sentences."""
-        return "\n".join(
-            [f"{type(self).__name__}: {self.description}.", *self._describe(), *self._cautions()]
-        )
+        lines = [f"{type(self).__name__}: {self.description}.", *self._describe()]
+        if len(spikes := self._model.spike_times):
+            lines.append(f"The hazard has a spike at time {listing(map(figure, spikes), 8)}.")
+        return "\n".join([*lines, *self._cautions()])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

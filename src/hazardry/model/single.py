@@ -93,6 +93,13 @@ class Model:
         return OutcomeReader(self.encoding, self.facts, transition=self.transition)
 
     @property
+    def spike_times(self) -> Floats:
+        """When the spikes are, as those times were recorded: events of zero length are at the origin."""
+        upper, facts = self.atoms[:, 1], self.facts
+        instant = (upper < facts.origin + facts.recording.step) & (self.audit.same_day_events > 0)
+        return np.where(instant, facts.origin, facts.recording.snap(upper))
+
+    @property
     def cuts(self) -> Floats:
         """The times at which an integral must be cut: jumps, and the bounds of spikes."""
         return np.union1d(self.fit.jump_times(), self.atoms)

@@ -36,7 +36,7 @@ class Tail:
         if draw is None:
             return cls(facts, held, None)
         edges = first + (facts.supported_end - first) * _TREND_PERIODS
-        rates = np.maximum(_mean_hazard(fit, x, atoms, edges), 1e-300)
+        rates = np.maximum(hazard_between_spikes(fit, x, atoms, edges), 1e-300)
         power = np.diff(np.log(rates)) / np.diff(np.log(edges[1:] + edges[:-1]))
         kept = max(np.interp(draw * _GOLDEN % 1, (0, 1), _TREND_KEPT), 0.0)
         return cls(facts, held, np.clip(power * kept, -_STEEPEST, _STEEPEST))
@@ -70,11 +70,11 @@ def _held(fit: Fit, x: Floats, facts: Facts, atoms: Floats) -> Floats:
     count = int(np.ceil(_HELD_EVENTS * len(jumps) / max(facts.events, 1)))
     earlier = jumps[jumps <= end][:-count]
     earlier = earlier[: int(reached(earlier, np.array(end - (end - facts.origin) / 4), facts.origin))]
-    return _mean_hazard(fit, x, atoms, np.array([earlier.max(initial=facts.origin), end]))
+    return hazard_between_spikes(fit, x, atoms, np.array([earlier.max(initial=facts.origin), end]))
 
 
-def _mean_hazard(fit: Fit, x: Floats, atoms: Floats, edges: Floats) -> Floats:
-    """Between the edges, without the spikes."""
+def hazard_between_spikes(fit: Fit, x: Floats, atoms: Floats, edges: Floats) -> Floats:
+    """The mean from each edge to the next, without the spikes."""
     if not len(atoms):
         return fit.mean_hazard(x, edges)
     cuts = np.union1d(edges, np.clip(atoms, edges[0], edges[-1]))

@@ -79,6 +79,17 @@ _OUTCOMES = {
 }
 
 
+def spike_findings(topic: Topic) -> list[Finding]:
+    if not len(times := topic.process.intensities[0].model.spike_times):
+        return []
+    return [
+        Finding(
+            f"The {topic.rate} has a spike at {listing(map(topic.at, times), _MOST_TOLD)}.",
+            "Far more events happen then than just before or after. Any trend is told without them.",
+        )
+    ]
+
+
 def trend_findings(topic: Topic) -> list[Finding]:
     """Whether the hazard rises or falls, if the interval shows that it does."""
     model, level = topic.process, topic.model_level

@@ -121,7 +121,8 @@ def _contents(topic: Topic) -> tuple[list[Finding], list[Section]]:
     commonest = sorted(topic.hazards, key=lambda each: -each.process.audit.events)
     for each in commonest[:_MOST_TRANSITIONS]:
         if not each.ends or each.data.block.event.any():  # a transition may be too rare to be in a sample
-            found += findings.trend_findings(each) + findings.effect_findings(each)
+            found += findings.spike_findings(each) + findings.trend_findings(each)
+            found += findings.effect_findings(each)
             parts += sections.hazard_sections(each)
     if len(commonest) > _MOST_TRANSITIONS:
         found.append(
