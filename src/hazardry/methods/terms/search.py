@@ -137,9 +137,12 @@ class Search:
 
     def settle(self, most: int, tolerance: float = _SETTLED) -> None:
         """Take Newton steps until one promises less than `tolerance`; past `most`, only if still far off."""
+        best = -np.inf
         for steps in range(1, most + _MORE_STEPS * bool(self.solver.passes.pieces) + 1):
-            if self._step() < (tolerance if steps < most else max(tolerance, _FAR_OFF)):
+            gain, climbing = self._step(), self.solver.likelihood > best + _FAR_OFF
+            if gain < tolerance or (steps >= most and not (gain > _FAR_OFF and climbing)):
                 break
+            best = max(best, self.solver.likelihood)
 
     def _step(self) -> float:
         """One Newton step, with the prior's variances and odds updated. Returns the gain that it promises."""

@@ -29,6 +29,11 @@ class Solver:
         self._accepted: tuple[Point, float] | None = None  # the last point whose likelihood is known
         self._profiles: tuple[Floats, ...] = ()  # of its steps
 
+    @property
+    def likelihood(self) -> float:
+        """The log-likelihood before the latest step."""
+        return -np.inf if self._accepted is None else self._accepted[1]
+
     def moved_to(self, passes: Passes) -> "Solver":
         """A copy that goes on with other rows."""
         solver = Solver(self.point.link, passes)
