@@ -74,6 +74,7 @@ def _compare(
 ) -> pd.DataFrame:
     if named is None and source.facts.intervals:
         named = {"Hazard": Hazard(), "Weibull": AcceleratedHazard(distribution="weibull")}
+    source = source.discounting_repeats()  # or a copy of a held-out subject would be in the training folds
     named, sample = named or {"Hazard": Hazard(), "Cox": CoxHazard()}, source.sample(_MOST_ROWS)
     _check_folds(sample, source)
     results = {name: _cross_validate(name, each, source, sample, move) for name, each in named.items()}

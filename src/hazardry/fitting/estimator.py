@@ -23,6 +23,7 @@ from ..model.grounds import check_start, check_values
 from ..model.single import Model
 from ..parallel import single_threaded_blas
 from .draws import Draws
+from .remarks import visit_cautions, with_remarks
 from .saveable import Saveable
 from .trained import Trained
 from .workspace import Workspace
@@ -75,7 +76,8 @@ class Estimator(Saveable[Model], Generic[_State]):
         """What deserves a warning about this fit, and a line in its summary."""
         wild = listing(f"'{c.name}'" for c in self._model.encoding.covariates if c.wild)
         held = f"Wild values of {wild} far from all others were held at the edge of the rest."
-        return [held] * bool(wild) + (self._model.support.cautions() if self._model.support else [])
+        support = self._model.support.cautions() if self._model.support else []
+        return [held] * bool(wild) + support + visit_cautions(self._model.facts)
 
     def _describe(self) -> list[str]:
         """Sentences about this fit, for `summary`."""
@@ -108,8 +110,7 @@ class Estimator(Saveable[Model], Generic[_State]):
         model = Model(
             trained.fit,
             source.encoding,
-            source.facts,
-            source.audit,
+            *with_remarks(source.facts, source.audit, [trained.workspace.facts]),
             draws,
             support=support,
             atoms=_atoms(trained),

@@ -15,6 +15,7 @@ from ..answers.excerpt import Excerpt
 from ..data.audit import counted
 from ..errors import InputError, check_level, listing
 from ..fitting.estimator import FEW_EVENTS
+from ..fitting.remarks import visit_cautions
 from ..model.file import replacing
 from ..model.process import Fitted, process_of
 from ..parallel import single_threaded_blas
@@ -106,6 +107,7 @@ def _within_reach(data: Excerpt) -> tuple[Excerpt, list[str]]:
 def _cautions(topic: Topic) -> list[str]:
     process = topic.process
     cautions = process.support.cautions() if process.support else []
+    cautions = cautions + visit_cautions(process.facts)
     if process.facts.events < FEW_EVENTS:
         cautions.append(f"With only {counted(process.audit.events, 'event')}, all of this is very uncertain.")
     if not process.has_draws:

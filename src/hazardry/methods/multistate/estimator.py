@@ -16,6 +16,7 @@ from ...data.chunks import as_partitions
 from ...data.prepare import prepare
 from ...errors import InputError, listing, warn
 from ...fitting.estimator import FEW_EVENTS, Estimator, check_streams
+from ...fitting.remarks import visit_cautions, with_remarks
 from ...fitting.saveable import Saveable
 from ...model.arguments import row_shares
 from ...model.chain import Chain
@@ -79,13 +80,13 @@ class MultiState(Saveable[Chain]):
             initial,
             np.random.default_rng(0).standard_gamma(np.tile(initial, (template.draws, 1))),
             whole.encoding,
-            whole.facts,
-            whole.audit,
+            *with_remarks(whole.facts, whole.audit, (each.model_.facts for each in estimators.values())),
         )
         rare = [f"{a} to {b}" for (a, b), e in self.estimators_.items() if e.model_.facts.events < FEW_EVENTS]
         if rare:
             warn(f"With fewer than {FEW_EVENTS} events, the hazard from {listing(rare)} is very uncertain.")
-        for caution in self.model_.support.cautions() if self.model_.support else ():
+        support = self.model_.support.cautions() if self.model_.support else []
+        for caution in support + visit_cautions(self.model_.facts):
             warn(caution)
         return self
 
