@@ -16,6 +16,9 @@ NAMES = (
     "linear",
     "cox_dirichlet",
     "coverage",
+    "awkward",
+    "renewals",
+    "intervals",
     "features",
     "streaming",
 )
