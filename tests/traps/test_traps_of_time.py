@@ -60,6 +60,7 @@ def test_a_spike_on_day_365(estimator, kind, n=5000, seed=0):
 def test_monthly_plans_have_no_renewal_spike(n=20_000, seed=0):
     X, months, left = accounts(n, seed)
     model = hz.Hazard().fit(X, hz.events(months, left))
+    assert "bunch" not in model.summary()
     annual, monthly = monthly_risk(model, pd.DataFrame({"plan": ["annual", "monthly"]}))
     assert monthly[:36] == pytest.approx(0.03, abs=0.005)
     assert annual[[11, 23, 35]] == pytest.approx(0.25, abs=0.03)
@@ -130,6 +131,16 @@ def test_visits_are_named_once_for_competing_risks():
     with pytest.warns(hz.HazardryWarning, match="hz.between") as caught:
         model = hz.MultiState(hz.SplineHazard()).fit(None, hz.transitions(y["time"], state, "none"))
     assert len(caught) == 1 and "visits about 6 apart" in str(model.audit_)
+
+
+@pytest.mark.parametrize("estimator", [hz.SplineHazard(), hz.CoxHazard(), hz.CoxHazard(baseline="step")])
+def test_bunched_events_that_are_fitted_as_given_lead_to_bounds_too(estimator):
+    rng = np.random.default_rng(0)
+    life = 6 * np.ceil(rng.exponential(20, 400) / 6) + rng.uniform(-0.25, 0.25, 400)
+    with pytest.warns(
+        hz.HazardryWarning, match=r"about 6 apart, and were taken to have happened.*hz\.between"
+    ):
+        estimator.fit(None, ended(life, rng.uniform(12, 60, 400)))
 
 
 def test_ordinary_times_get_no_word_of_visits():

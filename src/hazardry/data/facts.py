@@ -37,6 +37,7 @@ class Facts:
     # events seem to have been found.
     atoms: Floats = field(default_factory=lambda: np.empty((0, 2)))
     visit_period: float | None = None
+    bunch_period: float | None = None  # that of events which bunch as at visits, but were fitted as given
 
     @property
     def crude_rate(self) -> float:

@@ -13,6 +13,7 @@ from .. import limits
 from ..arrays import Floats
 from ..data.audit import counted, figure
 from ..data.chunks import Partitions, as_partitions
+from ..data.facts import Facts
 from ..data.prepare import prepare
 from ..data.source import Source
 from ..data.support import SupportSums
@@ -107,13 +108,14 @@ class Estimator(Saveable[Model], Generic[_State]):
             trained = self._train_alone(Workspace(watch.source))
             draws = tuple(trained.draws(Draws(np.arange(self.draws), stream))) if self.draws else ()
         support = watch.total().support(source.encoding, source.facts)
+        found = _found(trained)
         model = Model(
             trained.fit,
             source.encoding,
-            *with_remarks(source.facts, source.audit, [trained.workspace.facts]),
+            *with_remarks(source.facts, source.audit, [found]),
             draws,
             support=support,
-            atoms=_atoms(trained),
+            atoms=found.atoms,
         )
         self.model_ = model if self._has_own_trend(trained.fit) else model.with_trends()
         self._distinct_times = source.distinct_times
@@ -211,12 +213,12 @@ class Estimator(Saveable[Model], Generic[_State]):
         return tags
 
 
-def _atoms(trained: Drawable) -> Floats:
-    """A step fit needs none to be fitted, but must not hold one past the data."""
+def _found(trained: Drawable) -> Facts:
+    """With what fitting found. A step fit needs no atoms, but must not hold one past the data."""
     data, fit = trained.workspace, trained.fit
     if not data.source.examined and not fit.open_ended and len(fit.jump_times()):
         data = data.with_atoms(replace(data.rows, x=data.rows.x[:, :0]))
-    return data.facts.atoms
+    return data.facts
 
 
 def check_intervals(estimator: Estimator[Fit], name: str) -> None:

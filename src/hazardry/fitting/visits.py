@@ -16,8 +16,11 @@ _LEAST_STEPS = 8  # in a period: otherwise the recording step itself is the peri
 _LEAST_TIMES = 3  # distinct ones at each visit, on average: one time alone is a spike, or a recording step
 
 
-def find_visits(block: Block, facts: Facts) -> tuple[float, Floats] | None:
-    """The period of the schedule and the visits that took place, if events and censoring both keep to one."""
+def find_visits(block: Block, facts: Facts, censoring_too: bool = True) -> tuple[float, Floats] | None:
+    """The period of the schedule and the visits that took place, if events and censoring both keep to one.
+
+    Events alone also bunch where they really happen then, as with renewals that have some days of grace.
+    """
     if facts.recurrent or facts.intervals or block.event.sum() < _FEWEST_EVENTS:
         return None
     span, weight = facts.end - facts.origin, block.weight[block.event]
@@ -37,7 +40,7 @@ def find_visits(block: Block, facts: Facts) -> tuple[float, Floats] | None:
     tied = np.unique(times, return_inverse=True)[1]
     spread = 1 / np.sum((np.bincount(tied, weight) / weight.sum()) ** 2) * np.sum((found / weight.sum()) ** 2)
     if (
-        not kept_to
+        (censoring_too and not kept_to)
         or visits < _FEWEST_VISITS
         or found.max() > _MOST_AT_ONE * weight.sum()
         or spread < _LEAST_TIMES

@@ -103,6 +103,8 @@ class Workspace:
         """With a cell for each instant at which many of these rows have their event."""
         same_day = self.source.audit.same_day_events > 0
         facts = replace(self.facts, atoms=find_atoms(rows, self.facts, same_day))
+        if bunched := find_visits(rows, self.facts, censoring_too=False):
+            facts = replace(facts, bunch_period=bunched[0])
         data = self.changed(partial(place_in_atoms, facts, same_day) if len(facts.atoms) else _same, facts)
         for each in (data, *data._samples.values()):
             each.source = replace(each.source, examined=True)
