@@ -19,7 +19,7 @@ class Cohort:
     X: pd.DataFrame  # as given to the fit, with any repeats
     y: np.ndarray
     features: list
-    subjects: pd.DataFrame  # one row each, with the columns start and stop too
+    subjects: pd.DataFrame  # one row each, with the columns start, stop and event too
     survival: object  # the truth, from rows of `subjects` and times, with shape (rows, times)
     groups: dict  # the rows of each main group
     times: np.ndarray  # the deciles, and either side of each spike
@@ -174,7 +174,9 @@ def awkward_cohort(seed, n=None):
         times = np.r_[times, [t + d for t in atoms for d in (-MONTH, MONTH)]]
         times = marks[np.searchsorted(marks, times.clip(0), side="right") - 1]
     times = np.unique(times[(times > 0) & (times <= stop[seen].max())])
-    subjects = X.assign(start=start, stop=stop if lower is None else (lower + stop) / 2).iloc[seen]
+    subjects = X.assign(start=start, event=event, stop=stop if lower is None else (lower + stop) / 2).iloc[
+        seen
+    ]
     groups = {"all": np.ones(len(seen), bool)} | {name: member[seen] for name, member in groups.items()}
     return Cohort(X.iloc[rows].reset_index(drop=True), y, features, subjects, survival, groups, times, unit)
 
@@ -183,8 +185,11 @@ def worst_miss(cohort, model):
     """The largest error in a group's mean survival, over 0.02 or four standard errors; and where it lies.
 
     The standard error is Greenwood's for that group, from the true curve and the numbers really at risk.
+    Plans have spikes of their own, so it is infinite once the last subject of one in the group is censored.
     """
     worst, fine = (0.0, ""), np.union1d(np.linspace(0, cohort.times.max(), 300), cohort.times)
+    last = cohort.subjects.sort_values(["stop", "event"], ascending=[True, False]).groupby("plan").last()
+    unseen_after = last.stop.mask(last.event, np.inf)
     for name, member in cohort.groups.items():
         rows, group = np.flatnonzero(member)[:3000], cohort.subjects[member]
         if len(rows) < SIZEABLE:
@@ -198,6 +203,7 @@ def worst_miss(cohort, model):
         at = np.searchsorted(fine, cohort.times)
         found = model.predict_survival(group[: len(rows)], cohort.times * cohort.unit).mean(axis=0)
         misses = np.abs(found - truth[at]) / np.fmax(4 * se[at - 1], 0.02)
+        misses[cohort.times > unseen_after[group.plan.unique()].min()] = 0.0
         if misses.max() > worst[0]:
             k = misses.argmax()
             worst = misses[k], f"{name}, day {cohort.times[k]:.4g}: {found[k]:.3f} for {truth[at[k]]:.3f}"

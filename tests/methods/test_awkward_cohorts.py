@@ -36,3 +36,12 @@ def test_spikes_among_a_few_lone_events_are_not_taken_for_visits():
     times = np.r_[np.zeros(7), 272.83, np.full(16, 420.0), 834.2, 1080.0]
     survival = hz.Hazard().fit(None, hz.events(times, times < 1080)).predict_survival(None, [419, 420])
     assert survival[0] == pytest.approx([18 / 26, 2 / 26], abs=0.08)
+
+
+@pytest.mark.parametrize("first", [0.0, 1e-7])
+@pytest.mark.parametrize("estimator", [hz.SplineHazard(), hz.CoxHazard()], ids=repr)
+def test_a_spike_at_the_start_keeps_its_size_however_close_the_other_times_lie(estimator, first):
+    rng = np.random.default_rng(0)
+    life = np.where(rng.random(8000) < 0.4, first, 1000 * rng.weibull(0.5, 8000))
+    model = estimator.fit(None, hz.events(np.minimum(life, 1000), life < 1000))
+    assert model.predict_survival(None, [1]).item() == pytest.approx(np.mean(life > 1), abs=0.01)

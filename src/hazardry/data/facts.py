@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Floats
+from ..numerics.ties import rounding
 from .recording import Recording
+
+# An instant, as a share of the range and in rounding errors: too narrow to hold other times, yet not lost.
+_INSTANT, _INSTANT_ROUNDINGS = 1e-6, 1e3
 
 _SCORING_CELLS = 3, 64  # the root of the events, within these: a step fit then has many jumps in each
 _MIDDLE_EDGE = 1 / 16, 0.7  # lies at the mean event time, within these shares of the range
@@ -52,6 +56,13 @@ class Facts:
     def coarse(self) -> bool:
         """Whether an event is only known to lie in its recording step. A recurrent one ends no exposure."""
         return self.recording.grouped and not self.recurrent
+
+    @property
+    def instant(self) -> float:
+        """The width of the cell of a spike at an exact time."""
+        return max(
+            _INSTANT * (self.end - self.origin), _INSTANT_ROUNDINGS * float(rounding(self.end, self.end))
+        )
 
     def scoring_edges(self) -> Floats:
         """The time cells on which all models of these data are scored, finer where the events are."""

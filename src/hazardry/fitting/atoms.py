@@ -21,7 +21,6 @@ _TRIES = 700  # recording steps for which that is one false spike in a hundred f
 _MOST_BONUS = 6.0  # which leaves 2.4 standard errors
 _LEAST_RATIO = 1.4  # smaller bumps are left to the smooth terms
 _MOST_ATOMS = 64  # five years of monthly spikes
-_WIDTH = 1e-6  # of the range, for an exact time: a thousand times the rounding, and too narrow to hold others
 _FEW_VALUES, _GROUPED_COVARIATES = 12, 50  # a spike may show in one group alone
 
 
@@ -48,10 +47,12 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     clearest = np.argsort(-gains.round(6), kind="stable")[: min(np.count_nonzero(gains > _GAIN), _MOST_ATOMS)]
     upper = times[np.sort(clearest)]
     lower = np.maximum(
-        facts.recording.previous(upper) if facts.recording.grouped else upper - _width(facts), facts.origin
+        facts.recording.previous(upper) if facts.recording.grouped else upper - facts.instant, facts.origin
     )
     if same_day and len(upper) and upper[0] <= _same_day_end(facts):
-        lower[0], upper[0] = facts.origin, min(upper[0], facts.origin + _width(facts))
+        lower[0], upper[0] = facts.origin, facts.origin
+    upper, first = np.unique(np.maximum(upper, facts.origin + facts.instant), return_index=True)
+    lower = lower[first]
     bounds = np.c_[np.maximum(lower, np.r_[0.0, upper][:-1]), upper]
     late = np.minimum(bounds + rounding(bounds, bounds), facts.end)  # a hair late, as all edges are
     return np.asarray(np.where(bounds > facts.origin, late, bounds))
@@ -59,7 +60,7 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
 
 def _renewal_bonus(times: Floats, spikes: Floats, facts: Facts) -> Floats:
     """Whole multiples of a spike's time are few tries, so less evidence will do, as when few are left."""
-    step = facts.recording.step if facts.recording.grouped else _width(facts)
+    step = facts.recording.step if facts.recording.grouped else facts.instant
     periods = spikes[spikes > step][:_MOST_ATOMS]
     due = np.abs(times[:, None] - periods * np.rint(times[:, None] / periods)) < step / 2
     return np.asarray((due * np.minimum(np.log(periods / step), _MOST_BONUS)).max(axis=1, initial=0.0))
@@ -106,10 +107,6 @@ def _busier_side(values: Floats) -> Floats:
     return np.asarray(np.maximum(medians[: len(values)], medians[_NEIGHBOURS + 1 :]))
 
 
-def _width(facts: Facts) -> float:
-    return max(_WIDTH * (facts.end - facts.origin), 1e3 * float(rounding(facts.end, facts.end)))
-
-
 def _same_day_end(facts: Facts) -> float:
     end = facts.origin + facts.recording.step / 2
     return end + float(rounding(end, facts.origin))
@@ -129,7 +126,10 @@ def place_in_atoms(facts: Facts, same_day: bool, block: Block) -> Block:
     atom = np.minimum(np.searchsorted(atoms[:, 1], stop), len(atoms) - 1)
     inside = block.leaves & (atoms[atom, 0] < stop) & (stop <= atoms[atom, 1])
     lower = np.where(inside, np.minimum(lower, np.maximum(atoms[atom, 0], start)), lower)
-    return replace(block, start=start, stop=stop, lower=None if facts.recurrent else lower)
+    if facts.recurrent:
+        return replace(block, start=start, stop=stop, lower=None)
+    early = inside & (stop < atoms[atom, 1] - 2 * rounding(stop, stop))
+    return replace(block, start=start, stop=np.where(early, atoms[atom, 1], stop), lower=lower)
 
 
 def with_atom_edges(edges: Floats, atoms: Floats) -> Floats:

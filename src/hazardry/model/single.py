@@ -96,7 +96,9 @@ class Model:
     def spike_times(self) -> Floats:
         """When the spikes are, as those times were recorded: events of zero length are at the origin."""
         upper, facts = self.atoms[:, 1], self.facts
-        instant = (upper < facts.origin + facts.recording.step) & (self.audit.same_day_events > 0)
+        instant = (upper < facts.origin + max(facts.recording.step, 2 * facts.instant)) & (
+            self.audit.same_day_events > 0
+        )
         return np.where(instant, facts.origin, facts.recording.snap(upper))
 
     @property

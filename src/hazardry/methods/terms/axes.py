@@ -58,7 +58,7 @@ class Axis:
 
     @classmethod
     def of(cls, column: int, covariate: Covariate, values: Floats, mass: Floats, events: Floats) -> "Axis":
-        """`events` holds each row's observed ones, and those expected if no covariate mattered."""
+        """`events` holds each row's observed and expected ones, at all times and then between the spikes."""
         if covariate.level_rows is not None:
             return cls._categorical(column, covariate.level_rows, values, mass, events)
         knots, position = _knots(values, mass)
@@ -119,7 +119,10 @@ class Axis:
         plain = [(kind, Factor(column, knots, indicators))] * (len(seen) > 1)
         if len(seen) > MANY_LEVELS:
             plain = [(TermKind.MANY_LEVELS, Factor(column, knots, np.zeros((levels + 1, 0))))]
-        apart = _outlying_levels(sum_by(nearest(locate(knots, values)), *events, groups=levels + 1)).tolist()
+        place = nearest(locate(knots, values))
+        apart = np.union1d(
+            *(_outlying_levels(sum_by(place, *each, groups=levels + 1)) for each in events)
+        ).tolist()
         for level in apart:
             table = (np.arange(levels + 1) == level) - mass[level]
             plain.append((TermKind.APART, Factor(column, knots, table[:, None])))
@@ -181,7 +184,7 @@ def _knots(values: Floats, mass: Floats) -> tuple[Floats, Floats]:
 
 def _outlying_levels(events: Floats) -> Ints:
     """The levels too far from the others to share their prior, from their observed and expected events."""
-    observed, expected = events[0], events[1] * events[0].sum() / events[1].sum()
+    observed, expected = events[0], events[1] * events[0].sum() / max(events[1].sum(), 1e-300)
     ratio = np.log((observed + 0.5) / (expected + 0.5))
     gain = xlogy(observed, observed / np.maximum(expected, 1e-300)) - (observed - expected)
     if (seen := np.count_nonzero(expected)) <= 2:

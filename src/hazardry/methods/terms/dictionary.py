@@ -11,7 +11,7 @@ from ...fitting.atoms import atom_cells
 from ...fitting.baseline import TimeShapes, rough_totals, starting_rates
 from ...fitting.likelihood import at_midpoints
 from ...fitting.workspace import Subsample
-from ...numerics.cells import CellSpans
+from ...numerics.cells import CellSpans, cell_of
 from .axes import Axis, row_mass
 from .kinds import TermKind
 from .lifetimes import LifetimeLink
@@ -130,8 +130,14 @@ class SharedAxes:
         )
         self.mass, self.clock = row_mass(sample.block), Clock.for_cells(sample, sample.edges)
         block, rates = sample.block, rough_totals(sample.edges, sample.block, sample.facts).life_table()
-        expected = CellSpans(sample.edges, block.start, at_midpoints(block).stop).along(rates[None])[0]
-        self._events = block.weight * [block.event, expected]  # observed, and if no covariate mattered
+        # Events observed, and expected if no covariate mattered. Spikes could drown an effect between them.
+        spans, counted = (
+            CellSpans(sample.edges, block.start, at_midpoints(block).stop),
+            np.ones((2, len(rates))),
+        )
+        counted[1, self.clock.atoms] = 0.0
+        observed = block.event * counted[:, cell_of(sample.edges, block.stop)]
+        self._events = block.weight * np.stack([observed, spans.along(rates * counted)], axis=1)
         self.pieces = [(piece, FactorValues(piece.x)) for piece in sample.block.pieces(PIECE_ROWS)]
 
     def axis(self, column: int) -> Axis:
