@@ -15,6 +15,7 @@ from ..model.grounds import check_question, check_values, marked, settings_follo
 from ..model.process import Asking, Fitted, Process, ask, process_of
 from ..model.question import Question
 from ..model.tables import curve, population_mean, standardised
+from .constant_ratio import constant_ratio
 
 
 def standardise(
@@ -59,6 +60,7 @@ def contrast(
     are typical (means and commonest levels), or with `X` both sides are standardised over its rows. Rows
     keep their weight at all times, so proportional hazards give a constant ratio. A ratio of 0 to 0 is NaN.
     The frame has the columns time and estimate (lower, upper). The options are those of `predict`.
+    The hazard ratio of a `CoxHazard` is that of its table: it needs no draws, and with a level it has a p.
     """
     process = process_of(estimator)
     check_choice("measure", measure, ("ratio", "difference"))
@@ -74,7 +76,10 @@ def contrast(
             return first / second if measure == "ratio" else first - second
 
     greatest = question.greatest.max(axis=0)
-    table = curve(evaluate, process, question, (0.0, np.inf) if measure == "ratio" else (-greatest, greatest))
+    table = constant_ratio(process, question, x, sides) if measure == "ratio" else None
+    if table is None:
+        bounds = (0.0, np.inf) if measure == "ratio" else (-greatest, greatest)
+        table = curve(evaluate, process, question, bounds)
     return marked(table, settings_followed_until(process, *sides))
 
 

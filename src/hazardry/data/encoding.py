@@ -130,11 +130,13 @@ class Design:
 
     Attributes, one entry a column: `names`; `covariate`, its position in `x`; `code`, the level that it marks
     (-1 for missing, NaN for a number); and `rare`, whether it marks
-    a level with too few events to be estimated without shrinking.
+    a level with too few events to be estimated without shrinking. `references` has the code of the level that
+    each category leaves out, by the category's position.
     """
 
     def __init__(self, covariates: tuple[Covariate, ...]) -> None:
         columns: list[tuple[str, int, float, bool]] = []  # the third entry is the code matched, or NaN
+        self.references: dict[int, int] = {}
         for j, covariate in enumerate(covariates):
             name, levels = covariate.name, covariate.levels
             if levels is None or covariate.level_rows is None or covariate.level_events is None:
@@ -145,6 +147,7 @@ class Design:
                 continue
             rare = covariate.level_events < RARE_EVENTS
             reference = np.argmax(covariate.level_rows[:-1] > 0 if rare[:-1].all() else ~rare[:-1])
+            self.references[j] = int(reference)
             columns += [(f"{name}={v}", j, k, rare[k]) for k, v in enumerate(levels) if k != reference]
             columns += [(f"{name} missing", j, -1, rare[-1])] * (covariate.missing > 0)
         self.names = tuple(column[0] for column in columns)

@@ -307,6 +307,7 @@ def _covariate_notes(audit: Audit, encoding: Encoding) -> list[str]:
             rare = [covariate.levels[k] for k in np.flatnonzero(covariate.level_events[:-1] < RARE_EVENTS)]
             if rare:
                 notes.append(
-                    f"Levels of '{covariate.name}' with few or no events are shrunk: {listing(rare)}."
+                    f"Levels of '{covariate.name}' with few or no events are shrunk: {listing(rare)}. "
+                    "CoxHazard does so only if one has none."
                 )
     return notes

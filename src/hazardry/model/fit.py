@@ -33,6 +33,13 @@ class Fit(ABC):
         """The increments of the cumulative hazard over the widths of the cells, with shape (rows, cells)."""
         return np.maximum(np.diff(self.cumulative(x, edges), axis=1), 0.0) / np.diff(edges)
 
+    def log_ratio(self, first: Floats, second: Floats) -> tuple[float, float] | None:
+        """The log hazard ratio of two coded rows and its standard error, if they have a closed form.
+
+        The ratio must hold at all times, and whatever the values that the rows share.
+        """
+        return None
+
     def jump_times(self) -> Floats:
         """The increasing times at which the cumulative hazard jumps."""
         return np.empty(0)

@@ -32,6 +32,11 @@ def replicates_of(model: _Process) -> Sequence[_Process]:
     return cast(Sequence[_Process], replicates)
 
 
+def check_band(level: float | None, simultaneous: bool) -> None:
+    if simultaneous and level is None:
+        raise InputError("A simultaneous band needs a level. Add ", Option("level", 0.95), ".")
+
+
 def estimates(
     evaluate: Callable[[_Process, slice], Floats],
     model: _Process,
@@ -44,8 +49,7 @@ def estimates(
 
     `evaluate` gives a model's values for a slice of the rows. A simultaneous band holds over the times.
     """
-    if simultaneous and level is None:
-        raise InputError("A simultaneous band needs a level. Add ", Option("level", 0.95), ".")
+    check_band(level, simultaneous)
     replicates = () if level is None else replicates_of(model)
     width = int(np.prod(shape[1:]))
     if max(shape[0], len(replicates)) * width > limits.ANSWER_CELLS:

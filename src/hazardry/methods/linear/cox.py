@@ -1,12 +1,18 @@
 """Proportional hazards, by partial likelihood."""
 
-from ...errors import check_choice
+import pandas as pd
+
+from ...data.audit import counted
+from ...errors import check_choice, listing
 from ...fitting.workspace import Workspace
 from ...model.records import storable
 from .cox_trained import TrainedCox
 from .estimator import check_width, with_baseline_cells
 from .fits import CoxFit
 from .proportional import ProportionalEstimator
+
+_LISTED_REFERENCES = 30
+_LEAST_P = 1e-16  # further out, the normal approximation means nothing
 
 
 @storable("CoxHazard")
@@ -48,8 +54,24 @@ class CoxHazard(ProportionalEstimator[CoxFit]):
 
     def _describe(self) -> list[str]:
         errors = "robust" if self._model.facts.dependent else "model-based"
+        audit = self._model.audit
         return [
+            f"Fitted to {counted(audit.subjects, 'subject')} and {counted(audit.events, 'event')}.",
             f"The baseline is {'smooth' if self.baseline == 'smooth' else 'a step function'}, ties follow "
             f"{self.ties.title()}'s rule, and standard errors are {errors}.",
+            *self._references(),
             *super()._describe(),
         ]
+
+    def _references(self) -> list[str]:
+        named, model = [], self._model
+        for j, code in self._state.terms.design.references.items():
+            each = model.encoding.covariates[j]
+            assert each.levels is not None and each.level_events is not None
+            events = counted(round(each.level_events[code] / model.facts.weight_scale, 6), "event")
+            named.append(f"{each.name}={each.levels[code]} ({events})")
+        return [f"Reference levels: {listing(named, _LISTED_REFERENCES)}."] * bool(named)
+
+    def _effect(self, row: "pd.Series[float]") -> str:
+        p = f"< {_LEAST_P:g}" if row.p < _LEAST_P else f"= {row.p:.2g}"
+        return f"{super()._effect(row)}, p {p}"

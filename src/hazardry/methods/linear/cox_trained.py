@@ -73,7 +73,7 @@ class TrainedCox(Trained[CoxFit]):
 
     def _solve(self, workspace: Workspace) -> tuple[CoxFit, Solution, _SortedRows]:
         rows = _SortedRows(workspace.rows, self._terms, workspace.facts, *self._ties)
-        solution = rows.solve(self._terms.rare_penalty(workspace.source))
+        solution = rows.solve(self._terms.rare_penalty(workspace.source, sparing=True))
         point, shared = solution.likelihood, (self._terms, solution.coef, None)
         if self._edges is not None:
             totals = PooledRows(self._edges, rows.block).totals(multiples=point.risk / rows.block.weight)
@@ -91,7 +91,8 @@ class TrainedCox(Trained[CoxFit]):
         assert fit.inference is not None
         rows = _SortedRows(block, fit.terms, self.workspace.facts, *self._ties)
         point = PartialLikelihood(rows.sets, rows.x, rows.x.times(fit.coef))
-        penalty = fit.terms.rare_penalty(self.workspace.source) + separation_prior(fit.inference.separated)
+        penalty = fit.terms.rare_penalty(self.workspace.source, sparing=True)
+        penalty += separation_prior(fit.inference.separated)
         inverse = inverse_on(point.information() + penalty, fit.inference.estimated)
         with_baseline, result = _baseline_mover(fit, rows, point, self.workspace.facts.atoms), []
         for factors, noise in zip(draws.multipliers(block), draws.prior_noise(penalty), strict=True):

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from ... import limits
 from ...arrays import Floats
@@ -16,6 +15,7 @@ from ...errors import InputError, check_level, listing
 from ...fitting.estimator import Estimator
 from ...fitting.grid import time_edges
 from ...fitting.workspace import Workspace
+from ...numerics.significance import wald
 from .fits import Inference, LinearFit
 
 _State = TypeVar("_State", bound=LinearFit, covariant=True)
@@ -60,9 +60,8 @@ class LinearEstimator(Estimator[_State]):
     def coefficient_table(self, level: float = 0.95) -> pd.DataFrame:
         """A pandas frame with a row a coefficient: term, coef, se, lower, upper, z and p (Wald's)."""
         coef, se = self.coef_, np.where(self.se_ > 0, self.se_, np.nan)
-        margin, z = ndtri((1 + check_level(level)) / 2) * se, coef / se
-        columns = {"term": self.coef_names_, "coef": coef, "se": se, "lower": coef - margin}
-        return pd.DataFrame(columns | {"upper": coef + margin, "z": z, "p": 2 * ndtr(-np.abs(z))})
+        columns = {"term": self.coef_names_, "coef": coef, "se": se}
+        return pd.DataFrame(columns | wald(coef, se, check_level(level)))
 
     def _cautions(self) -> list[str]:
         inference = self._inference

@@ -59,6 +59,16 @@ class CoxFit(LinearFit):
         predictor = self.terms.matrix(x).times(self.coef)
         return np.exp(np.clip(predictor, -LOG_RISK_LIMIT, LOG_RISK_LIMIT))[:, None]
 
+    def log_ratio(self, first: Floats, second: Floats) -> tuple[float, float] | None:
+        if self.inference is None:
+            return None
+        change = self.terms.matrix(np.array([first, second])).products(np.array([[1.0, -1.0]]))[0]
+        # A column that was left out has no known effect, so neither has a change in it.
+        if change[self.inference.collinear].any():
+            return float(change @ self.coef), np.nan
+        used = change[self.inference.estimated]
+        return float(change @ self.coef), float(np.sqrt(max(used @ self.inference.covariance @ used, 0.0)))
+
 
 @storable("proportional")
 class SmoothCoxFit(LinearCellFit, CoxFit):

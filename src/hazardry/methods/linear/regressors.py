@@ -79,8 +79,11 @@ class Regressors:
     def check(self, covariates: int) -> None:
         expect(self.settings.shape == (covariates, 4), len(self.encoding.covariates) == covariates)
 
-    def rare_penalty(self, source: Source) -> Floats:
-        """The precision of a normal prior that pulls rare levels' log hazard ratios to their average."""
+    def rare_penalty(self, source: Source, sparing: bool = False) -> Floats:
+        """The precision of a normal prior that pulls rare levels' log hazard ratios to their average.
+
+        If `sparing`, it leaves alone the levels seen in a category where each of them has an event.
+        """
         design = self.design
         penalty = np.zeros((len(self), len(self)))
         for j in np.unique(design.covariate[design.rare]):
@@ -93,6 +96,9 @@ class Regressors:
             average = covariate.level_rows[codes] / covariate.level_rows.sum()
             rare = covariate.level_events < RARE_EVENTS
             rare[-1] &= covariate.missing > 0
+            seen = covariate.level_rows[:-1] > 0
+            if sparing and covariate.level_events[:-1][seen].all():
+                rare[:-1] = ~seen
             # The sum, over rare levels, of the square of (the level's coefficient - average' coef).
             cross = np.outer(rare[codes], average)
             squares = np.diag(rare[codes] * 1.0) - cross - cross.T + rare.sum() * np.outer(average, average)
