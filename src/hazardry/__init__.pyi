@@ -9,6 +9,8 @@ from .answers.empirical import kaplan_meier as kaplan_meier
 from .answers.empirical import kaplan_meier_mean as kaplan_meier_mean
 from .answers.empirical import nelson_aalen as nelson_aalen
 from .answers.file_predictions import predict_batches as predict_batches
+from .answers.log_rank_test import log_rank as log_rank
+from .answers.median import kaplan_meier_median as kaplan_meier_median
 from .answers.populations import contrast as contrast
 from .answers.populations import standardise as standardise
 from .answers.predictions import predict as predict

@@ -78,12 +78,17 @@ def observe(
     given: float | None = None,
 ) -> pd.DataFrame:
     """One of the tables for each group. Competing risks may be pooled, but not moves from several states."""
-    if not states and len(set(outcome_fields(y).get("from_state", ()))) > 1:
+    if not states:
+        check_one_origin(y)
+    return by_group(y, by, lambda block: table(after(block, given), times, level), states)
+
+
+def check_one_origin(y: object) -> None:
+    if len(set(outcome_fields(y).get("from_state", ()))) > 1:
         raise InputError(
             "This outcome has moves from several states, which one curve would mix. hz.aalen_johansen gives "
             "the chance of being in each."
         )
-    return by_group(y, by, lambda block: table(after(block, given), times, level), states)
 
 
 def survival_table(

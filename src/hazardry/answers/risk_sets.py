@@ -32,37 +32,44 @@ def by_group(
     y: object, by: object, table: Callable[[Block], pd.DataFrame], states: Sequence[str] = ()
 ) -> pd.DataFrame:
     """`table` of the clean rows, or of each group's with a group column."""
-    outcome = outcome_fields(y)
-    group, labels = np.zeros(len(outcome["time"]), dtype=np.int64), None
-    if by is not None:
-        column = Column.of(by, "by")
-        if len(column) != len(group):
-            raise InputError(
-                f"by has {len(column):,} rows and y has {len(group):,}. Take both from one table."
-            )
-        check_aligned(column.index, y)
-        group, found = pd.factorize(column.values, sort=True)
-        labels = list(found)
-        refuse_rows(group < 0, f"Column '{column.name}' is missing", "Fill in or remove those rows.")
-    block, counts = tidy(Chunk(Table(group[:, None].astype(float)), outcome), "indicator", states)
-    if not len(block):
-        raise InputError("There are no rows with follow-up.")
-    unexplained = "weight" in outcome and "sampling" not in outcome
-    maybe_bounds = counts["empty"] and "lower" not in outcome
-    if block.event.any() and (counts["same_day"] or maybe_bounds or unexplained):
-        # Such rows are judged as a fit judges them.
-        rows = ArrayPartitions(Table(np.empty((len(group), 0))), outcome)
-        step = prepare(rows, "indicator", states="to_state" in outcome).facts.recording.step
-        block = with_lengths(block, step) if counts["same_day"] else block
-    block = as_recorded(with_copies(block, outcome))
-    if labels is None:
-        return table(block)
+    if by is None:
+        return table(clean_rows(y, [], states))
+    group, labels = coded_groups(y, by, "by")
+    block = clean_rows(y, [group], states)
     order = np.argsort(block.x[:, 0], kind="stable")
     parts = np.split(order, np.flatnonzero(np.diff(block.x[order, 0])) + 1)
     tables: dict[object, pd.DataFrame] = {
         labels[int(block.x[rows[0], 0])]: table(block.take(rows)) for rows in parts
     }
     return pd.concat(tables, names=["group"]).reset_index(level=0).reset_index(drop=True)
+
+
+def coded_groups(y: object, groups: object, name: str) -> tuple[Ints, list[object]]:
+    """Each row's position among the sorted labels of a column that goes with `y`, and those labels."""
+    column, rows = Column.of(groups, name), len(outcome_fields(y)["time"])
+    if len(column) != rows:
+        raise InputError(f"{name} has {len(column):,} rows and y has {rows:,}. Take both from one table.")
+    check_aligned(column.index, y)
+    codes, labels = pd.factorize(column.values, sort=True)
+    refuse_rows(codes < 0, f"Column '{column.name}' is missing", "Fill in or remove those rows.")
+    return codes, list(labels)
+
+
+def clean_rows(y: object, columns: Sequence[Ints], states: Sequence[str] = ()) -> Block:
+    """The usable rows of an outcome, with these codes as their `x`."""
+    outcome = outcome_fields(y)
+    x = np.array(columns, dtype=float).reshape(len(columns), len(outcome["time"])).T
+    block, counts = tidy(Chunk(Table(x), outcome), "indicator", states)
+    if not len(block):
+        raise InputError("There are no rows with follow-up.")
+    unexplained = "weight" in outcome and "sampling" not in outcome
+    maybe_bounds = counts["empty"] and "lower" not in outcome
+    if block.event.any() and (counts["same_day"] or maybe_bounds or unexplained):
+        # Such rows are judged as a fit judges them.
+        rows = ArrayPartitions(Table(x[:, :0]), outcome)
+        step = prepare(rows, "indicator", states="to_state" in outcome).facts.recording.step
+        block = with_lengths(block, step) if counts["same_day"] else block
+    return as_recorded(with_copies(block, outcome))
 
 
 def with_copies(block: Block, outcome: Fields) -> Block:

@@ -1,10 +1,14 @@
-"""`compare`, `score`, `calibration` and `observed`."""
+"""`compare`, `score`, `calibration` `observed` and `log-rank`."""
 
 import sys
 from argparse import Namespace
 
-from ..answers import calibration_table, comparison, empirical, scores
+import pandas as pd
+
+from ..answers import calibration_table, comparison, empirical, log_rank_test, scores
 from ..answers.aalen_johansen import aalen_johansen
+from ..answers.median import kaplan_meier_median
+from ..data.facts import Facts
 from ..data.prepare import prepare
 from ..errors import InputError
 from ..files.cohort import Loaded, open_cohort
@@ -50,15 +54,25 @@ def calibration(args: Namespace) -> None:
         print_tables([calibration_table.calibration(estimator, data, None, args.times, **options)])
 
 
-def observed(args: Namespace) -> None:
-    roles = roles_of(args, [args.by] if args.by else [], {})
+def _outcome(args: Namespace, columns: list[str]) -> tuple[object, pd.DataFrame, Facts]:
+    """The outcome in the files, a frame with these columns, and the facts."""
+    roles = roles_of(args, list(dict.fromkeys(columns)), {})
     with open_cohort(args.files, roles, reading_of(args), stream=False) as data:
         assert isinstance(data, Loaded)
         facts = prepare(
             data, "indicator", states=bool(args.to_state)
         ).facts  # its errors name the file's rows
-        y, by = roles.outcome(data.frame), data.frame[args.by] if args.by else None
-    options = empirical.Observing(by=by, level=args.level, given=args.given)
+        return roles.outcome(data.frame), data.frame, facts
+
+
+def log_rank(args: Namespace) -> None:
+    y, frame, _ = _outcome(args, [args.by, *args.strata])
+    print_tables([log_rank_test.log_rank(y, frame[args.by], frame[list(dict.fromkeys(args.strata))])])
+
+
+def observed(args: Namespace) -> None:
+    y, frame, facts = _outcome(args, [args.by] if args.by else [])
+    options = empirical.Observing(by=frame[args.by] if args.by else None, level=args.level, given=args.given)
     kind = MULTI_STATE if args.to_state else RECURRENT if facts.recurrent else SINGLE_EVENT
     what = args.what or kind.default
     if (what == "state") != bool(args.to_state) or (args.initial and not args.to_state):
@@ -67,6 +81,10 @@ def observed(args: Namespace) -> None:
         )
     if what == "state":
         return print_tables([aalen_johansen(y, args.times, args.initial, **options)])
+    if what == "median":
+        if args.times is not None:
+            raise InputError("A median takes no --times. Leave them out, or use --what survival.")
+        return print_tables([kaplan_meier_median(y, **options).rename(columns={"estimate": what})])
     if what not in kind.quantities:
         raise InputError(f"{kind.nature}, so there is no {what}. Use --what {kind.default}.")
     if what == "restricted_mean" and args.times is None:

@@ -46,7 +46,7 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, prog="hazardry")
 
     def command(handler: str, text: str, operands: str = "") -> ArgumentParser:
-        name = handler.split(".")[1]
+        name = handler.split(".")[1].replace("_", "-")
         own = commands.add_parser(
             name,
             help=text,
@@ -208,7 +208,7 @@ def _checking(command: _Command) -> None:
     parser.add_argument(
         "--what",
         type=shared.quantity,
-        choices=("survival", "cumulative_hazard", "expected_count", "restricted_mean", "state"),
+        choices=("survival", "cumulative_hazard", "expected_count", "restricted_mean", "median", "state"),
         metavar="NAME",
         help="%(choices)s (default: what suits the data)",
     )
@@ -216,5 +216,11 @@ def _checking(command: _Command) -> None:
     parser.add_argument("--by", metavar="COL", help="a column of groups")
     shared.intervals(parser, 0.95)
     shared.given(parser)
+    for add in (shared.data_file, shared.outcome, shared.reading):
+        add(parser)
+
+    parser = command("checking.log_rank", "test whether groups share one hazard", f"{_OUTCOME} --by COL")
+    parser.add_argument("--by", metavar="COL", required=True, help="a column of groups")
+    parser.add_argument("--strata", metavar="A,B", type=shared.words, default=[], help="compare within these")
     for add in (shared.data_file, shared.outcome, shared.reading):
         add(parser)

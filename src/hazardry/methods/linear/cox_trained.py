@@ -109,12 +109,7 @@ def _infer(solution: Solution, rows: _SortedRows, workspace: Workspace) -> Infer
     if facts.dependent:
         units = Units.of(workspace.rows)
         units = replace(units, index=units.index[rows.order])
-
-        def crossed(z: Floats) -> Floats:
-            """These lines of the scores' variance, without a table of units by all the columns."""
-            return point.score_change((units.totals(point.score_residuals(z)) / units.copies)[:, units.index])
-
-        covariance = inverse @ (rows.x.in_batches(crossed) + solution.penalty) @ inverse
+        covariance = inverse @ (point.robust_variance(units) + solution.penalty) @ inverse
     estimated = inverse.diagonal() != 0
     # Fractional weights were rescaled, which scales and shifts the likelihood.
     value = (point.value + facts.events * np.log(facts.weight_scale)) / facts.weight_scale

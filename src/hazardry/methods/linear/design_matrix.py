@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
+from scipy.special import chdtrc
 
 from ...arrays import Bools, Floats, Ints, kernel
 from ...parallel import thread_map
@@ -120,6 +121,13 @@ def independent_columns(gram: Floats, squares: Floats) -> Ints:
             factor[j:, j] = rest / np.sqrt(rest[0])
             kept.append(j)
     return np.array(kept, dtype=np.int64)
+
+
+def chi_squared(values: Floats, variance: Floats, squares: Floats) -> dict[str, float]:
+    """The statistic, df and p of a test that these have mean 0, on their `independent_columns`."""
+    kept = independent_columns(variance, squares)
+    statistic = float(values @ inverse_on(variance, kept) @ values) if len(kept) else np.nan
+    return {"statistic": statistic, "df": len(kept), "p": float(chdtrc(len(kept), statistic))}
 
 
 def inverse_on(gram: Floats, kept: Ints) -> Floats:

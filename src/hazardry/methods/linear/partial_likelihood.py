@@ -5,12 +5,14 @@ Efron's rule gives these d events the denominators S - f E for f = 0, 1/d, ..., 
 of their weights. Breslow's rule has f = 0 throughout.
 """
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ...data.block import Block
+from ...fitting.units import Units
 from ...numerics.risk_sets import RiskSets
 from .design_matrix import DesignMatrix
 
@@ -18,10 +20,10 @@ LOG_RISK_LIMIT = 250.0  # the square of a risk within it is still a finite numbe
 
 
 class CoxRiskSets(RiskSets):
-    """With a rule for tied events. The rows must be in order of `stop`."""
+    """With a rule for tied events. For Efron's, rows must be in order of any `stratum`, then of `stop`."""
 
-    def __init__(self, block: Block, origin: float, efron: bool) -> None:
-        super().__init__(block.start, block.stop, block.event, block.weight, origin)
+    def __init__(self, block: Block, origin: float, efron: bool, stratum: Ints | None = None) -> None:
+        super().__init__(block.start, block.stop, block.event, block.weight, origin, stratum)
         self.late_entry, self.ties = bool(self.entry.any()), _Ties(self, efron)
 
 
@@ -56,13 +58,25 @@ class PartialLikelihood:
         self._tied_at_risk = whole - ties.shares * ties.total(self.risk[ties.rows])[ties.group]
         breslow = sets.observed @ predictor - sets.deaths @ np.log(self._at_risk)
         self.value = float(breslow - ties.mean_weight @ np.log(self._tied_at_risk / whole))
+        self._count(None)
+
+    def counted(self, factors: Floats) -> "PartialLikelihood":
+        """A copy whose derivatives count each event time's term this many times. `value` stays as it is."""
+        other = copy(self)
+        vars(other).pop("_second_moments", None)
+        other._count(factors)
+        return other
+
+    def _count(self, factors: Floats | None) -> None:
+        sets, self._factors = self.sets, factors
+        self._observed = sets.observed if factors is None else sets.observed * np.r_[0.0, factors][sets.exit]
         #: The baseline cumulative hazard's jump at each event time.
         self.jumps, (self._spared,) = self._moments(1)
         #: Each row's expected events, times its weight.
         self.expected = self._spread(self.jumps[None], self._spared[None])[0]
 
     def gradient(self) -> Floats:
-        return np.asarray(self.x.products((self.sets.observed - self.expected)[None])[0])
+        return np.asarray(self.x.products((self._observed - self.expected)[None])[0])
 
     def information(self) -> Floats:
         """Minus the second derivative, with shape (columns, columns)."""
@@ -70,12 +84,29 @@ class PartialLikelihood:
 
     def score_residuals(self, z: Floats) -> Floats:
         """Each row's share of the gradient for these columns: the derivative by the log of its weight."""
+        sets = self.sets
+        result = self._observed * z - self._curvature(z)
+        result[:, sets.events] -= sets.weight[sets.events] * self.means(z)[:, sets.position]
+        return result
+
+    def means(self, z: Floats) -> Floats:
+        """The risk-weighted mean of these columns at each event time, averaged over Efron's denominators."""
         sets, ties = self.sets, self.sets.ties
         means = self.jumps * sets.spans.at_risk(self.risk * z)
         means[:, ties.times] -= self._spared * ties.total(self.risk[ties.rows] * z[:, ties.rows])
-        result = sets.observed * z - self._curvature(z)
-        result[:, sets.events] -= sets.weight[sets.events] * (means / sets.deaths)[:, sets.position]
-        return result
+        return np.asarray(means / sets.deaths)
+
+    def robust_variance(self, units: Units, other: "PartialLikelihood | None" = None) -> Floats:
+        """The gradient's variance by unit, or its covariance with that of a `counted` copy.
+
+        It goes a few lines at a time, without a table of units by all the columns.
+        """
+
+        def lines(z: Floats) -> Floats:
+            totals = units.totals(self.score_residuals(z)) / units.copies
+            return (other or self).score_change(totals[:, units.index])
+
+        return self.x.in_batches(lines)
 
     def score_change(self, factors: Floats) -> Floats:
         """From shape (lines, rows) to (lines, columns): the score residuals summed with these factors.
@@ -83,8 +114,8 @@ class PartialLikelihood:
         It is the transpose of `score_residuals`, and so needs no table of rows by columns.
         """
         sets = self.sets
-        observed = sets.observed * factors
-        growth = sets.by_time(observed[:, sets.events]) / sets.deaths
+        observed = self._observed * factors
+        growth = sets.by_time(sets.weight[sets.events] * factors[:, sets.events]) / sets.deaths
         expected = self._spread(self.jumps * growth, self._spared * growth[:, sets.ties.times])
         return self.x.products(observed - expected - self._curvature(factors))
 
@@ -93,6 +124,8 @@ class PartialLikelihood:
         ties = self.sets.ties
         plain = self.sets.deaths / self._at_risk**power
         terms = ties.mean_weight / self._tied_at_risk**power
+        if self._factors is not None:
+            plain, terms = plain * self._factors, terms * self._factors[ties.times][ties.group]
         plain[ties.times] = ties.total(terms)
         return plain, [ties.total(terms * ties.shares**m) for m in range(1, power + 1)]
 
