@@ -3,6 +3,8 @@ from . import plots as plots
 from .answers.aalen_johansen import aalen_johansen as aalen_johansen
 from .answers.calibration_table import calibration as calibration
 from .answers.comparison import compare as compare
+from .answers.cox_checks import proportional_hazards_test as proportional_hazards_test
+from .answers.cox_checks import residuals as residuals
 from .answers.effects import effects as effects
 from .answers.empirical import at_risk as at_risk
 from .answers.empirical import kaplan_meier as kaplan_meier

@@ -15,3 +15,14 @@ def test_log_rank_and_median(cli):
     assert_allclose(within.statistic, R["ties stratified log_rank"]["statistic"], rtol=1e-5)
     medians = cli("observed", *TRIAL, "--by celltype --what median").table
     assert_allclose(medians["median"], R["ties median"]["quantile"])
+
+
+def test_checks_of_a_saved_cox_model(cli):
+    assert (
+        cli("fit", *TRIAL, "--covariates karno,age,celltype --model cox --draws 0 --no-report --out m").status
+        == 0
+    )
+    expected = R["ties efron"]
+    assert_allclose(cli("summary m --table covariates").table.statistic, expected["wald"], rtol=1e-4)
+    assert_allclose(cli("proportionality m", *TRIAL).table.statistic, expected["zph_km"], rtol=1e-4)
+    assert_allclose(cli("residuals m", *TRIAL).table.residual[::5], expected["martingale"], atol=1e-4)

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 import pandas as pd
 
-from ..answers import calibration_table, comparison, empirical, log_rank_test, scores
+from ..answers import calibration_table, comparison, cox_checks, empirical, log_rank_test, scores
 from ..answers.aalen_johansen import aalen_johansen
 from ..answers.median import kaplan_meier_median
 from ..data.facts import Facts
@@ -52,6 +52,18 @@ def calibration(args: Namespace) -> None:
     options = {name: getattr(args, name) for name in ("groups", "level", "given", "initial")}
     with held_out(args, estimator) as data:
         print_tables([calibration_table.calibration(estimator, data, None, args.times, **options)])
+
+
+def proportionality(args: Namespace) -> None:
+    estimator = saved_model(args)
+    with held_out(args, estimator) as data:
+        print_tables([cox_checks.proportional_hazards_test(estimator, data, None, args.transform)])
+
+
+def residuals(args: Namespace) -> None:
+    estimator = saved_model(args)
+    with held_out(args, estimator) as data:
+        print_tables([cox_checks.residuals(estimator, data, None, args.kind)])
 
 
 def _outcome(args: Namespace, columns: list[str]) -> tuple[object, pd.DataFrame, Facts]:

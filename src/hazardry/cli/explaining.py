@@ -9,6 +9,7 @@ from ..answers.effects import effects as effect_table
 from ..data.encoding import Encoding
 from ..errors import InputError, warn
 from ..methods.aggregate.estimator import Hazard
+from ..methods.linear.cox import CoxHazard
 from ..methods.multistate.estimator import labelled_estimators
 from ..model.tables import stacked
 from .inputs import AskedRows, asking, saved_model, setting_of
@@ -75,10 +76,13 @@ def _own_table(estimator: object, name: str, level: float) -> pd.DataFrame:
     if name == "coefficients" and hasattr(estimator, "coefficient_table"):
         table = estimator.coefficient_table(level)
         return table
+    if name == "covariates" and isinstance(estimator, CoxHazard):
+        return estimator.covariate_table()
     if name == "selection" and hasattr(estimator, "selection_"):
         table = estimator.selection_
         return table.assign(dimensions=["x".join(map(str, model)) for model in table["dimensions"]])
     raise InputError(
         f"A {type(estimator).__name__} has no table of {name}. Weights come from --model hazard, "
-        "selection from projection, and coefficients from cox, additive, accelerated and cox-dirichlet."
+        "selection from projection, covariates from cox, "
+        "and coefficients from cox, additive, accelerated and cox-dirichlet."
     )

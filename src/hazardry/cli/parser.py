@@ -172,7 +172,9 @@ def _explaining(command: _Command) -> None:
 
     parser = command("explaining.summary", "describe a saved model", "MODEL")
     shared.model_file(parser)
-    parser.add_argument("--table", choices=("weights", "coefficients", "selection"), help="print this as CSV")
+    parser.add_argument(
+        "--table", choices=("weights", "coefficients", "covariates", "selection"), help="print this as CSV"
+    )
     shared.intervals(parser, 0.95)
 
 
@@ -218,6 +220,20 @@ def _checking(command: _Command) -> None:
     shared.given(parser)
     for add in (shared.data_file, shared.outcome, shared.reading):
         add(parser)
+
+    parser = command(
+        "checking.proportionality", "test a Cox model's proportional hazards", f"MODEL {_OUTCOME}"
+    )
+    parser.add_argument("--transform", choices=("km", "identity", "log"), default="km", help="(default: km)")
+    shared.outcome(parser)
+    _on_rows(parser, needed=True)
+
+    parser = command("checking.residuals", "a Cox model's residuals", f"MODEL {_OUTCOME}")
+    parser.add_argument(
+        "--kind", default="martingale", help="martingale (default), schoenfeld or scaled_schoenfeld"
+    )
+    shared.outcome(parser)
+    _on_rows(parser, needed=True)
 
     parser = command("checking.log_rank", "test whether groups share one hazard", f"{_OUTCOME} --by COL")
     parser.add_argument("--by", metavar="COL", required=True, help="a column of groups")

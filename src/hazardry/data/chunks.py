@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
 from typing import TypeVar
@@ -50,6 +50,10 @@ class Partitions(ABC):
         """Fold `function` of every chunk into one result, in order. A cluster folds where the data are."""
         return reduce(combine, self.map(function))
 
+    def numbered(self, name: str) -> "Partitions":
+        """With a last column of this name, which holds each row's position."""
+        raise InputError("This needs all rows in memory. Read the data with hz.read instead of hz.scan.")
+
 
 class DeferredOutcome(ABC):
     """An outcome whose columns are not in memory, as those of a Dask frame are not."""
@@ -82,6 +86,11 @@ class ArrayPartitions(Partitions):
                 subject = subject[self._order]
             cuts = np.unique(np.r_[np.searchsorted(subject, subject[cuts[:-1]]), rows])
         self._spans = [slice(*span) for span in pairwise(cuts)]
+
+    def numbered(self, name: str) -> "ArrayPartitions":
+        table = self._whole.table
+        values = np.c_[table.values, np.arange(len(table.values))]
+        return ArrayPartitions(replace(table, values=values, names=(*table.names, name)), self._whole.outcome)
 
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
         def run(span: slice) -> _Result:

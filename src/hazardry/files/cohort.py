@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -60,3 +61,8 @@ class Loaded(Partitions):
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
         with self._origins.named(), self._batch.placed():
             yield from self._inner.map(function)
+
+    def numbered(self, name: str) -> Partitions:
+        other = copy(self)
+        other._inner = self._inner.numbered(name)
+        return other

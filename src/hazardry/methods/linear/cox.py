@@ -1,5 +1,6 @@
 """Proportional hazards, by partial likelihood."""
 
+import numpy as np
 import pandas as pd
 
 from ...data.audit import counted
@@ -7,6 +8,7 @@ from ...errors import check_choice, listing
 from ...fitting.workspace import Workspace
 from ...model.records import storable
 from .cox_trained import TrainedCox
+from .design_matrix import chi_squared
 from .estimator import check_width, with_baseline_cells
 from .fits import CoxFit
 from .proportional import ProportionalEstimator
@@ -51,6 +53,17 @@ class CoxHazard(ProportionalEstimator[CoxFit]):
         check_width(workspace, "CoxHazard")
         workspace, edges = with_baseline_cells(workspace) if self.baseline == "smooth" else (workspace, None)
         return TrainedCox(self._train, workspace, self.ties == "efron", edges)
+
+    def covariate_table(self) -> pd.DataFrame:
+        """Wald's test of each covariate as a whole, given the others: covariate, statistic, df and p.
+
+        A category's levels are tested together, so the reference does not matter. It is robust if `se_` is.
+        """
+        coef, covariance, lines = self.coef_, self.covariance_, []
+        for name, columns in self._state.terms.by_covariate():
+            variance = covariance[np.ix_(columns, columns)]
+            lines.append({"covariate": name, **chi_squared(coef[columns], variance, variance.diagonal())})
+        return pd.DataFrame(lines, columns=["covariate", "statistic", "df", "p"])
 
     def _describe(self) -> list[str]:
         errors = "robust" if self._model.facts.dependent else "model-based"

@@ -20,7 +20,7 @@ LOG_RISK_LIMIT = 250.0  # the square of a risk within it is still a finite numbe
 
 
 class CoxRiskSets(RiskSets):
-    """With a rule for tied events. For Efron's, rows must be in order of any `stratum`, then of `stop`."""
+    """With a rule for tied events. Sums are quickest over rows in order of `stop`."""
 
     def __init__(self, block: Block, origin: float, efron: bool, stratum: Ints | None = None) -> None:
         super().__init__(block.start, block.stop, block.event, block.weight, origin, stratum)
@@ -33,7 +33,8 @@ class _Ties:
     def __init__(self, sets: RiskSets, efron: bool) -> None:
         sizes = np.bincount(sets.position)
         shared = (sizes > 1) & efron
-        self.rows = sets.events[shared[sets.position]]
+        tied = shared[sets.position]
+        self.rows = sets.events[tied][np.argsort(sets.position[tied], kind="stable")]
         self.times, sizes = np.flatnonzero(shared), sizes[shared]  # as positions among all event times
         self.group = np.repeat(np.arange(len(sizes)), sizes)  # of each row
         self._heads = np.cumsum(sizes) - sizes

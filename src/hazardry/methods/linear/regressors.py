@@ -44,6 +44,16 @@ class Regressors:
         """Each column's unit: a coefficient here is the user's coefficient times this."""
         return np.where(self.design.numeric, self.settings[self.design.covariate, 3], 1.0)
 
+    def by_covariate(self) -> list[tuple[str, Ints]]:
+        """Each covariate's name and columns, without those of levels that no row had."""
+        design, groups = self.design, []
+        for j in np.unique(design.covariate):
+            covariate, columns = self.encoding.covariates[j], np.flatnonzero(design.covariate == j)
+            if covariate.level_rows is not None:
+                columns = columns[covariate.level_rows[design.code[columns].astype(np.int64)] > 0]
+            groups.append((covariate.name, columns))
+        return groups
+
     def matrix(self, x: Floats, rows: Ints | None = None) -> DesignMatrix:
         """The columns for these rows of coded covariates; for all by default."""
         design, rows = self.design, np.arange(len(x)) if rows is None else rows
