@@ -22,6 +22,7 @@ from .answers.scores import concordance_score as concordance_score
 from .answers.scores import likelihood_score as likelihood_score
 from .answers.scores import neg_brier_score as neg_brier_score
 from .answers.scores import neg_contrast_score as neg_contrast_score
+from .answers.validation import validate as validate
 from .errors import HazardryWarning as HazardryWarning
 from .errors import InputError as InputError
 from .files.batches import read_batches as read_batches

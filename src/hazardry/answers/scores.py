@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import Bools, Floats, Ints, kernel
 from ..data.block import Block
 from ..errors import InputError
 from ..fitting.scoring import at_risk_of_each, contrast, log_likelihood, mean_log_likelihood
 from ..model.process import Fitted, Process, process_of
 from ..model.single import Model
 from .brier import brier_scores
-from .empirical import FLOAT_ERROR
 from .held_out import final_step, held_out
+from .pairs import outranked, ranks
 from .risk_sets import as_recorded, risk_sets
 
 _NO_PAIR = 1e-9  # of the lightest pair: what adding and removing weights can leave behind
@@ -27,7 +26,7 @@ def likelihood_score(estimator: Fitted, X: object, y: object = None) -> float:
 def neg_contrast_score(estimator: Fitted, X: object, y: object = None) -> float:
     """Minus the least-squares contrast per subject, on the grid that `score` uses. Its unit is 1 / time."""
     process, block = held_out(estimator, X, y)
-    _require_times(process, block, "least-squares contrast")
+    require_times(process, block, "least-squares contrast")
     total = sum(rows.weight @ contrast(m.fit, rows, m.facts) for m, rows in at_risk_of_each(process, block))
     return -float(total / (block.weight @ block.opens))
 
@@ -41,7 +40,7 @@ def neg_brier_score(estimator: Fitted, X: object, y: object = None, times: Array
     """
     process, block = held_out(estimator, X, y)
     process.kind.require("risk", "Brier score")
-    _require_times(process, block, "Brier score")
+    require_times(process, block, "Brier score")
     scores = brier_scores(process, block, times)
     return -_defined(scores.sum() / min(len(scores), 2), "Brier score")
 
@@ -74,7 +73,7 @@ def score_table(estimator: Fitted, X: object, y: object = None) -> pd.DataFrame:
     return table[[*table.columns.drop("brier"), "brier"]] if process.states else table
 
 
-def _require_times(process: Process, block: Block, name: str) -> None:
+def require_times(process: Process, block: Block, name: str) -> None:
     if as_recorded(block, process.facts).lower is not None:
         raise InputError(
             f"The {name} needs the time of each event, and these are only known to lie between bounds. "
@@ -95,10 +94,7 @@ def concordance(process: Process, block: Block) -> float:
 
 
 def _pairs(model: Model, block: Block) -> tuple[float, float]:
-    risk = model.risk_score(block.x)
-    # Rounding can differ between equal rows, and must not break their tie.
-    distinct, place = np.unique(risk, return_inverse=True)
-    rank = np.cumsum(np.diff(distinct, prepend=-np.inf) > FLOAT_ERROR / 10 * distinct)[place]
+    rank = ranks(model.risk_score(block.x))
     block = as_recorded(block, model.facts)
     sets, events = risk_sets(block), np.flatnonzero(block.event)
     leaves = np.clip(sets.passed(block.survived_to), sets.entry, sets.exit - block.event)
@@ -107,27 +103,5 @@ def _pairs(model: Model, block: Block) -> tuple[float, float]:
     moment = np.r_[3 * sets.entry, 3 * leaves + 1, 3 * (sets.exit[events] - 1) + 2]
     order = np.argsort(moment, kind="stable")
     weight = np.where(moment % 3 == 1, -1.0, 1.0) * block.weight[rows]
-    return _count_pairs(rank[rows[order]], weight[order], moment[order] % 3 == 2)
-
-
-@kernel
-def _count_pairs(rank: Ints, weight: Floats, asks: Bools) -> tuple[float, float]:
-    """Add weights at ranks (from 1) to a Fenwick tree. One that asks is paired with all that it holds."""
-    tree, tied = np.zeros(len(rank) + 1), np.zeros(len(rank) + 1)
-    agreeing = pairs = held = 0.0
-    for i in range(len(rank)):
-        k = rank[i]
-        if asks[i]:
-            below = -tied[k] / 2
-            while k > 0:
-                below += tree[k]
-                k -= k & -k
-            agreeing += weight[i] * below
-            pairs += weight[i] * held
-        else:
-            held += weight[i]
-            tied[k] += weight[i]
-            while k < len(tree):
-                tree[k] += weight[i]
-                k += k & -k
+    agreeing, pairs = outranked(rank[rows[order]], weight[order], moment[order] % 3 == 2) @ weight[order]
     return agreeing, pairs

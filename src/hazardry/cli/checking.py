@@ -1,11 +1,11 @@
-"""`compare`, `score`, `calibration` `observed` and `log-rank`."""
+"""`compare`, `score`, `validate`, `calibration`, `observed` and `log-rank`."""
 
 import sys
 from argparse import Namespace
 
 import pandas as pd
 
-from ..answers import calibration_table, comparison, cox_checks, empirical, log_rank_test, scores
+from ..answers import calibration_table, comparison, cox_checks, empirical, log_rank_test, scores, validation
 from ..answers.aalen_johansen import aalen_johansen
 from ..answers.median import kaplan_meier_median
 from ..data.facts import Facts
@@ -45,6 +45,13 @@ def score(args: Namespace) -> None:
     estimator = saved_model(args)
     with held_out(args, estimator) as data:
         print_tables([by_transition(scores.score_table(estimator, data))])
+
+
+def validate(args: Namespace) -> None:
+    estimator = saved_model(args)
+    options = {name: getattr(args, name) for name in ("level", "given", "initial")}
+    with held_out(args, estimator) as data:
+        print_tables([validation.validate(estimator, data, None, args.times, **options)])
 
 
 def calibration(args: Namespace) -> None:

@@ -195,6 +195,17 @@ def _checking(command: _Command) -> None:
     _on_rows(parser, needed=True)
 
     parser = command(
+        "checking.validate",
+        "AUC, concordance, Brier score and calibration on held-out data, with intervals",
+        f"MODEL {_OUTCOME} --times T,U",
+    )
+    shared.times(parser)
+    shared.intervals(parser, 0.95)
+    shared.given(parser)
+    shared.outcome(parser)
+    _on_rows(parser, needed=True)
+
+    parser = command(
         "checking.calibration", "predicted against observed risk, in groups", f"MODEL {_OUTCOME}"
     )
     shared.times(parser, needed=False)
