@@ -35,6 +35,8 @@ def fixtures():
         "boosted-baseline": (hz.BoostedHazard(start="baseline"), y),
         "cox": (hz.CoxHazard(), y),
         "cox-step": (hz.CoxHazard(baseline="step"), y),
+        "cox-strata": (hz.CoxHazard(strata="g"), y),
+        "cox-strata-step": (hz.CoxHazard(baseline="step", strata=["g"]), y),
         "cox-dirichlet": (hz.CoxDirichlet(base=stats.weibull_min(1.5)), coarse),
         "hazard": (hz.Hazard(), y),
         "hazard-coarse": (hz.Hazard([hz.CoxHazard(baseline="step")]), coarse),

@@ -12,10 +12,11 @@ import hazardry as hz
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
-def test_tests_and_residuals_are_rs(name, ties):
-    d, y, covariates, *_ = case(name)
-    expected = R[f"{name} {ties}"]
-    model = hz.CoxHazard(ties, "step").fit(d[covariates], y)
+@pytest.mark.parametrize("stratified", [False, True])
+def test_tests_and_residuals_are_rs(name, ties, stratified):
+    d, y, covariates, _, strata = case(name)
+    expected, strata = R[f"{name}{' stratified' * stratified} {ties}"], strata * stratified
+    model = hz.CoxHazard(ties, "step", strata=strata).fit(d[strata + covariates], y)
     assert_allclose(model.covariate_table().statistic, expected["wald"], rtol=1e-5)
     assert_allclose(hz.residuals(model, d, y).residual[::5], expected["martingale"], atol=1e-6)
     for kind in expected.keys() & {"schoenfeld", "scaled_schoenfeld"}:

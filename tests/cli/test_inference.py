@@ -26,3 +26,16 @@ def test_checks_of_a_saved_cox_model(cli):
     assert_allclose(cli("summary m --table covariates").table.statistic, expected["wald"], rtol=1e-4)
     assert_allclose(cli("proportionality m", *TRIAL).table.statistic, expected["zph_km"], rtol=1e-4)
     assert_allclose(cli("residuals m", *TRIAL).table.residual[::5], expected["martingale"], atol=1e-4)
+
+
+def test_a_stratified_fit_with_its_report(cli):
+    done = cli(
+        "fit",
+        *TRIAL,
+        "--covariates karno,age,celltype --strata trt,prior --model cox --baseline step --draws 5 --out m",
+    )
+    assert done.status == 0, done.err
+    assert_allclose(
+        cli("summary m --table coefficients").table.coef, R["ties stratified efron"]["coef"], rtol=1e-4
+    )
+    assert len(cli("predict m", TRIAL[0], "--times 30").table) == 137

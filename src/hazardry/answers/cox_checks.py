@@ -110,8 +110,9 @@ def _likelihood(cox: CoxHazard, block: Block) -> tuple[CoxFit, PartialLikelihood
     assert isinstance(fit, CoxFit)
     if as_recorded(block, facts).lower is not None or not block.event.any():
         raise InputError("This needs events with known times. Give the data that the model was fitted to.")
-    x, sets = fit.terms.matrix(block.x), CoxRiskSets(block, block.start.min(), cox.ties == "efron")
-    return fit, PartialLikelihood(sets, x, np.log(fit.risk(block.x)[:, 0]))
+    stratum = fit.terms.stratum(block.x) if fit.terms.strata else None
+    sets = CoxRiskSets(block, block.start.min(), cox.ties == "efron", stratum)
+    return fit, PartialLikelihood(sets, fit.terms.matrix(block.x), np.log(fit.risk(block.x)[:, 0]))
 
 
 def _inverse_information(point: PartialLikelihood) -> Floats:

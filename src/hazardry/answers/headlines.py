@@ -7,12 +7,14 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..data.block import Block
+from ..errors import InputError
+from ..model.grounds import check_strata
 from ..model.intervals import estimates
 from ..model.process import Fitted, Process
 from ..model.tail import hazard_between_spikes
 from .empirical import FLOAT_ERROR, survival_table
 from .excerpt import entrants
-from .populations import standardise
+from .populations import coded_setting, standardise
 from .risk_sets import after
 
 _STANDARDISED_ROWS = (200, 3000)  # more in large cohorts, whose intervals are narrow
@@ -61,6 +63,8 @@ def standardised_pair(
     ):
         return []
     x, shares = entrants(block, int(np.clip(len(block.first) // 5, *_STANDARDISED_ROWS)))
+    if not all(_in_seen_strata(estimator.model_, x, {name: value}) for value in values):
+        return []
     X, what = estimator.model_.encoding.decode(x), estimator.model_.kind.accrued
     return [
         standardise(
@@ -68,3 +72,14 @@ def standardised_pair(
         ).iloc[0]
         for value in values
     ]
+
+
+def _in_seen_strata(process: Process, x: Floats, setting: object) -> bool:
+    """Whether the rows still have baselines under the setting. With nested strata they may not."""
+    fixed, moved = coded_setting(process.encoding, setting), x.copy()
+    moved[:, list(fixed)] = list(fixed.values())
+    try:
+        check_strata(process, moved, extrapolate=False)
+    except InputError:
+        return False
+    return True

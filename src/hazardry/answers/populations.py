@@ -67,8 +67,9 @@ def contrast(
     x = process.encoding.typical[None, :] if X is None else process.encoding.encode(X)
     shares, question = row_shares(len(x), weight), ask(process, len(x), what, times, **options)
     sides = [coded_setting(process.encoding, side) for side in (setting, reference)]
+    table = constant_ratio(process, question, x, sides) if measure == "ratio" else None
     for side in sides:
-        _check(process, question, x, side)
+        _check(process, question, x, side, needs_baseline=table is None)
 
     def evaluate(each: Process) -> Floats:
         first, second = (population_mean(each, question, x, shares, side) for side in sides)
@@ -76,19 +77,20 @@ def contrast(
             return first / second if measure == "ratio" else first - second
 
     greatest = question.greatest.max(axis=0)
-    table = constant_ratio(process, question, x, sides) if measure == "ratio" else None
     if table is None:
         bounds = (0.0, np.inf) if measure == "ratio" else (-greatest, greatest)
         table = curve(evaluate, process, question, bounds)
     return marked(table, settings_followed_until(process, *sides))
 
 
-def _check(process: Process, question: Question, x: Floats, fixed: Mapping[int, float]) -> None:
+def _check(
+    process: Process, question: Question, x: Floats, fixed: Mapping[int, float], needs_baseline: bool = True
+) -> None:
     """The setting on its own, and then the rows' other values."""
     is_set, row = np.isin(np.arange(x.shape[1]), list(fixed)), process.encoding.typical.copy()
     row[list(fixed)] = list(fixed.values())
     check_values(process, row[None, :], question.extrapolate)
-    check_question(process, question, np.where(is_set, row, x) if fixed else x)
+    check_question(process, question, np.where(is_set, row, x) if fixed else x, needs_baseline)
 
 
 def coded_setting(encoding: Encoding, setting: object) -> dict[int, float]:

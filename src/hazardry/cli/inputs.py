@@ -4,7 +4,7 @@ import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
@@ -12,8 +12,8 @@ from typing import TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from ..data.chunks import Chunk, MappedPartitions, Partitions
-from ..data.columns import Column, label, refuse_rows
+from ..data.chunks import MappedPartitions, Partitions, as_categories
+from ..data.columns import Column, refuse_rows
 from ..data.encoding import Encoding
 from ..errors import InputError, listing
 from ..files.batches import check_named, map_batches, model_labels
@@ -60,27 +60,12 @@ def cohort(args: Namespace, stream: bool | None) -> Iterator[Partitions]:
     """The data that `fit`, `check` and `compare` are given."""
     if args.scheduler and stream is False:
         raise InputError("--scheduler streams the data, so it cannot go with --no-stream.")
-    spelling = {folded(name): name for name in [*args.categorical, *args.covariates]}
-    coded = [spelling[folded(name)] for name in args.categorical]
+    categories = [*args.categorical, *(getattr(args, "strata", None) or ())]
+    spelling = {folded(name): name for name in [*categories, *args.covariates]}
+    coded = [spelling[folded(name)] for name in categories]
     roles = roles_of(args, [*args.covariates, *coded], {})
     with open_cohort(args.files, roles, reading_of(args), args.scheduler, stream) as data:
-        yield MappedPartitions(data, partial(_as_categories, names=coded)) if coded else data
-
-
-def _as_categories(chunk: Chunk, names: Sequence[str]) -> Chunk:
-    """Declare these covariates categories, as a categorical type does in Python."""
-    table = chunk.table
-    values, levels, columns = (
-        table.values.copy(),
-        dict(table.levels),
-        frozenset(map(table.names.index, names)),
-    )
-    for j in columns - levels.keys():
-        codes, distinct = pd.factorize(values[:, j], sort=True)
-        values[:, j], levels[j] = np.where(codes < 0, np.nan, codes), tuple(map(label, distinct))
-    return replace(
-        chunk, table=replace(table, values=values, levels=levels, declared=table.declared | columns)
-    )
+        yield MappedPartitions(data, partial(as_categories, names=coded)) if coded else data
 
 
 def held_out(args: Namespace, estimator: Fitted) -> AbstractContextManager[Partitions]:

@@ -36,6 +36,7 @@ def _base(text: str) -> object:
 _SETTINGS: dict[str, tuple[str, Callable[..., object]]] = {
     **{name: (name, str) for name in ("weighting", "basis", "link", "ties", "baseline", "distribution")},
     "penalty": ("penalty", lambda text: None if text.lower() == "none" else text),
+    "strata": ("strata", list),
     "k0": ("k0", float),
     "dimensions": ("dimensions", tuple),
     "boost_from": ("start", str),

@@ -138,6 +138,7 @@ def settings(parser: ArgumentParser) -> None:
     add("--dimensions", metavar="N,M", type=whole_numbers, help="projection: a fixed model, time first")
     add("--link", help="spline: log or identity")
     add("--ties", help="cox: efron or breslow")
+    add("--strata", metavar="A,B", type=words, help="cox: columns that get a baseline each, and no effect")
     add("--baseline", help="cox: smooth or step")
     add("--distribution", metavar="NAME", help="accelerated, single-index: lognormal, loglogistic or weibull")
     add("--boost-from", choices=("spline", "baseline"), help="boosted: the first fit")

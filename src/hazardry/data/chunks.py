@@ -1,7 +1,7 @@
 """Raw data in subject-aligned pieces. Arrays, files and Dask frames differ only in how they supply these."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
@@ -13,7 +13,7 @@ import pandas as pd
 from ..arrays import Ints
 from ..errors import InputError
 from ..parallel import thread_map
-from .columns import RowsError
+from .columns import RowsError, label
 from .outcome import Fields, outcome_fields
 from .table import Table, as_table
 
@@ -125,6 +125,19 @@ class MappedPartitions(Partitions):
     ) -> _Result:
         change = self.change
         return self.inner.reduce(lambda chunk: function(change(chunk)), combine)
+
+
+def as_categories(chunk: Chunk, names: Sequence[str]) -> Chunk:
+    """Declare the covariates of these names categories, as a categorical type does."""
+    table = chunk.table
+    values, levels = table.values.copy(), dict(table.levels)
+    columns = frozenset(j for j, name in enumerate(table.names) if name in names)
+    for j in columns - levels.keys():
+        codes, distinct = pd.factorize(values[:, j], sort=True)
+        values[:, j], levels[j] = np.where(codes < 0, np.nan, codes), tuple(map(label, distinct))
+    return replace(
+        chunk, table=replace(table, values=values, levels=levels, declared=table.declared | columns)
+    )
 
 
 def as_partitions(X: object, y: object, only: tuple[str, ...] | None = None) -> Partitions:

@@ -131,13 +131,15 @@ class Design:
     Attributes, one entry a column: `names`; `covariate`, its position in `x`; `code`, the level that it marks
     (-1 for missing, NaN for a number); and `rare`, whether it marks
     a level with too few events to be estimated without shrinking. `references` has the code of the level that
-    each category leaves out, by the category's position.
+    each category leaves out, by the category's position. Covariates at the positions `without` get no column.
     """
 
-    def __init__(self, covariates: tuple[Covariate, ...]) -> None:
+    def __init__(self, covariates: tuple[Covariate, ...], without: tuple[int, ...] = ()) -> None:
         columns: list[tuple[str, int, float, bool]] = []  # the third entry is the code matched, or NaN
         self.references: dict[int, int] = {}
         for j, covariate in enumerate(covariates):
+            if j in without:
+                continue
             name, levels = covariate.name, covariate.levels
             if levels is None or covariate.level_rows is None or covariate.level_events is None:
                 columns += [(name, j, np.nan, False)] * (covariate.high > covariate.low)

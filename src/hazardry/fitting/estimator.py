@@ -20,7 +20,7 @@ from ..data.support import SupportSums
 from ..errors import InputError, listing, warn
 from ..model.arguments import as_times
 from ..model.fit import Fit
-from ..model.grounds import check_start, check_values
+from ..model.grounds import check_start, check_strata, check_values
 from ..model.single import Model
 from ..parallel import single_threaded_blas
 from .draws import Draws
@@ -142,7 +142,8 @@ class Estimator(Saveable[Model], Generic[_State]):
         return np.linspace(facts.origin, facts.end, 201)[1:] if times is None else times
 
     def _rows(self, X: object, extrapolate: bool) -> Floats:
-        return check_values(self._model, self._model.encoding.encode(X), extrapolate)
+        x = check_values(self._model, self._model.encoding.encode(X), extrapolate)
+        return check_strata(self._model, x, extrapolate)
 
     def _start(self, given: ArrayLike | None) -> Floats | None:
         self._model.kind.require("survival", "survival curve")

@@ -40,6 +40,9 @@ class Fit(ABC):
         """
         return None
 
+    def refuse_unseen(self, x: Floats) -> None:  # noqa: B027
+        """Raise InputError for rows whose values were each seen, but for which it has only a stand-in."""
+
     def jump_times(self) -> Floats:
         """The increasing times at which the cumulative hazard jumps."""
         return np.empty(0)

@@ -22,6 +22,13 @@ def check_values(process: Process, x: Floats, extrapolate: bool) -> Floats:
     return x
 
 
+def check_strata(process: Process, x: Floats, extrapolate: bool) -> Floats:
+    """The coded rows, unless one lies in a stratum that has no baseline of its own."""
+    for each in () if extrapolate else process.intensities:
+        each.model.fit.refuse_unseen(x[:, each.columns])
+    return x
+
+
 def check_start(process: Process) -> None:
     """Refuse to count from the origin across a time when next to nobody was at risk."""
     if process.support and (time := process.support.sound_from) is not None:
@@ -34,9 +41,11 @@ def check_start(process: Process) -> None:
         )
 
 
-def check_question(process: Process, question: Question, x: Floats) -> None:
+def check_question(process: Process, question: Question, x: Floats, needs_baseline: bool = True) -> None:
     """For what a user asks. Scores, checks and plots take the rows and times that they find."""
     check_values(process, x, question.extrapolate)
+    if needs_baseline:
+        check_strata(process, x, question.extrapolate)
     if question.from_origin and question.what not in RATES:
         check_start(process)
 

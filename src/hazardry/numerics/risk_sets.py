@@ -31,7 +31,7 @@ class RiskSets:
         late = np.flatnonzero(start > origin)
         self.entry[late] = np.minimum(self.passed(start[late]), self.exit[late] - event[late])
         if stratum is not None:
-            offset = stratum * (stride := len(self.times) + 1)
+            offset = np.unique(stratum, return_inverse=True)[1] * (stride := len(self.times) + 1)
             keys = np.unique((offset + self.exit)[self.events])
             self.entry = np.searchsorted(keys, offset + self.entry, side="right")
             self.exit = np.searchsorted(keys, offset + self.exit, side="right")

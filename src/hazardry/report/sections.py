@@ -150,6 +150,7 @@ def ratio_pictures(topic: Topic, count: int) -> list[Picture]:
                 plots.hazard_ratio,
                 setting={row["covariate"]: row["value"]},
                 reference={row["covariate"]: row["reference"]},
+                extrapolate=True,  # values that were each seen may together make a stratum that was not
             ),
         )
         for row in told[:count]

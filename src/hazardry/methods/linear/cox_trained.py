@@ -1,11 +1,11 @@
 """A Cox model on its data: coefficients, their covariance, the baseline, and draws of them all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Floats, sum_by
+from ...arrays import Floats, Ints, sum_by
 from ...data.block import Block
 from ...data.facts import Facts
 from ...fitting.baseline import smooth_rates
@@ -22,6 +22,7 @@ from .estimator import BASELINE_PARAMETERS, rows_to_reweight
 from .fits import CoxFit, Inference, SmoothCoxFit, StepCoxFit, stretches
 from .partial_likelihood import LOG_RISK_LIMIT, CoxRiskSets, PartialLikelihood
 from .regressors import Regressors
+from .strata import StratifiedCoxFit, rows_by_key
 
 # A pilot on this many rows is worth its cost from four times as many, if it has 200 events a column.
 _PILOT_ROWS, _PILOT_STRIDE, _PILOT_EVENTS = 40_000, 4, 200
@@ -38,14 +39,24 @@ class _SortedRows:
             parts = np.clip(np.rint(alone.subject_copies) * block.event, 1, _MOST_PARTS).astype(np.int64)
             alone, self.order = alone.scaled(1 / parts), np.repeat(self.order, parts[self.order])
         self.block, self.x = alone.take(self.order), terms.matrix(block.x, self.order)
-        self.sets = CoxRiskSets(self.block, *self._rule)
+        self.stratum = terms.stratum(block.x)[self.order] if terms.strata else None
+        self.sets = CoxRiskSets(self.block, *self._rule, self.stratum)
+
+    def strata(self, coef: Floats) -> Iterator[tuple[Ints, Block, PartialLikelihood]]:
+        """Each stratum's positions, rows and own likelihood, without columns; and last, all pooled."""
+        assert self.stratum is not None
+        predictor, none = self.x.times(coef), self.x.select(np.arange(0))
+        for rows in [*(own for _, own in rows_by_key(self.stratum)), np.arange(len(predictor))]:
+            block = self.block.take(rows)
+            yield rows, block, PartialLikelihood(CoxRiskSets(block, *self._rule), none, predictor[rows])
 
     def solve(self, penalty: Floats) -> Solution:
         """On large data, a fit to some of the rows comes first: it saves most passes over them all."""
         stride, pilot = len(self.block) // _PILOT_ROWS, None
         if stride >= _PILOT_STRIDE and len(self.sets.events) >= _PILOT_EVENTS * stride * len(self.x):
             rows = np.arange(0, len(self.block), stride)
-            sets = CoxRiskSets(self.block.take(rows).scaled(stride), *self._rule)
+            stratum = None if self.stratum is None else self.stratum[rows]
+            sets = CoxRiskSets(self.block.take(rows).scaled(stride), *self._rule, stratum)
             pilot = maximise(sets, self.x.take(rows), penalty)
         return maximise(self.sets, self.x, penalty, pilot)
 
@@ -57,15 +68,17 @@ class TrainedCox(Trained[CoxFit]):
         self,
         train: Callable[[Workspace], Trained[Fit]],
         workspace: Workspace,
+        terms: Regressors,
         efron: bool,
         edges: Floats | None,
     ) -> None:
-        self._terms, self._edges = Regressors.of(workspace.encoding), edges
+        self._terms, self._edges = terms, edges
         self._ties = efron, isinstance(workspace, Subsample)
         fit, solution, rows = self._solve(workspace)
         inference = _infer(solution, rows, workspace)
         freedom = len(inference.estimated) - float(np.sum(solution.inverse * solution.penalty))
-        freedom += len(workspace.facts.scoring_edges()) - 1 if edges is None else BASELINE_PARAMETERS
+        each = len(workspace.facts.scoring_edges()) - 1 if edges is None else BASELINE_PARAMETERS
+        freedom += each * (len(fit.keys) if isinstance(fit, StratifiedCoxFit) else 1)
         super().__init__(train, workspace, replace(fit, inference=inference), freedom)
 
     def refit(self, workspace: Workspace) -> CoxFit:
@@ -74,27 +87,37 @@ class TrainedCox(Trained[CoxFit]):
     def _solve(self, workspace: Workspace) -> tuple[CoxFit, Solution, _SortedRows]:
         rows = _SortedRows(workspace.rows, self._terms, workspace.facts, *self._ties)
         solution = rows.solve(self._terms.rare_penalty(workspace.source, sparing=True))
-        point, shared = solution.likelihood, (self._terms, solution.coef, None)
+        coef, facts = solution.coef, workspace.facts
+        if rows.stratum is None:
+            return self._with_baseline(coef, rows.block, solution.likelihood, facts), solution, rows
+        zero = np.zeros(len(coef))
+        baselines = tuple(self._with_baseline(zero, block, own, facts) for _, block, own in rows.strata(coef))
+        return StratifiedCoxFit(self._terms, coef, None, np.unique(rows.stratum), baselines), solution, rows
+
+    def _with_baseline(self, coef: Floats, block: Block, point: PartialLikelihood, facts: Facts) -> CoxFit:
+        shared = self._terms, coef, None
         if self._edges is not None:
-            totals = PooledRows(self._edges, rows.block).totals(multiples=point.risk / rows.block.weight)
-            return (
-                SmoothCoxFit(*shared, self._edges, smooth_rates(self._edges, totals, workspace.facts.atoms)),
-                solution,
-                rows,
-            )
-        knots, total = np.r_[workspace.facts.origin, rows.sets.times], np.r_[0.0, point.jumps.cumsum()]
-        return StepCoxFit(*shared, knots, total, np.ones(len(stretches(len(knots) - 1)) - 1)), solution, rows
+            totals = PooledRows(self._edges, block).totals(multiples=point.risk / block.weight)
+            return SmoothCoxFit(*shared, self._edges, smooth_rates(self._edges, totals, facts.atoms))
+        knots, total = np.r_[facts.origin, point.sets.times], np.r_[0.0, point.jumps.cumsum()]
+        return StepCoxFit(*shared, knots, total, np.ones(len(stretches(len(knots) - 1)) - 1))
 
     def draws(self, draws: Draws) -> Sequence[Fit]:
         """One Newton step for each reweighting of subjects or clusters, and the baseline that follows."""
-        fit, block = self.fit, rows_to_reweight(self.workspace)
+        fit, atoms = self.fit, self.workspace.facts.atoms
+        # A sample would thin out small strata, or miss them.
+        block = self.workspace.rows if fit.terms.strata else rows_to_reweight(self.workspace)
         assert fit.inference is not None
         rows = _SortedRows(block, fit.terms, self.workspace.facts, *self._ties)
         point = PartialLikelihood(rows.sets, rows.x, rows.x.times(fit.coef))
         penalty = fit.terms.rare_penalty(self.workspace.source, sparing=True)
         penalty += separation_prior(fit.inference.separated)
         inverse = inverse_on(point.information() + penalty, fit.inference.estimated)
-        with_baseline, result = _baseline_mover(fit, rows, point, self.workspace.facts.atoms), []
+        if isinstance(fit, StratifiedCoxFit):
+            with_baseline = _strata_mover(fit, rows, atoms)
+        else:
+            with_baseline = _baseline_mover(fit, rows.block, point, atoms)
+        result = []
         for factors, noise in zip(draws.multipliers(block), draws.prior_noise(penalty), strict=True):
             factors = factors[rows.order]
             change = inverse @ (point.score_change(factors[None] - 1)[0] + noise)
@@ -117,13 +140,25 @@ def _infer(solution: Solution, rows: _SortedRows, workspace: Workspace) -> Infer
     return Inference(np.flatnonzero(estimated), covariance, ~estimated, solution.separated, float(value))
 
 
+def _strata_mover(
+    fit: StratifiedCoxFit, rows: _SortedRows, atoms: Floats
+) -> Callable[[Floats, Floats], CoxFit]:
+    movers = [
+        (own, _baseline_mover(baseline, block, point, atoms))
+        for baseline, (own, block, point) in zip(fit.baselines, rows.strata(fit.coef), strict=True)
+    ]
+    return lambda weight, risk: replace(
+        fit, baselines=tuple(move(weight[own], risk[own]) for own, move in movers)
+    )
+
+
 def _baseline_mover(
-    fit: CoxFit, rows: _SortedRows, point: PartialLikelihood, atoms: Floats
+    fit: CoxFit, block: Block, point: PartialLikelihood, atoms: Floats
 ) -> Callable[[Floats, Floats], CoxFit]:
     """The function from factors on each row's weight and relative risk to `fit` with its baseline moved."""
-    sets = rows.sets
+    sets = point.sets
     if isinstance(fit, SmoothCoxFit):
-        pooled, relative = PooledRows(fit.edges, rows.block), point.risk / sets.weight
+        pooled, relative = PooledRows(fit.edges, block), point.risk / sets.weight
         usual = smooth_rates(fit.edges, pooled.totals(multiples=relative), atoms)
 
         def smooth(weight: Floats, risk: Floats) -> CoxFit:
@@ -141,7 +176,7 @@ def _baseline_mover(
         expected = point.jumps * sets.spans.at_risk((point.risk * weight * risk)[None])[0]
         return sum_by(stretch, observed, expected, groups=len(fit.factors))
 
-    unchanged = observed_and_expected(*np.ones((2, len(rows.block))))
+    unchanged = observed_and_expected(*np.ones((2, len(block))))
 
     def step(weight: Floats, risk: Floats) -> CoxFit:
         sums = observed_and_expected(weight, risk)

@@ -11,6 +11,7 @@ from ... import limits
 from ...arrays import Floats
 from ...data.audit import counted
 from ...data.block import Block
+from ...data.encoding import Design
 from ...errors import InputError, check_level, listing
 from ...fitting.estimator import Estimator
 from ...fitting.grid import time_edges
@@ -80,9 +81,9 @@ class LinearEstimator(Estimator[_State]):
         raise NotImplementedError
 
 
-def check_width(source: Workspace, model: str) -> None:
+def check_width(source: Workspace, model: str, design: Design | None = None) -> None:
     """Refuse more columns than a model without selection can estimate. Shrunk levels need no events."""
-    design, events = source.encoding.design, source.facts.events
+    design, events = design or source.encoding.design, source.facts.events
     free = np.count_nonzero(~design.rare)
     if len(design.names) > limits.LINEAR_COLUMNS:
         problem = f"{len(design.names):,} columns are past its limit of {limits.LINEAR_COLUMNS:,}"

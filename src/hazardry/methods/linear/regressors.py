@@ -10,7 +10,7 @@ from ...arrays import Floats, Ints, sum_by
 from ...data.block import Block
 from ...data.encoding import RARE_EVENTS, Covariate, Design, Encoding
 from ...data.source import Source
-from ...model.records import expect
+from ...model.records import expect, positions
 from .design_matrix import DesignMatrix, scaled_columns
 
 _FURTHEST = 1e12  # ranges beyond the data that a new value may lie, so that nothing overflows
@@ -21,20 +21,31 @@ RARE_VARIANCE, _LEVEL_VARIANCES = 0.25, (0.04, 1.0)
 
 @dataclass(frozen=True)
 class Regressors:
-    """The columns of `encoding.design`."""
+    """The columns of `encoding.design`, less those of the strata."""
 
     encoding: Encoding
     settings: Floats  # a line a covariate: the least and greatest value allowed, the centre, and the unit
+    strata: tuple[int, ...] = ()  # the positions of the categories that have baselines in place of columns
 
     @classmethod
-    def of(cls, encoding: Encoding) -> "Regressors":
+    def of(cls, encoding: Encoding, strata: tuple[int, ...] = ()) -> "Regressors":
         low, high = np.reshape([(c.low, c.high) for c in encoding.covariates], (-1, 2)).T
         ends = np.clip([low - _FURTHEST * (high - low), high + _FURTHEST * (high - low)], *encoding.limits)
-        return cls(encoding, np.c_[ends.T, encoding.typical, high - low])
+        return cls(encoding, np.c_[ends.T, encoding.typical, high - low], strata)
 
-    @property
+    @cached_property
     def design(self) -> Design:
-        return self.encoding.design
+        return Design(self.encoding.covariates, self.strata) if self.strata else self.encoding.design
+
+    def stratum(self, x: Floats) -> Ints:
+        """A key for each row's levels of the strata. A missing value is a level, if the fit saw one."""
+        keys = np.zeros(len(x), dtype=np.int64)
+        for j in self.strata:
+            covariate = self.encoding.covariates[j]
+            absent = len(covariate.levels or ())
+            codes = np.nan_to_num(x[:, j], nan=absent if covariate.missing else covariate.typical)
+            keys = keys * (absent + 1) + codes.astype(np.int64)
+        return keys
 
     def __len__(self) -> int:
         return len(self.design.names)
@@ -88,6 +99,7 @@ class Regressors:
 
     def check(self, covariates: int) -> None:
         expect(self.settings.shape == (covariates, 4), len(self.encoding.covariates) == covariates)
+        expect(positions(self.strata, covariates))
 
     def rare_penalty(self, source: Source, sparing: bool = False) -> Floats:
         """The precision of a normal prior that pulls rare levels' log hazard ratios to their average.
