@@ -7,7 +7,7 @@ import hazardry as hz
 from .awkward_cohorts import awkward_cohort, worst_miss
 from .common import heading, show
 
-UNSEEN = range(3000, 3300)  # development used the seeds below 3,000
+UNSEEN = range(4000, 4300)  # development used the seeds below 4,000
 SIZES = 0, 100, 300, 1000, 10_000, 100_000
 
 

@@ -19,6 +19,7 @@ _EFFICIENCY = 0.64  # of a median against a mean
 _GAIN, _GROUP_COST, _FEWEST_EVENTS = 9.0, 2.3, 3
 _TRIES = 700  # recording steps for which that is one false spike in a hundred fits; fewer need less
 _MOST_BONUS = 6.0  # which leaves 2.4 standard errors
+_SAME_DAY_SHARE = 0.02  # of the subjects: fewer events of zero length make too little bias to see
 _LEAST_RATIO = 1.4  # smaller bumps are left to the smooth terms
 _MOST_ATOMS = 64  # five years of monthly spikes
 _FEW_VALUES, _GROUPED_COVARIATES = 12, 50  # a spike may show in one group alone
@@ -41,6 +42,10 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
             gains[seen] = np.maximum(
                 gains[seen], _gains(times[seen], counts[seen], facts) - _GROUP_COST * (k > 0)
             )
+    if same_day and times[0] <= _same_day_end(facts):  # sharing the first step's cell would bias that step
+        share = block.weight[rows[slot == 0]].sum() / facts.subjects
+        if share >= _SAME_DAY_SHARE and evidence[slot == 0].sum() >= _FEWEST_EVENTS:
+            gains[0] = np.inf
     if facts.recording.anchor is not None:
         gains += max(np.log(_TRIES * facts.recording.step / (facts.end - facts.origin)), 0.0)
     gains += _renewal_bonus(times, times[gains > _GAIN], facts)

@@ -8,8 +8,14 @@ from ...model.records import storable
 from .accelerated import accelerated_search
 from .estimator import TermEstimator
 from .index import Direction
+from .kinds import TermKind
 from .search import Search
-from .start import cell_search, open_covariates
+from .start import ROUGH_FIT, cell_search, open_covariates
+from .terms import Term
+
+_CLEARLY_APART = (
+    0.9  # the chance from which a group keeps its own term, and the model is no longer a pure index
+)
 
 
 @storable("SingleIndexHazard")
@@ -82,9 +88,22 @@ class SingleIndexHazard(TermEstimator):
             return otherwise
         search = self._empty_search(otherwise.sample)
         direction.impose(search)
+        if groups := _groups_apart(otherwise):
+            search.change(groups)
+            search.settle(2, tolerance=ROUGH_FIT)
         return search
 
     def _empty_search(self, sample: Subsample) -> Search:
         if self.distribution is None:
             return cell_search(sample, additive=False)
         return accelerated_search(sample, self.distribution)
+
+
+def _groups_apart(search: Search) -> list[Term]:
+    """The far values, and outlying levels of huge categories, that matter. No index can hold them."""
+    in_index = {term.columns for term in search.present if term.kind is TermKind.LEVELS}
+    return [
+        term
+        for term, chance in search.present.items()
+        if term.kind is TermKind.APART and chance > _CLEARLY_APART and term.columns not in in_index
+    ]
