@@ -45,3 +45,10 @@ def test_a_spike_at_the_start_keeps_its_size_however_close_the_other_times_lie(e
     life = np.where(rng.random(8000) < 0.4, first, 1000 * rng.weibull(0.5, 8000))
     model = estimator.fit(None, hz.events(np.minimum(life, 1000), life < 1000))
     assert model.predict_survival(None, [1]).item() == pytest.approx(np.mean(life > 1), abs=0.01)
+
+
+def test_same_day_events_leave_the_first_month_its_own_rate():
+    rng = np.random.default_rng(0)
+    life = np.where(rng.random(20_000) < 0.1, 0, np.ceil(30 * rng.weibull(0.4, 20_000)))
+    model = hz.SplineHazard().fit(None, hz.events(np.minimum(life, 36), life <= 36))
+    assert model.predict_survival(None, [1]).item() == pytest.approx(np.mean(life > 1), abs=0.005)

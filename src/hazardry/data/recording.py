@@ -75,7 +75,7 @@ def find_recording(times: Floats, counts: Floats, events: Floats, complete: bool
     finest = step or float(np.diff(times).min())
     if complete:
         for ties, fewest in zip((counts, events), _FEWEST_AT_VISITS, strict=True):
-            visits, (low, typical) = times[ties > 0], np.quantile(ties[ties > 0], [0.25, 0.5])
+            visits, (low, typical) = times[ties > 0], np.quantile(ties[ties > 0], [0.25, 0.5], method="lower")
             ties = np.minimum(ties[ties > 0], _HEAVY_TIES * typical)  # so that a spike cannot decide
             heavy = ties.mean() >= _HEAVY_TIES and low >= fewest
             if heavy and len(visits) <= _MOST_VISITS and not _fills_steps(visits, ties, step):

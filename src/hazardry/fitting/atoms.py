@@ -92,7 +92,7 @@ def _gains(times: Floats, counts: Floats, facts: Facts) -> Floats:
             usual[0] = max(usual[0], _LEAST_RATIO * counts[1] / gaps[1])
         expected = np.maximum(usual * widths, widths / (facts.end - facts.origin) / 2)
     else:  # a time ties by chance about half as often as one event is expected in its unknown step
-        usual, tied = _busier_side(counts), counts > 1.5
+        usual, tied = _busier_side(counts, beyond=1.0), counts > 1.5
         nearby = np.convolve(tied, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS] - tied
         expected = np.where(
             usual > 1.5, usual, np.maximum(nearby / _NEIGHBOURS, 2 * tied.sum() / (len(times) + 10))
@@ -104,9 +104,12 @@ def _gains(times: Floats, counts: Floats, facts: Facts) -> Floats:
     return np.where(counts >= np.maximum(_LEAST_RATIO * expected, _FEWEST_EVENTS), gains, 0.0)
 
 
-def _busier_side(values: Floats) -> Floats:
-    """The median of each value's neighbours before it or after it, whichever is greater."""
-    windows = np.sort(sliding_window_view(np.pad(values, _NEIGHBOURS, constant_values=np.inf), _NEIGHBOURS))
+def _busier_side(values: Floats, beyond: float = np.inf) -> Floats:
+    """The median of each value's neighbours before it or after it, whichever is greater.
+
+    `beyond` stands in for neighbours past the ends, if it is finite.
+    """
+    windows = np.sort(sliding_window_view(np.pad(values, _NEIGHBOURS, constant_values=beyond), _NEIGHBOURS))
     medians = windows[np.arange(len(windows)), (np.isfinite(windows).sum(axis=1) - 1) // 2]
     medians[np.isinf(medians)] = 0.0
     return np.asarray(np.maximum(medians[: len(values)], medians[_NEIGHBOURS + 1 :]))

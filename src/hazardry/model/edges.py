@@ -38,7 +38,10 @@ class Edges:
             if c.levels is None:
                 ends[:, j] = c.low, c.high
                 tame = np.equal(c.wild or ends[:, j], ends[:, j])  # wild values were held in the fit too
-                reach[:, j] = tame * [1, -1] * (c.high - c.low) * (1 if window.is_flag(c) else _OUTER)
+                # A long tail holds few rows, so its secant goes further in, toward where they are.
+                lopsided = np.array([1, -1]) * (2 * c.typical - c.low - c.high)
+                inward = np.maximum((c.high - c.low) * (1 if window.is_flag(c) else _OUTER), lopsided)
+                reach[:, j] = tame * [1, -1] * inward
         return cls(ends, reach, period, floor, np.argsort(np.argsort(encoding.names)))
 
     def check(self, covariates: int) -> None:
@@ -75,9 +78,12 @@ class Trending(Fit):
         distance = np.minimum(np.abs(x[rows, columns] - held[rows, columns]), _FARTHEST * width) / width
         inner = held[rows]
         inner[np.arange(len(rows)), columns] += reach
-        trend = (self._log_total(held[rows]) - self._log_total(inner)) * width / np.abs(reach)
+        share = np.abs(reach) / width
+        secant = (self._log_total(held[rows]) - self._log_total(inner)) / share
+        # The effects of skewed measures tend to flatten, so the longer a tail, the less of its trend goes on.
+        trend = secant * np.where(share < 1, (1 - share) / (1 - _OUTER), 1.0)
         if self.draw is not None:
-            trend += self._doubts[side, columns] * np.hypot(_TREND_DOUBT * trend, _FLAT_DOUBT)
+            trend += self._doubts[side, columns] * np.hypot(_TREND_DOUBT * secant, _FLAT_DOUBT)
         logs = np.clip(np.bincount(rows, trend * distance, len(x)), -_WIDEST_LOG_FACTOR, _WIDEST_LOG_FACTOR)
         return np.asarray(evaluate(held, times) * np.exp(logs)[:, None])
 
