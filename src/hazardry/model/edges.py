@@ -46,6 +46,8 @@ class Edges:
 
     def check(self, covariates: int) -> None:
         expect(self.ends.shape == self.reach.shape == (2, covariates), self.ranks.shape == (covariates,))
+        measured, widths = np.isfinite(self.ends).all(axis=0), self.ends[1] - self.ends[0]
+        expect((np.abs(self.reach) <= np.where(measured, widths, 0.0)).all())
         expect(increasing(self.period), len(self.period) == 2, positions(self.ranks, covariates))
 
 

@@ -137,6 +137,10 @@ class Model:
             self.atoms.shape[1:] == (2,),
             visits is None or increasing(visits, 1),
         )
+        if self.edges:
+            levels = np.array([c.levels is not None for c in self.encoding.covariates], dtype=np.bool_)
+            ends = self.edges.ends
+            expect(ends.shape == (2, len(levels)) and ([-np.inf, np.inf] == ends[:, levels].T).all())
         if self.support:
             expect(*(w.suits(c) for w, c in zip(self.support.windows, self.encoding.covariates, strict=True)))
         for each in self.encoding.covariates:
