@@ -139,8 +139,9 @@ class Model:
         )
         if self.edges:
             levels = np.array([c.levels is not None for c in self.encoding.covariates], dtype=np.bool_)
-            ends = self.edges.ends
-            expect(ends.shape == (2, len(levels)) and ([-np.inf, np.inf] == ends[:, levels].T).all())
+            expect(self.edges.ends.shape == (2, len(levels)))
+            low, high = self.edges.ends[:, levels]
+            expect(np.isneginf(low).all(), np.isposinf(high).all())
         if self.support:
             expect(*(w.suits(c) for w, c in zip(self.support.windows, self.encoding.covariates, strict=True)))
         for each in self.encoding.covariates:
