@@ -13,6 +13,14 @@ from .instants import with_lengths
 from .tidy import tidy
 
 
+def with_recorded_bounds(facts: Facts, block: Block) -> Block:
+    """If times are coarse, the rows with each event known only to lie in its recording step."""
+    if not facts.coarse:
+        return block
+    lower = facts.recording.lower_bounds(block.start, block.stop)
+    return replace(block, lower=np.minimum(lower, block.survived_to))
+
+
 @dataclass(frozen=True)
 class BlockReader:
     """Reads training rows, or new rows as the training rows with these facts were read."""
@@ -34,10 +42,7 @@ class BlockReader:
         block = replace(block, x=encoding.held(block.x[:, : len(encoding.names)]))
         if counts["same_day"]:
             block = with_lengths(block, recording.step)
-        if self.facts.coarse:
-            block = replace(
-                block, lower=np.minimum(recording.lower_bounds(block.start, block.stop), block.survived_to)
-            )
+        block = with_recorded_bounds(self.facts, block)
         if self.weight_scale is not None:
             block = replace(block, weight=block.weight * self.weight_scale, copies=np.ones(len(block)))
         if self.clusters is not None and block.cluster is not None:

@@ -218,7 +218,7 @@ def _found(trained: Drawable) -> Facts:
     """With what fitting found. A step fit needs no atoms, but must not hold one past the data."""
     data, fit = trained.workspace, trained.fit
     if not data.source.examined and not fit.open_ended and len(fit.jump_times()):
-        data = data.with_atoms(replace(data.rows, x=data.rows.x[:, :0]))
+        return data.facts_with_atoms(replace(data.rows, x=data.rows.x[:, :0]))
     return data.facts
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Floats, Ints, sum_by
 from ..data.block import Block
 from ..data.facts import Facts
+from ..data.reader import with_recorded_bounds
 from ..data.recording import Recording, find_recording
 from ..data.sample import FOLDS, Sample
 from ..data.source import SAMPLE_ROWS, Source
@@ -90,31 +91,35 @@ class Workspace:
 
     def _recorded_afresh(self) -> "Workspace":
         """Judged on discounted rows, since the ties that repeats make can pass for a schedule of visits."""
+        if not self.sample.complete:
+            return self
         rows = self.sample.block.take(self.sample.block.closes)
         times, place = np.unique(rows.stop, return_inverse=True)
         counts, events = sum_by(place, rows.weight, rows.weight * rows.event)
         recording = find_recording(times, counts, events, complete=True)
-        if recording.visits is not None or not self.sample.complete:
+        if recording.visits is not None:
             return self
         facts = replace(self.facts, recording=recording)
-        return self.changed(partial(_with_bounds, facts), facts)
+        return self.changed(partial(_bounded_afresh, facts), facts)
+
+    def facts_with_atoms(self, rows: Block) -> Facts:
+        """With the instants at which many of these rows have their event, and any period that they keep."""
+        facts = replace(self.facts, atoms=find_atoms(rows, self.facts, self.source.audit.same_day_events > 0))
+        if bunched := find_visits(rows, self.facts, censoring_too=False):
+            facts = replace(facts, bunch_period=bunched[0])
+        return facts
 
     def with_atoms(self, rows: Block) -> "Workspace":
         """With a cell for each instant at which many of these rows have their event."""
-        same_day = self.source.audit.same_day_events > 0
-        facts = replace(self.facts, atoms=find_atoms(rows, self.facts, same_day))
-        if bunched := find_visits(rows, self.facts, censoring_too=False):
-            facts = replace(facts, bunch_period=bunched[0])
+        facts, same_day = self.facts_with_atoms(rows), self.source.audit.same_day_events > 0
         data = self.changed(partial(place_in_atoms, facts, same_day) if len(facts.atoms) else _same, facts)
         for each in (data, *data._samples.values()):
             each.source = replace(each.source, examined=True)
         return data
 
 
-def _with_bounds(facts: Facts, block: Block) -> Block:
-    return replace(
-        block, lower=facts.recording.lower_bounds(block.start, block.stop) if facts.coarse else None
-    )
+def _bounded_afresh(facts: Facts, block: Block) -> Block:
+    return with_recorded_bounds(facts, replace(block, lower=None))
 
 
 def _same(block: Block) -> Block:
