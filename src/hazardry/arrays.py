@@ -1,6 +1,7 @@
 """Array type names, and the one way that loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -32,5 +33,9 @@ def vector_kernel(function: _Function) -> _Function:
 def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
     import numba
 
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
-    return cast(_Function, compiler(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    # Where no folder is writable, each process compiles. A shared one would let other users plant code.
+    if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+    return cast(_Function, compiled)

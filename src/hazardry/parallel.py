@@ -4,10 +4,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 _WORKER = "hazardry-worker"
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
 
 
 @cache
@@ -47,9 +48,24 @@ def thread_map(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterato
         pool.shutdown(cancel_futures=True)
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
-    """Our matrices are small and our threads are over blocks, so BLAS threads would only compete."""
-    return cast(AbstractContextManager[object], _controller().limit(limits=1, user_api="blas"))
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Our matrices are small and our threads are over blocks, so BLAS threads would only compete.
+
+    The limit is the whole process's, so the first caller sets it and the last one to leave lifts it.
+    """
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 @cache

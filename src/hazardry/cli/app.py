@@ -21,8 +21,10 @@ PATIENCE = 2.0  # seconds of work before progress is shown
 
 
 def main() -> NoReturn:
-    # A job that is killed politely cleans up as one that is interrupted does.
+    # A job that is killed politely, or loses its terminal, cleans up as one that is interrupted does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # nohup ignores it
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:])
     if status == PIPE_CLOSED:  # or Python would complain as it flushes at exit

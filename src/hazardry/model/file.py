@@ -5,6 +5,7 @@ import json
 import math
 import os
 import secrets
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -32,12 +33,16 @@ class _Refusal(InputError):
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a scratch path that takes the place of `path` only if the block finishes."""
+    """Give a scratch path that takes the place of `path` only if the block finishes, and keeps its mode."""
     scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
+        if replaces := path.exists():
+            scratch.touch(0o600)  # private from its first byte
         yield scratch
         with scratch.open("r+b") as written:
             os.fsync(written.fileno())
+        if replaces:
+            shutil.copymode(path, scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
