@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
 import hazardry as hz
 from hazardry.cli import app, fitting
@@ -28,9 +29,11 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize("name", commands())
 def test_each_command_has_help_and_a_place_in_the_manual(cli, name):
     assert f"hazardry {name}" in cli(name, "--help").out
-    manual = (Path(__file__).parents[2] / "docs/command-line.md").read_text()
+    manual, reading = ((ROOT / "docs" / page).read_text("utf-8") for page in ("command-line.md", "files.md"))
     assert f"hazardry {name}" in manual
-    assert [option for option in commands()[name]._option_string_actions if option not in manual] == []
+    assert [
+        option for option in commands()[name]._option_string_actions if option not in manual + reading
+    ] == []
 
 
 def test_messages_name_only_options_that_exist():

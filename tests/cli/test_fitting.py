@@ -9,7 +9,7 @@ from support import AWKWARD, REFERENCE, cohort
 import hazardry as hz
 from hazardry.cli import fitting
 
-GEHAN = (str(REFERENCE / "gehan.csv"), "--time", "time", "--event", "cens")
+GEHAN = (str(REFERENCE / "gehan.csv"), "--time", "time", "--event", "cens", "--event-value", "1")
 QUICK = "--draws 0 --no-report --out out"
 AWKWARD_COLUMNS = "--time time --event status --start entry --id id --covariates x,g"
 REFUSED = {

@@ -1,7 +1,15 @@
 """Files that invite a wrong answer, from the command line."""
 
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import DATA
+
+import hazardry as hz
 
 TRAPS = DATA / "traps"
 
@@ -24,3 +32,88 @@ def test_survey_weights_show_no_effect_of_noise(cli):
     cli("fit", data, roles).refused("--weight-kind sampling")
     assert cli("fit", data, roles, "--weight-kind sampling").status == 0
     assert not cli("effects m", data).table.matters.any()
+
+
+def test_a_censoring_flag_is_not_taken_for_the_event(cli):
+    data = ("observed", TRAPS / "cnsr.csv", "--time AVAL --event CNSR --times 190")
+    cli(*data).refused("censoring flag", "--event-value 0")
+    assert cli(*data, "--event-value 0").table.survival[0] == pytest.approx(0.70, abs=0.005)
+    assert "Events       12" in cli("check", data[1], "--time AVAL --event CNSR --event-value 0").out
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+def test_rows_with_no_outcome_are_left_out_when_asked(cli, stream):
+    data = ("check", TRAPS / "missing_outcome.csv", "--time months --event died", stream)
+    cli(*data).refused("--drop-missing-outcome")
+    result = cli(*data, "--drop-missing-outcome")
+    assert "Subjects     38" in result.out and "Left out 2 rows with no outcome" in result.err
+
+    Path("a.csv").write_text("t,e,n\n,1,30\n2,1,5\n-3,0,1\n")
+    result = cli("check a.csv --time t --event e --weight n --drop-missing-outcome", stream)
+    assert "a weight of 30" in result.err and "negative time in row 4" in result.err
+
+
+def test_not_available_is_missing(cli):
+    result = cli("check", TRAPS / "not_available.csv", "--time months --event died --covariates nodes,age")
+    assert "missingness indicator: 'nodes' in 24 rows, 'age' in 1 row" in result.out
+
+
+def test_a_stata_file(cli):
+    assert "Subjects     40\n" in cli("check", TRAPS / "tiny.dta", "--time months --event died").out
+
+
+def write(**columns):
+    """a.csv, with an outcome, and these columns' cells over and over."""
+    cells = {name: np.resize(np.array(values, dtype=object), 60) for name, values in columns.items()}
+    pd.DataFrame({"t": np.arange(60) % 17 + 1, "e": 1} | cells).to_csv("a.csv", index=False)
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+def test_a_censoring_label_that_no_row_has(cli, stream):
+    write(why=["price", "active"])
+    cli("check a.csv --time t --to-state why --censored alive", stream).refused("'alive'", "active, price")
+    assert "Events       30" in cli("check a.csv --time t --to-state why --censored Active", stream).out
+
+
+def test_an_unknown_end_is_not_still_active(cli):
+    write(a=["2023-01-01"], b=["2023-02-01", "", "?"], upper=[20, "", "missing"])
+    dates = "check a.csv --start-date a --end-date b --as-of 2023-12-31 --unit days"
+    cli(dates).refused("'b'", "'?'", "rows 4, 7")
+    assert "Events       20" in cli(dates, "--na-values b=?").out
+    cli("check a.csv --lower t --upper upper").refused("'upper'", "'missing'")
+
+
+@pytest.mark.parametrize(
+    ("cells", "named"),
+    [
+        ([1, 2, 3, "x"], "'x' in rows 5, 9"),
+        ([f"${k}.50" for k in range(19)] + ["call"], "'call' in rows 21, 41"),
+        (["basic", "pro", "BASIC"], "'BASIC' and 'basic'"),
+    ],
+)
+def test_a_stray_cell_makes_no_category(cli, cells, named):
+    write(x=cells)
+    cli("check a.csv --time t --event e --covariates x").refused(named, "--categorical")
+    assert cli("check a.csv --time t --event e --categorical x").status == 0
+
+
+def test_codes_stay_as_they_are_written(cli):
+    ids = ["007", "NA", "1.10", "0x1A", "1e5", "NULL"]
+    write(code=["1.1", "1.10", "10", "2.0", ""], region=["NA", "EU"], id=ids)
+    cli("fit a.csv --time t --event e --covariates region --categorical code --model cox --out m --no-report")
+    levels = [covariate.levels for covariate in hz.load("m/model.hz").model_.encoding.covariates]
+    assert levels == [("EU", "NA"), ("1.1", "1.10", "2", "10")]
+    result = cli("predict m a.csv --times 1 --keep id")
+    assert result.status == 0, result.err
+    lines = result.out.splitlines()
+    assert [line.split(",")[-1] for line in lines[1:7]] == ids
+
+    pq.write_table(pa.table({"id": [123456789012345, None]}), "b.parquet")
+    assert ",123456789012345\n" in cli("predict m b.parquet --set code=2,region=EU --times 1 --keep id").out
+
+
+def test_rows_are_selected_before_their_cells_are_typed(cli):
+    write(PARAMCD=["OS", "PFS", "BOR"], t=[5, 3, "stable"])
+    assert "Subjects     40" in cli("check a.csv --time t --event e --where paramcd=OS,PFS").out
+    cli("check a.csv --time t --event e --where PARAMCD=os").refused("No row", "--where")
+    cli("check a.csv --time t --event e --where OS").refused("--where PARAMCD=OS")

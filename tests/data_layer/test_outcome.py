@@ -146,3 +146,23 @@ def test_the_kind_of_weight_is_a_field():
         hz.between(STOP, STOP, weight_kind="sampling")
     with pytest.raises(hz.InputError, match="Choose from 'frequency', 'sampling'"):
         hz.events(STOP, [1, 0, 1], weight=STOP, weight_kind="survey")
+
+
+@pytest.mark.parametrize("name", ["CNSR", "Censored", "is_censored", "os_cnsr", "censor"])
+def test_a_column_named_like_a_censoring_flag_needs_the_events_value(name):
+    flags = pd.Series([0, 1, 0], name=name)
+    with pytest.raises(hz.InputError, match=f"'{name}' is named like a censoring flag"):
+        hz.events([1, 2, 3], flags)
+    assert hz.events([1, 2, 3], flags, event_value=0)["event"].tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("name", ["uncensored", "not_censored", "license_lapsed", "census_exit", "CNSR"])
+def test_other_names_and_a_comparison_with_cnsr_are_events(name):
+    assert hz.events([1, 2], pd.Series([0, 1], name=name) == 0)["event"].tolist() == [True, False]
+
+
+def test_a_censoring_label_that_no_row_has_is_refused():
+    with pytest.raises(hz.InputError, match="none is the censoring value 'lots'"):
+        hz.transitions([1, 2, 3], ["dead", "alive", "lost"], ["alive", "lots"])
+    with pytest.raises(hz.InputError, match="what NA means"):
+        hz.transitions([1, 2], ["PCM", "NA"], [])

@@ -171,7 +171,7 @@ def test_predictions_in_batches_are_those_made_at_once(tmp_path, frame):
         list(hz.predict_batches(model, tmp_path, TIMES))
 
 
-@pytest.mark.parametrize(("level", "cell"), [("10 mg",) * 2, ("None",) * 2, ("007",) * 2, ("basic", "BASIC")])
+@pytest.mark.parametrize(("level", "cell"), [("10 mg",) * 2, ("None",) * 2, ("007",) * 2, ("NA",) * 2])
 def test_a_lone_level_in_a_file_is_read_as_the_model_knows_it(tmp_path, level, cell):
     frame = cohort(2000).replace({"g": {"b": level}})
     model = hz.ProjectionHazard(dimensions=(1, 3)).fit(frame[["g"]], outcome(frame))

@@ -32,7 +32,30 @@ def test_an_end_after_the_as_of_date_is_censored():
 def test_times_of_day_and_zones():
     start = pd.Series(pd.to_datetime(["2023-12-31 07:00"] * 2)).dt.tz_localize("Europe/Paris")
     y = hz.durations(start, ["2023-12-31 18:00", ""], as_of="2023-12-31", unit="hours")
-    assert y.tolist() == [(True, 12), (False, 18)]
+    assert y.tolist() == [(True, 11), (False, 17)]  # All in Paris.
+
+
+@pytest.mark.parametrize("form", ["typed", "text", "csv", "parquet"])
+def test_the_as_of_day_ends_at_the_columns_own_midnight(tmp_path, form):
+    local = {"a": ["2023-12-31 20:00"] * 3, "b": ["2023-12-31 23:00", "2024-01-01 01:00", None]}
+    frame = pd.DataFrame(local).apply(lambda day: pd.to_datetime(day).dt.tz_localize("America/New_York"))
+    if form in ("csv", "parquet"):
+        getattr(frame, f"to_{form}")(tmp_path / "data", index=False)
+        frame = hz.read(tmp_path / "data")
+    a, b = (frame[name].map(str) if form == "text" else frame[name] for name in "ab")
+    assert hz.durations(a, b, "2023-12-31", "hours").tolist() == [(True, 3), (False, 4), (False, 4)]
+    assert hz.durations(a, b, "2024-01-01 03:00Z", "hours").tolist() == [(False, 2)] * 3
+
+
+@pytest.mark.parametrize("style", ["%d-%b-%y", "%d/%m/%y", "%d%b%y"])
+def test_a_two_digit_year_goes_by_the_as_of_date(tmp_path, style):
+    day = datetime.date
+    pairs = [(day(1972, 3, 15), day(2020, 1, 5)), (day(1931, 3, 15), day(1960, 1, 5))]
+    pairs.append((day(2022, 3, 15), day(2026, 1, 5)))
+    (tmp_path / "a.csv").write_text("a,b\n" + "".join(f"{a:{style}},{b:{style}}\n" for a, b in pairs))
+    frame = hz.read(tmp_path / "a.csv")
+    expected = [(b.year < 2024, (min(b, day(2023, 12, 31)) - a).days) for a, b in pairs]
+    assert hz.durations(frame.a, frame.b, **DAYS).tolist() == expected
 
 
 def test_an_event_column_and_late_entry():
@@ -67,6 +90,9 @@ def test_one_column_settles_the_order_for_the_other():
         ("2023-02-01", "2023-01-01", DAYS, "'end' is earlier than column 'start'"),
         ("2023-02-01", "active", DAYS, "should hold dates, but has 'active'"),
         ("2023-02-01", "2023-02-30", DAYS, "should hold dates, but has '2023-02-30'"),
+        ("2023-02-01", "?", DAYS, r"should hold dates, but has '\?'"),
+        ("2023-02-01", "missing", DAYS, "should hold dates, but has 'missing'"),
+        ("15/03/21", "15/03/20", DAYS, "'end' is earlier than column 'start'"),
         (45171, None, DAYS, "serial numbers"),
         ("2023-02-01", None, DAYS | {"event": [1]}, "marks an event, but column 'end' has no date"),
     ],
@@ -84,10 +110,10 @@ def test_an_error_cell_is_not_taken_for_still_active(tmp_path, name, error):
     (written.to_csv if name.endswith("csv") else written.to_excel)(tmp_path / name, index=False)
     frame = hz.read(tmp_path / name)
     assert frame.x.isna().tolist() == [False, True, False, False]
-    with pytest.raises(hz.InputError, match=r"'end'.*error.*row 3\b"):
+    with pytest.raises(hz.InputError, match=rf"'end'.*{error}.*row 3\b"):
         hz.durations(frame.start, frame.end, **DAYS)
     with (
-        pytest.raises(hz.InputError, match=r"'end'.*error.*row 4\b"),
+        pytest.raises(hz.InputError, match=rf"'end'.*{error}.*row 4\b"),
         hz.scan(tmp_path / name, start_date="start", end_date="end", **DAYS) as scan,
     ):
         hz.AdditiveHazard().fit(scan)

@@ -113,8 +113,19 @@ def test_columns_match_despite_case_and_spaces(read):
         (["1.5", "2,5", "3.5"], ["1.5", "2,5", "3.5"]),
         (["12 months", "30", "45"], ["12 months", "30", "45"]),
         (["9007199254740993", "9007199254740992", ""], ["9007199254740993", "9007199254740992", None]),
+        (["001", "12", ""], ["001", "12", None]),
+        (["003.1", "250.5"], ["003.1", "250.5"]),
+        (["0x1A", "26"], ["0x1A", "26"]),
+        (["NA", "EU", "APAC", ""], ["NA", "EU", "APAC", None]),
+        (["NA", "EU", "Other"], ["NA", "EU", "Other"]),
+        (["NA", "M", "F"], [None, "M", "F"]),
+        (["NA", "I", "II", "IIIB"], [None, "I", "II", "IIIB"]),
+        (["45%", "7,3 %", "-0,5%", "120%", "1e-3%"], [0.45, 0.073, -0.005, 1.2, 1e-5]),
+        (["$1,200.50", "call us", "$3.00"], ["1200.50", "call us", "3.00"]),
+        (["70 kg", "150 lb", "81 kg"], ["70", "150 lb", "81"]),
+        (["3", "[Not Available]", "?", "#DIV/0!"], [3, None, None, None]),
         (["1_2", "12"], ["1_2", "12"]),
-        (["basic", "BASIC", "basic.", "basic"], ["basic"] * 4),
+        (["basic", "BASIC", "basic.", "basic"], ["basic", "BASIC", "basic.", "basic"]),
         (["AaBb", "AABB", "aabb"], ["AaBb", "AABB", "aabb"]),
     ],
 )
@@ -128,7 +139,7 @@ def test_a_mark_that_may_be_thousands_is_never_guessed(read):
         read(text)
     assert read(text, decimal=",")["days"] == [1234, 987]
     assert read(text, decimal=".")["days"] == [1.234, 987]
-    assert read(text.replace("61", "61,5"), "days") == {"days": [1234, 987]}
+    assert read(text.replace("61", "61,5"))["days"] == [1234, 987]
     assert read(text.replace(";", ","))["days"] == [1.234, 987]
 
 
@@ -137,25 +148,31 @@ def test_late_cells_count_as_much_as_early_ones(read, monkeypatch):
     text = "n,town\n" + "1,Madrid\n" * 9000 + "2.5,Cádiz\n"
     found = read(text.encode("cp1252"))
     assert (found["n"][-1], found["town"][-1], len(found["n"])) == (2.5, "Cádiz", 9001)
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1 << 15)
+    with pytest.raises(hz.InputError, match="--encoding cp1252"):
+        read(text.encode("cp1252"))
+    assert read(text.encode("cp1252"), encoding="cp1252") == read(text) == found
 
 
 @pytest.mark.parametrize(
-    "cell", ["2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.24", "31 Jan 2024", "31JAN2024"]
+    "cell", ["2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "31 Jan 2024", "31JAN2024"]
 )
 def test_dates(read, cell):
     assert read(f"n,day\n1,{cell}\n2,\n3,9999-12-31\n")["day"] == [pd.Timestamp(2024, 1, 31), None, None]
 
 
 def test_times_of_day(read):
-    found = read("n,day\n1,1/31/2024 2:30 PM\n2,2024-01-31T15:30:00+01:00\n3,1/31/2024 14:30\n")
-    assert found["day"] == [pd.Timestamp(2024, 1, 31, 14, 30)] * 3
+    found = read("n,day\n1,1/31/2024 2:30 PM\n2,2024-01-31T14:30:00Z\n3,1/31/2024 14:30\n")
+    assert found["day"] == [pd.Timestamp("2024-01-31 14:30Z")] * 3
+    found = read("n,day\n1,2024-01-31 12:30-01:00\n2,2024-01-31T14:30+01:00\n3,1/31/2024 14:30\n")
+    assert found["day"] == [pd.Timestamp("2024-01-31 13:30Z")] * 3
 
 
 def test_the_order_of_day_and_month_is_never_guessed(read):
     with pytest.raises(hz.InputError, match=r"01/02/2024.*date_order='dmy' \(--date-order dmy\)"):
         read("n,day\n1,01/02/2024\n")
     assert read("n,day\n1,01/02/2024\n", date_order="mdy")["day"] == [pd.Timestamp(2024, 1, 2)]
-    assert read("a,b\n01/02/2024,25/02/2024\n", "a")["a"] == [pd.Timestamp(2024, 2, 1)]
+    assert read("a,b\n01/02/2024,25/02/2024\n")["a"] == [pd.Timestamp(2024, 2, 1)]
     with pytest.raises(hz.InputError, match="mixes dates"):
         read("n,day\n1,13/02/2024\n2,02/13/2024\n")
     with pytest.raises(hz.InputError, match="does not fit"):
@@ -185,6 +202,16 @@ def test_options_settle_the_layout(read):
     assert read(lines(HEADER, ",days,flag,", *ROWS, "Source: census"), skip_rows=[2, 7]) == EXPECTED
     assert read(lines("a,b,c,d", *ROWS[:2], "", HEADER, *ROWS), header_row=5) == EXPECTED
     assert read("a:b\n1:Ж\n".encode("cp1251"), separator=":", encoding="cp1251") == {"a": [1], "b": ["Ж"]}
+
+
+def test_markers_of_missing(read):
+    text = "n,age,region\n99,99.0,NA\n1,refused,Europe\n"
+    found = read(text, na_values={"AGE": [99, "refused"], "region": []})
+    assert found == {"n": [99, 1], "age": [None, None], "region": ["NA", "Europe"]}
+    assert read(text, na_values=99) == {"n": [None, 1], "age": [None, "refused"], "region": [None, "Europe"]}
+    with pytest.raises(hz.InputError, match="no column 'aeg'"):
+        read(text, na_values={"aeg": 99})
+    assert read("n,code\n1,1.1\n2,1.10\n", categorical="code")["code"] == ["1.1", "1.10"]
 
 
 def test_a_missing_file(tmp_path):
@@ -247,6 +274,9 @@ def test_a_folder_gives_its_files_in_order_with_the_columns_in_their_paths(tmp_p
         ("x\n1,5\n2,5\n", ["x"], {"x": [1.5, 2.5]}),
         (",g\n0,a\n1,b\n", [], {"g": ["a", "b"]}),
         (",g,h\nu,a,b\nv,c,d\n", [], {"g": ["a", "c"], "h": ["b", "d"]}),
+        ("# site,north\n# by,me\n# on,paper\nt,e\n1,0\n", [], {"t": [1], "e": [0]}),
+        ("#x,y,z\nt,e\n1,0\n", [], {"t": [1], "e": [0]}),
+        ("#,t\n1,5\n", [], {"#": [1], "t": [5]}),
         ("Study,Lung\nSize,2\n\nt,e\n1,0\n", ["t", "e"], {"t": [1], "e": [0]}),
         ('n,note\n1,"a,b\nc,d"\n', [], {"n": [1], "note": ["a,b\nc,d"]}),
     ],

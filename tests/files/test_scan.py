@@ -101,6 +101,17 @@ def test_dates_with_a_cause_that_is_blank_while_active(tmp_path):
     assert y["to_state"].tolist() == ["price", "event-free", "event-free"]
 
 
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize("roles", [OUTCOME, HISTORIES])
+def test_whole_files_may_be_unselected_or_have_no_outcome(tmp_path, form, roles):
+    frame = cohort().assign(part=np.repeat([0, 1, 2], 100), event=lambda d: d.event.astype(float))
+    frame.loc[100:199, "event"] = np.nan
+    folder = write_parts(frame, tmp_path, 3, form)
+    with pytest.warns(hz.HazardryWarning, match="Left out 100 rows"):
+        scan = hz.scan(folder, categorical=["g"], where={"part": [1, 2]}, drop_missing_outcome=True, **roles)
+    assert (audit(scan).rows, audit(scan).events) == (100, frame.event[200:].sum())
+
+
 def test_files_that_disagree_on_a_type_are_refused(tmp_path):
     cohort().to_parquet(tmp_path / "0.parquet")
     cohort().assign(g=1.5).to_parquet(tmp_path / "1.parquet")

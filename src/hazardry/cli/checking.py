@@ -75,13 +75,13 @@ def residuals(args: Namespace) -> None:
 
 def _outcome(args: Namespace, columns: list[str]) -> tuple[object, pd.DataFrame, Facts]:
     """The outcome in the files, a frame with these columns, and the facts."""
-    roles = roles_of(args, list(dict.fromkeys(columns)), {})
+    roles = roles_of(args, (), columns)  # groups are codes
     with open_cohort(args.files, roles, reading_of(args), stream=False) as data:
         assert isinstance(data, Loaded)
         facts = prepare(
             data, "indicator", states=bool(args.to_state)
         ).facts  # its errors name the file's rows
-        return roles.outcome(data.frame), data.frame, facts
+        return data.roles.outcome(data.frame), data.frame, facts
 
 
 def log_rank(args: Namespace) -> None:

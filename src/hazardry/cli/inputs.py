@@ -1,26 +1,26 @@
 """From options to data, saved models and rows of covariates."""
 
+import csv
 import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, fields
-from functools import partial
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from ..data.chunks import MappedPartitions, Partitions, as_categories
+from ..data.chunks import Partitions
 from ..data.columns import Column, refuse_rows
+from ..data.conventions import Conventions
 from ..data.encoding import Encoding
 from ..errors import InputError, listing
 from ..files.batches import check_named, map_batches, model_labels
 from ..files.cohort import open_cohort
-from ..files.kinds import Labels
 from ..files.names import folded
-from ..files.options import Reading
+from ..files.options import Reading, ReadingOptions
 from ..files.roles import Roles
 from ..loading import load
 from ..model.process import Asking, Fitted
@@ -30,50 +30,47 @@ _Result = TypeVar("_Result")
 _BATCH_ROWS = 100_000  # as in read_batches
 
 
-@dataclass(frozen=True)
-class _LabelledRoles(Roles):
-    """Roles whose categories are read as they are written, even where they look like numbers."""
-
-    categories: Labels = field(default_factory=dict)
-
-    @property
-    def labels(self) -> Labels:
-        return {**super().labels, **self.categories}
+def reading_of(args: Namespace, fitted: Conventions | None = None) -> Reading:
+    """The options for reading files. `fitted` says how those of a saved model were read."""
+    given = {name: getattr(args, name) for name in ReadingOptions.__annotations__}
+    given |= {name: _by_column(given[name]) for name in ("na_values", "where")}
+    if "" in given["where"]:
+        raise InputError("--where takes a column and its value, as in --where PARAMCD=OS.")
+    return Reading(**given, fitted=fitted or Conventions())
 
 
-def reading_of(args: Namespace) -> Reading:
-    return Reading(**{each.name: getattr(args, each.name) for each in fields(Reading)})
+def _by_column(texts: Sequence[str]) -> dict[str, list[str]]:
+    """``["a=1,2", "x"]`` as values by column. Those that name no column go under ""."""
+    found: dict[str, list[str]] = {}
+    for text in texts:
+        name, _, values = text.partition("=") if "=" in text else ("", "", text)
+        found.setdefault(name.strip(), []).extend(value.strip() for value in next(csv.reader([values])))
+    return found
 
 
-def roles_of(args: Namespace, covariates: Sequence[str], categories: Labels) -> Roles:
+def roles_of(args: Namespace, covariates: Sequence[str], categorical: Sequence[str] = ()) -> Roles:
     given = {each.name: vars(args)[each.name] for each in fields(Roles) if each.name in args}
     if not (args.start_date or args.end_date):
         given["unit"] = None  # it is only a label
     if args.event_value and len(args.event_value) == 1:
         (given["event_value"],) = args.event_value
-    given["covariates"] = covariates
-    return _LabelledRoles(**given, categories=categories)
+    given.update(covariates=covariates, categorical=categorical)
+    return Roles(**given)
 
 
-@contextmanager
-def cohort(args: Namespace, stream: bool | None) -> Iterator[Partitions]:
+def cohort(args: Namespace, stream: bool | None) -> AbstractContextManager[Partitions]:
     """The data that `fit`, `check` and `compare` are given."""
     if args.scheduler and stream is False:
         raise InputError("--scheduler streams the data, so it cannot go with --no-stream.")
-    categories = [*args.categorical, *(getattr(args, "strata", None) or ())]
-    spelling = {folded(name): name for name in [*categories, *args.covariates]}
-    coded = [spelling[folded(name)] for name in categories]
-    roles = roles_of(args, [*args.covariates, *coded], {})
-    with open_cohort(args.files, roles, reading_of(args), args.scheduler, stream) as data:
-        yield MappedPartitions(data, partial(as_categories, names=coded)) if coded else data
+    roles = roles_of(args, args.covariates, [*args.categorical, *(getattr(args, "strata", None) or ())])
+    return open_cohort(args.files, roles, reading_of(args), args.scheduler, stream)
 
 
 def held_out(args: Namespace, estimator: Fitted) -> AbstractContextManager[Partitions]:
     """Data with an outcome, and the covariates that a saved model needs."""
     encoding = check_named(estimator.model_.encoding)
-    return open_cohort(
-        args.files, roles_of(args, encoding.names, model_labels(encoding)), reading_of(args), stream=False
-    )
+    reading = replace(reading_of(args), labels=model_labels(encoding))
+    return open_cohort(args.files, roles_of(args, encoding.names), reading, stream=False)
 
 
 def saved_model(args: Namespace) -> Fitted:
@@ -140,13 +137,16 @@ class AskedRows:
                 )
             yield function(pd.DataFrame(self.setting, index=[0]))
             return
-        labels = {name: () for name in self.kept if name not in (*unset, *self.numbers)}
+        copied = [name for name in self.kept if name not in (*unset, *self.numbers)]
+        reading = reading_of(self.args)
+        reading = replace(reading, na_values=_by_column(self.args.na_values) | dict.fromkeys(copied, ()))
+        labels = dict.fromkeys(copied, ())
         found = False
         for result in map_batches(
             lambda frame: function(self._with_setting(frame)),
             self.args.files,
             columns,
-            reading_of(self.args),
+            reading,
             rows,
             {**labels, **model_labels(self.encoding)},
         ):

@@ -66,7 +66,7 @@ def data_file(parser: ArgumentParser, needed: bool = True) -> None:
         "files",
         metavar="FILE",
         nargs="+" if needed else "*",
-        help="CSV, TSV, Excel or Parquet; or a folder or glob of them",
+        help="CSV, TSV, Excel, Parquet, Stata or SAS; or a folder or glob of them",
     )
 
 
@@ -81,6 +81,7 @@ def outcome(parser: ArgumentParser) -> None:
     add("--weight", metavar="COL", help="frequencies or sampling weights")
     add("--weight-kind", choices=("frequency", "sampling"), help="counts of subjects, or survey weights")
     add("--cluster", metavar="COL", help="groups of dependent subjects")
+    add("--drop-missing-outcome", action="store_true", help="leave out and count rows with no time or status")
     add("--unit", metavar="UNIT", help="of time, such as days: a label for --time, or the unit for dates")
     add = parser.add_argument_group("bounds, in place of --time (--event is then optional)").add_argument
     add("--lower", metavar="COL", help="the last time seen without the event; blank if never")
@@ -116,6 +117,20 @@ def reading(parser: ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--header-row", metavar="N", type=int, help="the row of column names, from 1")
     add("--skip-rows", metavar="N,M", type=whole_numbers, default=(), help="rows to leave out, from 1")
+    add(
+        "--na-values",
+        metavar="[COL=]V,W",
+        help="more markers of missing; repeatable",
+        action="append",
+        default=[],
+    )
+    add(
+        "--where",
+        metavar="COL=V,W",
+        help="keep only the rows with such a value; repeatable",
+        action="append",
+        default=[],
+    )
 
 
 def large_data(parser: ArgumentParser) -> None:

@@ -80,7 +80,10 @@ def _write(file: BinaryIO, header: bytes, tables: Iterable[pd.DataFrame]) -> Non
 def _column(values: pd.Series) -> tuple[pa.Array, bool]:
     """A column for Arrow, with blanks for what is missing, and whether any cell needs quotes."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-        return pa.array(values.to_numpy(), from_pandas=True), False
+        cells = pa.array(values.to_numpy(), from_pandas=True)
+        if values.dtype.kind == "f" and ((values.dropna() % 1 == 0) & (values.dropna().abs() < 2**53)).all():
+            return cells.cast(pa.int64()), False  # or an id from a column with gaps would get an exponent
+        return cells, False
     codes, distinct = pd.factorize(values)
     texts = [_as_text(value) for value in distinct]
     cells = pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))

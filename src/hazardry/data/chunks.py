@@ -13,9 +13,10 @@ import pandas as pd
 from ..arrays import Ints
 from ..errors import InputError
 from ..parallel import thread_map
-from .columns import RowsError, label
+from .columns import RowsError
+from .conventions import Conventions
 from .outcome import Fields, outcome_fields
-from .table import Table, as_table
+from .table import Table, as_table, with_declared
 
 _Result = TypeVar("_Result")
 _CHUNK_ROWS = 1 << 17  # 1 MB a column
@@ -35,6 +36,7 @@ class Partitions(ABC):
     """A data set that can be read again and again, a chunk at a time."""
 
     in_memory = False
+    conventions = Conventions()  # how they were read, if from files
 
     @abstractmethod
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
@@ -115,6 +117,7 @@ class MappedPartitions(Partitions):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "in_memory", self.inner.in_memory)
+        object.__setattr__(self, "conventions", self.inner.conventions)
 
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
         change = self.change
@@ -128,16 +131,7 @@ class MappedPartitions(Partitions):
 
 
 def as_categories(chunk: Chunk, names: Sequence[str]) -> Chunk:
-    """Declare the covariates of these names categories, as a categorical type does."""
-    table = chunk.table
-    values, levels = table.values.copy(), dict(table.levels)
-    columns = frozenset(j for j, name in enumerate(table.names) if name in names)
-    for j in columns - levels.keys():
-        codes, distinct = pd.factorize(values[:, j], sort=True)
-        values[:, j], levels[j] = np.where(codes < 0, np.nan, codes), tuple(map(label, distinct))
-    return replace(
-        chunk, table=replace(table, values=values, levels=levels, declared=table.declared | columns)
-    )
+    return replace(chunk, table=with_declared(chunk.table, names))
 
 
 def as_partitions(X: object, y: object, only: tuple[str, ...] | None = None) -> Partitions:

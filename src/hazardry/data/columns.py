@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ..arrays import Bools, Floats, Ints
-from ..errors import InputError, Part, listing
+from ..errors import InputError, Option, Part, listing
 
 ColumnLike = ArrayLike | Sequence[object]  # a list may hold None or dates
 
@@ -56,6 +56,8 @@ class Column:
         name = own if isinstance(own, str) and own else name
         if nw.dependencies.is_polars_series(data):
             data = _from_polars(nw.from_native(data, series_only=True))
+        if nw.dependencies.is_pyarrow_chunked_array(data) or hasattr(data, "dictionary_decode"):
+            data = cast(Any, data).to_pandas().array  # through NumPy, a missing category becomes the last one
         index = data.index if isinstance(data, pd.Series) else None
         if isinstance(getattr(data, "dtype", None), pd.CategoricalDtype):
             return cls(name, pd.Categorical(cast(pd.Series, data)), index)
@@ -97,9 +99,16 @@ class Column:
     def coded(self) -> tuple[Ints, tuple[str, ...]]:
         """Each cell's position among the labels, or -1 where it is missing or blank."""
         values = self.values
-        codes, distinct = (
-            (values.codes, values.categories) if isinstance(values, pd.Categorical) else pd.factorize(values)
-        )
+        try:
+            codes, distinct = (
+                (values.codes, values.categories)
+                if isinstance(values, pd.Categorical)
+                else pd.factorize(values)
+            )
+        except TypeError:
+            raise InputError(
+                f"Column '{self.name}' holds lists or records, where one value is needed in each cell."
+            ) from None
         merged, labels = pd.factorize(np.array([label(value) or None for value in distinct], dtype=object))
         return np.append(merged, -1)[codes], tuple(labels)
 
@@ -112,7 +121,11 @@ def parse_levels(name: str, codes: Ints, levels: tuple[str, ...]) -> Floats:
     refuse_rows(
         stray,
         f"Column '{name}' should hold numbers, but has the text {examples}",
-        "Correct those cells, or leave them empty if the value is unknown.",
+        "Correct those cells, or name text that means missing with ",
+        Option("na_values", python="hz.read's na_values="),
+        ". If the column is a covariate and holds codes, give it ",
+        Option("categorical", python="a categorical type"),
+        ".",
     )
     return np.append(parsed, np.nan)[codes]
 

@@ -1,11 +1,12 @@
 """Columns that only look like covariates: measurements with stray text, and identifiers."""
 
 import re
+import unicodedata
 
 import numpy as np
 
 from .. import limits
-from ..errors import InputError, Option, listing
+from ..errors import InputError, Option, Part, listing
 from .columns import level_numbers
 
 # Round numbers, set by judgement.
@@ -13,6 +14,8 @@ _MANY_NUMBERS = 10  # more distinct numbers than this make a measurement, not a 
 _FEWEST_IDS = 20  # fewer values may all differ by chance
 _DISTINCT_SHARE = 0.8  # of subjects: a category with more levels than this has nothing to pool
 _FEWEST_ROW_NUMBERS, _ROW_NUMBER_SPAN = 50, 1.05  # a long run of whole numbers with few gaps counts rows
+_AMOUNT = re.compile(r"[-+]?[$€£¥]?[-+]?[\d.,]*\d( ?[%$€£¥]| [^\W\d]+)?")  # perhaps with a unit
+_OPEN_CLASS = re.compile(r"\d+\+")  # "3+" ends a scale of counts
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[^a-z])(p?id|uu?id|key|row|obs|index|serial)([^a-z]|$))"
     r"|[a-z]I[dD]$"
@@ -28,17 +31,34 @@ class MeasurementAsText(InputError):
         self.name = name
 
     @property
-    def parts(self) -> tuple[str]:
+    def parts(self) -> tuple[Part, ...]:
         return (
-            f"Covariate '{self.name}' holds many numbers stored as text. Convert it to numbers, or give it "
-            "a categorical type if they are codes.",
+            f"Covariate '{self.name}' holds many numbers stored as text. "
+            "Convert it to numbers in one unit, or give it ",
+            Option("categorical", python="a categorical type"),
+            " if they are codes.",
         )
 
 
 def check_not_measurement(name: str, levels: tuple[str, ...]) -> None:
-    numbers = np.count_nonzero(~np.isnan(level_numbers(tuple(level.replace(",", ".") for level in levels))))
-    if numbers > _MANY_NUMBERS and numbers > len(levels) / 2:
+    """For text that no type declares a category. Stray cells and stray spellings would become levels."""
+    plain = ~np.isnan(level_numbers(tuple(level.replace(",", ".") for level in levels)))
+    amounts = sum(
+        bool(number or _AMOUNT.fullmatch(level)) for number, level in zip(plain, levels, strict=True)
+    )
+    stray = any(not _OPEN_CLASS.fullmatch(levels[k]) for k in np.flatnonzero(~plain))
+    stray &= not any(re.match(r"0\d", level) for level in levels)  # 01, 02 and "other" are codes
+    if (amounts > _MANY_NUMBERS and amounts > len(levels) / 2) or (stray and plain.sum() > len(levels) / 2):
         raise MeasurementAsText(name)
+    spellings: dict[str, str] = {}
+    for level in levels if len(levels) <= limits.CATEGORY_LEVELS else ():
+        word = unicodedata.normalize("NFKC", level).rstrip(".").casefold()
+        if len(word) > 2 and (other := spellings.setdefault(word, level)) != level:  # Aa and AA are genotypes
+            raise InputError(
+                f"Covariate '{name}' has the levels {other!r} and {level!r}, which look like one word. "
+                "Spell them alike, or if they do differ give the column ",
+                *(Option("categorical", python="a categorical type"), "."),
+            )
 
 
 def check_level_count(name: str, levels: tuple[str, ...]) -> None:

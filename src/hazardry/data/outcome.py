@@ -1,6 +1,7 @@
 """The outcome: when each row was at risk, and how it ended."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -19,6 +20,12 @@ Fields = Mapping[str, NDArray[Any]]
 INITIAL_STATE = "event-free"
 WEIGHT_KINDS = ("frequency", "sampling")
 _FLAG_SPELLINGS = (("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
+_CENSORING_NAME = re.compile(r"(?i)cnsr|(?<!un)(?<!li)(?<!not)(?<!not.)cens(or|ur|[^a-z])")
+_DROP = (
+    " To leave out a file's rows with no outcome, pass ",
+    Option("drop_missing_outcome", True, "hz.scan's drop_missing_outcome=True"),
+    ".",
+)
 _NAME_EVENT = ("the event's value with ", Option("event_value"))
 _NAME_ALL = (
     *with_options("the event's value with {event_value} and every censoring value with {censored}"),
@@ -163,14 +170,15 @@ def transitions(
         weight=weight,
         cluster=cluster,
     )
-    codes, states = _complete_codes(given["to_state"])
+    codes, states = _complete_codes(given["to_state"], *_DROP)
     if censored is None:
         raise InputError(
             f"Say which value of '{given['to_state'].name}' marks censoring, with ",
             Option("censored"),
             f". Its values are {listing(states, 12)}.",
         )
-    is_censored = _among(states, censored)[codes]
+    check_censoring_labels(given["to_state"].name, list(states), censored)
+    is_censored = among(states, censored)[codes]
     target = states[codes]
     origin = (
         np.full(len(codes), INITIAL_STATE, dtype=object)
@@ -181,6 +189,36 @@ def transitions(
     return _assemble(
         given, weight_kind, event=moved, from_state=origin, to_state=np.where(moved, target, origin)
     )
+
+
+def check_censoring_labels(name: str, values: Sequence[str], censored: object) -> None:
+    """A misspelled label would turn the censored rows into a cause, and so would an export's NA."""
+    if "NA" in values and not among(["NA"], censored).any():
+        raise InputError(
+            f"{_describe(name, values)}. Say what NA means: ",
+            *with_options("list it in {censored}, or read it as missing with {na_values}.", na_values="NA"),
+        )
+    for named in as_items(censored):
+        if len(values) and not among([*values, "none"], named).any():  # "none" may say that there is none
+            raise InputError(
+                f"{_describe(name, values)}, and none is the censoring value {named!r}. Correct ",
+                Option("censored"),
+                ", or if no value marks censoring pass ",
+                *(Option("censored", [], "censored=[]"), "."),
+            )
+
+
+def check_event_name(name: str) -> None:
+    """In a column named like this, 1 is censoring by some conventions and the event by others."""
+    if _CENSORING_NAME.search(name):
+        raise InputError(
+            f"Column '{name}' is named like a censoring flag, so it is unclear which value marks the event. "
+            "Name it: ",
+            Option("event_value", 0),
+            " if 1 means censored, as in CDISC files, or ",
+            Option("event_value", 1),
+            " if 1 is the event. For true/false or yes/no, name that value.",
+        )
 
 
 def outcome_fields(y: object) -> Fields:
@@ -242,7 +280,7 @@ def _assemble(given: dict[str, Column], weight_kind: str | None, **coded: NDArra
 
 
 def _checked_times(given: dict[str, Column]) -> dict[str, NDArray[Any]]:
-    times = {"time": _checked_amounts(given["stop"], "time", *_USE_BOUNDS)}
+    times = {"time": _checked_amounts(given["stop"], "time", *_DROP, *_USE_BOUNDS)}
     times |= {role: _checked_amounts(given[role], "time") for role in ("start", "lower") if role in given}
     for early, late, rule in (
         ("start", "lower", "A row is free of the event at its start, so no lower bound comes before that"),
@@ -280,20 +318,23 @@ def _as_text(column: Column) -> NDArray[np.object_]:
     return labels[codes]
 
 
-def _complete_codes(column: Column) -> tuple[Ints, NDArray[np.object_]]:
+def _complete_codes(column: Column, *remedy: Part) -> tuple[Ints, NDArray[np.object_]]:
     codes, labels = column.coded()
-    refuse_rows(codes < 0, f"Column '{column.name}' is missing", "Fill in or remove those rows.")
+    refuse_rows(codes < 0, f"Column '{column.name}' is missing", "Fill in or remove those rows.", *remedy)
     return codes, np.array(labels, dtype=object)
 
 
 def event_flags(column: Column, event_value: object, censored: object) -> Bools:
     """Which rows the column marks as events."""
     named = event_value is not None or censored is not None
+    # CDISC's flag is a number, so booleans of that name come from a comparison: frame.CNSR == 0.
+    if not named and not (column.name.upper() == "CNSR" and column.values.dtype.kind == "b"):
+        check_event_name(column.name)
     if not named and isinstance(values := column.values, np.ndarray) and values.dtype.kind in "biuf":
         flags: Bools = values == 1
         if np.count_nonzero(flags) == np.count_nonzero(values):
             return flags
-    codes, labels = _complete_codes(column)
+    codes, labels = _complete_codes(column, *_DROP)
     present = np.bincount(codes, minlength=len(labels)) > 0
     meaning = partial(_named_events, event_value, censored) if named else _conventional_events
     is_event = np.zeros(len(labels), dtype=bool)
@@ -303,8 +344,8 @@ def event_flags(column: Column, event_value: object, censored: object) -> Bools:
 
 def _conventional_events(name: str, values: NDArray[np.object_]) -> Bools:
     for no, yes in _FLAG_SPELLINGS:
-        if _among(values, [no, yes]).all():
-            return _among(values, yes)
+        if among(values, [no, yes]).all():
+            return among(values, yes)
     remedy = _NAME_ALL if len(set(map(_folded, values))) > 2 else _NAME_EVENT
     raise InputError(
         f"{_describe(name, values)}, so it is unclear which marks the event. Name ", *remedy, "."
@@ -312,7 +353,7 @@ def _conventional_events(name: str, values: NDArray[np.object_]) -> Bools:
 
 
 def _named_events(event_value: object, censored: object, name: str, values: NDArray[np.object_]) -> Bools:
-    is_event, is_censored = _among(values, event_value), _among(values, censored)
+    is_event, is_censored = among(values, event_value), among(values, censored)
     if (is_event & is_censored).any():
         raise InputError(
             f"{listing(values[is_event & is_censored])} cannot mark both an event and censoring."
@@ -338,10 +379,17 @@ def _describe(name: str, values: Iterable[str]) -> str:
     return f"Column '{name}' has the values {listing(sorted(values), 12)}"
 
 
-def _among(values: Iterable[str], named: object) -> Bools:
-    items = named if isinstance(named, Iterable) and pd.api.types.is_list_like(named) else [named]
-    wanted = set() if named is None else set(map(_folded, items))
+def among(values: Iterable[str], named: object) -> Bools:
+    """Which labels are the value, or one of the values, that a user named."""
+    wanted = set(map(_folded, as_items(named)))
     return np.array([_folded(value) in wanted for value in values], dtype=bool)
+
+
+def as_items(named: object) -> list[object]:
+    """One value, several or None, as a list."""
+    if isinstance(named, Iterable) and pd.api.types.is_list_like(named):
+        return list(named)
+    return [] if named is None else [named]
 
 
 def _folded(value: object) -> str:

@@ -1,7 +1,7 @@
 """Covariates as users hold them, turned into one matrix of numbers and category codes."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 from .. import limits
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError, listing
-from .columns import Column, unmasked
+from .columns import Column, label, level_numbers, unmasked
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,18 @@ def as_table(X: Any, rows: int = 1, only: tuple[str, ...] | None = None) -> Tabl
         X = pd.DataFrame(X)
     frame = X if isinstance(X, pd.DataFrame) else nw.from_native(X, eager_only=True, pass_through=True)
     return _from_frame(frame, only) if isinstance(frame, pd.DataFrame | nw.DataFrame) else _from_array(X)
+
+
+def with_declared(table: Table, names: Sequence[str]) -> Table:
+    """Declare the covariates of these names categories, as a categorical type does. Numbers go in order."""
+    values, levels = table.values.copy(), dict(table.levels)
+    columns = frozenset(j for j, name in enumerate(table.names) if name in names)
+    for j in columns - table.declared:
+        codes, distinct = pd.factorize(values[:, j])
+        found = tuple(levels[j][int(value)] if j in levels else label(value) for value in distinct)
+        order = np.lexsort((np.array(found, dtype=str), level_numbers(found)))
+        values[:, j], levels[j] = np.append(np.argsort(order), np.nan)[codes], tuple(found[k] for k in order)
+    return replace(table, values=values, levels=levels, declared=table.declared | columns)
 
 
 def _mapping_frame(X: Mapping[str, object] | list[Mapping[str, object]]) -> pd.DataFrame:

@@ -50,8 +50,9 @@ def tidy(chunk: Chunk, missing: str, states: Sequence[str] = ()) -> tuple[Block,
     counts, dropped = Counter(rows=rows), np.zeros(rows, dtype=bool)
     for reason, applies in reasons.items():
         counts[reason] = int(np.count_nonzero(applies & ~dropped))
+        if counts[reason]:
+            counts[f"{reason}_weight"] = round(block.weight @ (applies & ~dropped))
         dropped |= applies
-    counts["empty_weight"] = round(block.weight @ reasons["empty"]) if counts["empty"] else 0
     counts["same_day"] = int(np.count_nonzero(instant & ~dropped))
     if "id" not in outcome:
         return (block.take(~dropped) if dropped.any() else block), counts

@@ -1,20 +1,21 @@
 """Going through large files a batch at a time, in bounded memory."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar, Unpack
 
-import numpy as np
 import pandas as pd
 
-from ..data.columns import level_numbers
+from ..data.columns import label, level_numbers
 from ..data.encoding import Encoding
 from ..errors import InputError
 from .dataset import open_dataset
-from .kinds import Labels
 from .names import as_names
-from .options import Reading, ReadingOptions
+from .options import Labels, Reading, ReadingOptions
 from .paths import Paths, find_files
 from .pieces import Scratch, to_batch
+from .read import with_categories
 
 _Result = TypeVar("_Result")
 
@@ -23,11 +24,15 @@ def read_batches(
     source: Paths,
     columns: Sequence[str] | None = None,
     rows: int = 100_000,
+    *,
+    categorical: Sequence[str] = (),
     **options: Unpack[ReadingOptions],
 ) -> Iterator[pd.DataFrame]:
     """Yield the frame that `read` would give, at most `rows` rows at a time. Its index runs on from 0."""
-    wanted = None if columns is None else as_names(columns)
-    return map_batches(pd.DataFrame.copy, source, wanted, Reading(**options), rows)
+    wanted, coded = None if columns is None else as_names(columns), as_names(categorical)
+    return map_batches(
+        partial(with_categories, names=coded), source, wanted, Reading(**options, categorical=coded), rows
+    )
 
 
 def check_named(encoding: Encoding) -> Encoding:
@@ -40,9 +45,9 @@ def check_named(encoding: Encoding) -> Encoding:
 
 
 def model_labels(encoding: Encoding) -> Labels:
-    """Categories to read as they are written, since a few of their levels alone may look like numbers."""
+    """Categories to read as they are written: all but those whose levels are plain numbers or booleans."""
     levels = {c.name: c.levels for c in encoding.covariates if c.levels and set(c.levels) - {"True", "False"}}
-    return {name: known for name, known in levels.items() if np.isnan(level_numbers(known)).any()}
+    return {name: known for name, known in levels.items() if tuple(map(label, level_numbers(known))) != known}
 
 
 def map_batches(
@@ -60,7 +65,7 @@ def map_batches(
     if rows < 1:
         raise InputError(f"A batch needs at least one row, not rows={rows}.")
     with Scratch() as scratch:
-        dataset = open_dataset(find_files(source), columns, reading, labels, scratch)
+        dataset = open_dataset(find_files(source), columns, replace(reading, labels=labels or {}), scratch)
         done = 0
         for table in dataset.tables():
             for first in range(0, len(table), rows):

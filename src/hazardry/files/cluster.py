@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 import pandas as pd
 
+from ..data.columns import Column
 from ..errors import InputError, Option, require
 from .names import find_columns, tidy
 from .pieces import PLACE, Origins, places
@@ -48,7 +49,7 @@ def frame_pieces(
     stored = {name: frame.columns[place] for name, place in found.items()}
     frame = frame[list(dict.fromkeys(stored.values()))]
     origins = Origins([f"partition {number}" for number in range(frame.npartitions)], "rows count from 1")
-    frame = frame.map_partitions(_with_places, stored, meta=_with_places(frame._meta, stored))
+    frame = frame.map_partitions(_with_places, stored, id, meta=_with_places(frame._meta, stored, id))
     if id is None or frame.npartitions == 1:
         return frame.to_delayed(), origins
     with require("dask", "dask").config.set(scheduler=client):  # Dask picks its shuffle by the scheduler.
@@ -60,10 +61,16 @@ def frame_pieces(
 
 
 def _with_places(
-    part: pd.DataFrame, stored: Mapping[str, Hashable], partition_info: Mapping[str, int] | None = None
+    part: pd.DataFrame,
+    stored: Mapping[str, Hashable],
+    id: str | None,
+    partition_info: Mapping[str, int] | None = None,
 ) -> pd.DataFrame:
     source = partition_info["number"] if partition_info else 0
     columns = {name: part[own].reset_index(drop=True) for name, own in stored.items()}
+    if id is not None and not pd.api.types.is_numeric_dtype(columns[id]):
+        codes, labels = Column.of(columns[id], id).coded()  # Dask must shuffle the labels that a fit sees.
+        columns[id] = pd.Series(np.array([*labels, None], dtype=object)[codes], dtype="string")
     return pd.DataFrame(columns | {PLACE: places(source, np.arange(len(part)) + 1)}, copy=False)
 
 

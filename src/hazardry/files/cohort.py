@@ -10,7 +10,7 @@ from typing import TypeVar
 from ..data.chunks import Chunk, Partitions
 from .dataset import Dataset, open_dataset
 from .options import Reading
-from .paths import Paths, file_format, find_files
+from .paths import Paths, file_format, find_files, is_compressed
 from .roles import Roles
 from .scan import Scan, partitions_of
 
@@ -29,6 +29,7 @@ def open_cohort(
     `stream=False` loads the data whatever their size, for estimators that cannot stream.
     """
     roles = replace(roles, date_order=roles.date_order or reading.date_order)
+    reading = roles.reading(reading)
     paths = find_files(source)
     if stream is None:
         stream = scheduler is not None or len(paths) > 1 or _is_large(paths[0], roles, reading)
@@ -36,15 +37,14 @@ def open_cohort(
         with Scan(paths, roles, reading, scheduler) as scan:
             yield scan
     else:
-        yield Loaded(open_dataset(paths, roles.columns, reading, roles.labels), roles)
+        yield Loaded(open_dataset(paths, roles.columns, reading), roles)
 
 
 def _is_large(path: Path, roles: Roles, reading: Reading) -> bool:
     if file_format(path) == "parquet":
         rows = sum(piece.rows for piece in open_dataset([path], roles.columns, reading).pieces)
         return rows * len(roles.columns) > _LOADED_CELLS
-    compressed = path.suffix in (".gz", ".bz2", ".zst")
-    return path.stat().st_size * (_COMPRESSION if compressed else 1) > _LOADED_BYTES
+    return path.stat().st_size * (_COMPRESSION if is_compressed(path) else 1) > _LOADED_BYTES
 
 
 class Loaded(Partitions):
@@ -53,10 +53,13 @@ class Loaded(Partitions):
     in_memory = True
 
     def __init__(self, dataset: Dataset, roles: Roles) -> None:
-        self._batch, self._origins = dataset.whole(), dataset.origins
+        whole, self._origins = dataset.whole(), dataset.origins
+        self.roles = roles.settled(roles.codes(whole.frame), dataset.conventions.date_order)
+        self.conventions = replace(dataset.conventions, date_order=self.roles.date_order)
+        self._batch = roles.usable(whole)
         self.frame = self._batch.frame
         with self._origins.named(), self._batch.placed():
-            self._inner = partitions_of(self._batch, roles)
+            self._inner = partitions_of(self._batch, self.roles)
 
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
         with self._origins.named(), self._batch.placed():

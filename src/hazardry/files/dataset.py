@@ -1,13 +1,13 @@
 """Some files of any format, opened as one table in pieces."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
 
-from ..errors import InputError
-from .kinds import Labels
+from ..data.conventions import Conventions
+from ..errors import InputError, Option, listing
 from .options import Reading
 from .parquet import parquet_pieces
 from .paths import file_format
@@ -19,6 +19,7 @@ from .text import text_pieces
 class Dataset:
     pieces: Sequence[Piece]
     columns: list[str]
+    conventions: Conventions
     origins: Origins
 
     def tables(self) -> Iterator[pa.Table]:
@@ -30,21 +31,36 @@ class Dataset:
 
 
 def open_dataset(
-    paths: Sequence[Path],
-    columns: Sequence[str] | None,
-    reading: Reading,
-    labels: Labels | None = None,
-    scratch: Scratch | None = None,
+    paths: Sequence[Path], columns: Sequence[str] | None, reading: Reading, scratch: Scratch | None = None
 ) -> Dataset:
     """Open the files. Parsed text is held, or goes to `scratch`."""
-    names = [str(path) for path in paths]
     examples = {file_format(path) == "parquet": path for path in paths}
     if len(examples) > 1:
         raise InputError(
             f"The files are of different formats ({examples[True]}, {examples[False]}), and may be copies of "
             'each other. Choose one format with a glob, such as "*.parquet".'
         )
-    if True in examples:
-        return Dataset(*parquet_pieces(paths, columns), Origins(names, "counting from 1"))
-    pieces, found = text_pieces(paths, columns, reading, labels or {}, scratch.spill if scratch else Held)
-    return Dataset(pieces, found, Origins(names, "as a spreadsheet numbers them"))
+    reading = replace(reading, categorical=(*reading.categorical, *reading.fitted.categorical))
+    pieces, found, conventions = (
+        (*parquet_pieces(paths, columns, reading), Conventions())
+        if True in examples
+        else text_pieces(paths, columns, reading, scratch.spill if scratch else Held)
+    )
+    conventions = replace(
+        conventions,
+        categorical=tuple(reading.categorical),
+        na_values=reading.markers,
+        date_order=conventions.date_order or reading.fitted.date_order,
+    )
+    numbering = (
+        "as a spreadsheet numbers them"
+        if file_format(paths[0]) in ("text", "workbook")
+        else "counting from 1"
+    )
+    dataset = Dataset(pieces, found, conventions, Origins(list(map(str, paths)), numbering))
+    if reading.where and next(dataset.tables(), None) is None:
+        raise InputError(
+            f"No row of {listing(paths, 3)} has the values {dict(reading.where)} that ",
+            *(Option("where"), " asks for. Check their spelling and letter case."),
+        )
+    return dataset

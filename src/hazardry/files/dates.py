@@ -1,6 +1,7 @@
 """Follow-up from calendar dates: a start, an end that is blank while active, and the last day observed."""
 
 from collections.abc import Callable, Mapping
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -14,8 +15,9 @@ from ..data.columns import Column, ColumnLike, label, refuse_rows
 from ..data.outcome import aligned_columns, events
 from ..errors import InputError, Option, check_choice, listing, with_options
 from . import spelling
-from .kinds import Tally, settle_date_order, tally
+from .kinds import Tally, date_order, tally
 from .options import Reading
+from .spelling import Dates, Zone, in_utc
 
 _DAY = np.timedelta64(86_400, "s")
 SECONDS_IN = {
@@ -27,7 +29,7 @@ SECONDS_IN = {
     "months": 2_629_800,  # A twelfth of a year,
     "years": 31_557_600,  # which has 365.25 days.
 }
-Dates = NDArray[np.datetime64]
+_YEARS_AHEAD = 30  # By judgement: how far past the as-of date an end with a two-digit year may lie.
 
 
 def durations(
@@ -86,12 +88,13 @@ class Calendar:
         column = Column("as_of", np.array([as_of], dtype=object))
         order = common_order({"as_of": text_tally(column)}, Reading(date_order=date_order).date_order)
         try:
-            (last,) = _dates(column, order)
+            (last,) = _dates(column, order, date.today().year + _YEARS_AHEAD, None)
         except InputError:
             last = np.datetime64("NaT", "us")
         if np.isnat(last):
             raise InputError(f"{as_of!r} is not a date. Write it like ", Option("as_of", "2023-12-31"), ".")
         self.as_of, self.unit, self.date_order = last, np.timedelta64(SECONDS_IN[plural], "s"), date_order
+        self._own_zone = _zone(column, text_tally(column))
 
     def outcome(
         self,
@@ -125,19 +128,29 @@ class Calendar:
 
     def _follow_up(self, columns: Mapping[str, Column]) -> tuple[Floats | None, Floats, Bools, Bools]:
         """Each row's entry and stop, whether its end date is blank, and whether it came while observed."""
-        order = common_order({c.name: text_tally(c) for c in columns.values()}, self.date_order)
-        dates = {role: _dates(column, order) for role, column in columns.items()}
+        tallies = {c.name: text_tally(c) for c in columns.values()}
+        order = common_order(tallies, self.date_order)
+        # Dates without a zone, the as-of date among them, are in the zone of those that have one.
+        zones = (_zone(columns[role], tallies[columns[role].name]) for role in ("end", "start"))
+        zone = next(filter(None, zones), self._own_zone)
+        as_of = _wall_clock(self.as_of, self._own_zone)
+        year = pd.Timestamp(as_of).year
+        dates = {role: _dates(column, order, year, zone) for role, column in columns.items()}
+        if tallies[columns["end"].name].counts["short year"]:  # Only an end may lie in the future.
+            ahead = _dates(columns["end"], order, year + _YEARS_AHEAD, zone)
+            dates["end"] = np.where(dates["end"] < dates["start"], ahead, dates["end"])
         names = {role: f"'{column.name}'" for role, column in columns.items()}
         start, end = dates["start"], dates["end"]
         refuse_rows(np.isnat(start), f"Column {names['start']} has no date", "Fill in or remove those rows.")
         entry = np.fmax(start, dates.get("entry", start))
         # An as-of date with no time of day takes in that whole day.
-        whole_day = self.as_of == self.as_of.astype("datetime64[D]")
-        limit = self.as_of + (_DAY if whole_day else np.timedelta64(1, "us"))
+        whole_day = as_of == as_of.astype("datetime64[D]")
+        after = as_of + (_DAY if whole_day else np.timedelta64(1, "us"))
+        last, limit = in_utc(np.array([as_of, after]), self._own_zone or zone)
         for role in sorted(dates.keys() - {"end"}):
             refuse_rows(
                 dates[role] >= limit,
-                f"Column {names[role]} is later than the as-of date ({self.as_of.astype('datetime64[D]')})",
+                f"Column {names[role]} is later than the as-of date ({as_of.astype('datetime64[D]')})",
                 *with_options("Check the last day observed, {as_of}, or remove rows that began after it."),
             )
             refuse_rows(
@@ -146,8 +159,9 @@ class Calendar:
                 "Correct or remove those rows.",
             )
         ended = end < limit
-        timed = entry != entry.astype("datetime64[D]")
-        stop = np.where(ended, end, np.where(timed & whole_day, limit, self.as_of))
+        local = _wall_clock(entry, zone)
+        timed = local != local.astype("datetime64[D]")
+        stop = np.where(ended, end, np.where(timed & whole_day, limit, last))
         entered = (entry - start) / self.unit if "entry" in dates else None
         return entered, (stop - start) / self.unit, np.isnat(end), ended
 
@@ -157,10 +171,10 @@ def text_tally(column: Column) -> Tally:
     return Tally() if _is_typed(column) else tally(_as_text(column))
 
 
-def common_order(tallies: Mapping[str, Tally], given: str | None) -> str:
+def common_order(tallies: Mapping[str, Tally], given: str | None, usual: str | None = None) -> str | None:
     """The one day/month order of several columns of dates."""
     unsure = [name for name, found in tallies.items() if found.shapes & {"dmy", "mdy", "either order"}]
-    return settle_date_order("' or '".join(unsure), sum(tallies.values(), Tally()), given, set)
+    return date_order("' or '".join(unsure), sum(tallies.values(), Tally()), given, usual)
 
 
 def _is_typed(column: Column) -> bool:
@@ -170,24 +184,33 @@ def _is_typed(column: Column) -> bool:
 def _as_text(column: Column) -> pa.Array:
     codes, labels = column.coded()
     text = pa.array(labels, pa.string()).take(pa.array(codes, mask=codes < 0))
-    return spelling.without_gaps(spelling.trimmed(text))
+    return spelling.without(spelling.trimmed(text), "gap")
 
 
-def _dates(column: Column, order: str) -> Dates:
+def _zone(column: Column, text: Tally) -> Zone:
+    if column.values.dtype.kind == "M" or not _is_typed(column):
+        return spelling.zone_of(text.zoned)
+    return getattr(next(value for value in column.values if not pd.isna(value)), "tzinfo", None)
+
+
+def _wall_clock(utc: Any, zone: Zone) -> Any:
+    local = pd.DatetimeIndex(np.ravel(utc), tz="UTC").tz_convert(zone or "UTC").tz_localize(None)
+    return local.to_numpy().reshape(np.shape(utc))[()]
+
+
+def _dates(column: Column, order: str | None, last_year: int, zone: Zone) -> Dates:
+    """In UTC, taking those that name no zone to be in `zone`."""
     if _is_typed(column):
         if column.values.dtype.kind == "M":
-            return np.asarray(column.values, dtype="datetime64[us]")
+            return in_utc(np.asarray(column.values, dtype="datetime64[us]"), zone)
         codes, distinct = pd.factorize(column.values)  # One by one, so that 9999-12-31 does not overflow.
-        stamps = [pd.Timestamp(value).as_unit("us").to_datetime64() for value in distinct]
-        return np.asarray(np.array([*stamps, "NaT"], dtype="datetime64[us]")[codes])
-    refuse_rows(
-        pd.Series(column.values).isin(spelling.ERROR_CELLS).to_numpy(),
-        f"Column '{column.name}' should hold dates, but has a spreadsheet's error (such as #N/A or #REF!)",
-        "Fill in the date, or leave the cell empty if the row is still active.",
-    )
+        stamps = [pd.Timestamp(value).as_unit("us") for value in distinct]
+        dates = np.array([*(stamp.to_datetime64() for stamp in stamps), "NaT"], dtype="datetime64[us]")
+        placed = [*(stamp.tzinfo is not None for stamp in stamps), True]
+        return np.where(placed, dates, in_utc(dates, zone))[codes]
     text = _as_text(column)
     shaped = spelling.matches(text, spelling.any_of([r"^(19|20)\d{6}$", *spelling.DATE_SHAPES.values()]))
-    parsed = spelling.to_dates(spelling.blank_out(text, ~shaped), order)
+    parsed = spelling.to_dates(spelling.blank_out(text, ~shaped), order, zone, last_year)
     dates = np.asarray(parsed.to_numpy(zero_copy_only=False), dtype="datetime64[us]")
     stray = np.isnat(dates) & text.is_valid().to_numpy(zero_copy_only=False)
     cells = text.filter(stray).unique()[:6]

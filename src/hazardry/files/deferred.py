@@ -70,7 +70,8 @@ class DaskOutcome(DeferredOutcome):
         joined = require("dask.dataframe", "dask").map_partitions(
             _side_by_side, *parts, header=header, meta=meta, align_dataframes=False
         )
-        return Scan(joined, Roles(covariates=covariates, **(self.arguments | names)), Reading())
+        given: dict[str, Any] = self.arguments | names
+        return Scan(joined, Roles(covariates=covariates, **given), Reading())
 
 
 def _side_by_side(*parts: pd.DataFrame | pd.Series, header: tuple[str, ...]) -> pd.DataFrame:

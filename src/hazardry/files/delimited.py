@@ -1,10 +1,13 @@
 """CSV, TSV and their relatives, as batches of text cells."""
 
+import codecs
 import csv
 import io
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,25 +16,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from charset_normalizer import from_bytes
 
 from ..errors import InputError, Option, with_options
 from .layout import HEAD_ROWS, RawRows, RawTable, data_rows, find_header, is_value
 from .names import names_held, tidy
 from .options import Reading
+from .paths import open_bytes
+from .pieces import Scratch
 from .spelling import SPACES, matches
 
 _BATCH_BYTES = 1 << 22  # Four times Arrow's default, since each batch also passes through Python.
 _BYTES_PER_COLUMN = 1 << 12  # Wide files take larger batches, since each column of a batch has a fixed cost.
 _HEAD_BYTES = 1 << 20  # Enough for `HEAD_ROWS` rows of 5 kB.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NAMED_ROWS = 10  # Of the usual width, among which a header is sought: few titles are so wide.
 _SEPARATORS = "\t;|, "  # In a tie the first wins: commas and spaces also occur inside cells.
 
 
 def open_delimited(path: Path, reading: Reading, columns: Sequence[str] | None) -> RawTable:
     """Work out a text file's encoding, separator and header. Its rows are parsed as they are asked for."""
-    encoding = reading.encoding or _encoding(path)
-    with pa.input_stream(path) as stream:
-        text = stream.read(_HEAD_BYTES).decode(encoding, errors="replace").removeprefix("\ufeff")
+    with open_bytes(path) as stream:
+        start = stream.read(_HEAD_BYTES)
+    encoding = reading.encoding or _encoding(start)
+    text = start.decode(encoding, errors="replace").removeprefix("\ufeff")
     if text.count("\0") > len(text) / 4:
         raise _not_text(path)
     declared = re.match(r'"?sep=(.)"?\s', text)  # Excel's own way to name the separator.
@@ -47,29 +55,31 @@ def open_delimited(path: Path, reading: Reading, columns: Sequence[str] | None) 
     return RawTable(names, data_rows(batches, reading, str(path)), reading)
 
 
-def _encoding(path: Path) -> str:
-    """The encoding, judged on the first lines that are not plain ASCII, however late they come."""
-    from charset_normalizer import from_bytes
+def _encoding(start: bytes) -> str:
+    # Judging one tiny chunk leaves only validity to decide: by its look, UTF-8 can lose to Windows-1252.
+    whole = start.rstrip(bytes(range(128, 256)))  # The cut may have split a character.
+    found = from_bytes(whole, steps=1, chunk_size=4, threshold=1, cp_isolation=_ENCODINGS).best()
+    return found.encoding if found else "utf_8"
 
-    with io.BufferedReader(pa.input_stream(path)) as stream:
-        while (block := stream.read(1 << 16) + stream.readline(_HEAD_BYTES)).isascii():
-            if not block:
-                return "utf-8"
-    if block.startswith((b"\xff\xfe", b"\xfe\xff")):  # A cut through UTF-16 text may split a character.
-        return "utf-16"
-    fits = from_bytes(block, cp_isolation=["utf_8", "cp1252"], threshold=1.0)
-    names = {name for fit in fits for name in fit.could_be_from_charset}
-    if not names:
-        raise _not_text(path)
-    return "utf-8" if "utf_8" in names else "cp1252"  # Almost any bytes pass as cp1252; few as UTF-8.
+
+@contextmanager
+def _as_utf8(path: Path, encoding: str) -> Iterator[pa.NativeFile]:
+    """Arrow reads ahead on threads of its own. Were they to call Python's codecs, the exit could hang."""
+    with open_bytes(path) as stream:
+        if codecs.lookup(encoding).name == "utf-8":
+            yield stream
+            return
+        with Scratch() as scratch:
+            with (copy := scratch.new_path()).open("w", encoding="utf-8", newline="") as file:
+                shutil.copyfileobj(io.TextIOWrapper(stream, encoding, newline=""), file)
+            with open_bytes(copy) as recoded:
+                yield recoded
 
 
 def _not_text(path: Path) -> InputError:
     return InputError(
-        f"{path} is not a workbook, a Parquet file, or text in one encoding throughout (UTF-8, UTF-16 or "
-        f"Windows-1252). Save it as UTF-8, or name its encoding, such as ",
-        Option("encoding", "cp1251"),
-        ".",
+        f"{path} is not text in one encoding throughout. Save it as UTF-8, or name its encoding, such as ",
+        *(Option("encoding", "cp1252"), "."),
     )
 
 
@@ -88,7 +98,7 @@ def _separator(text: str, columns: Sequence[str] | None) -> str:
 
     def merit(separator: str) -> tuple[int, float]:
         rows = _head(text, separator, HEAD_ROWS) if separator in text or separator == _SEPARATORS[0] else []
-        widths = Counter(len(row) for row in rows if row)
+        widths = Counter(len(row) for row in rows if row and not row[0].startswith("# "))
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
         rows = [row for row in rows if len(row) == width]
         if separator == " " and not any(sum(map(is_value, row)) > 1 for row in rows):
@@ -121,29 +131,32 @@ def _parse(path: Path, reading: Reading, header: int, width: int, padded: bool) 
         empty = not row.text.strip(f"{SPACES}{reading.separator}`\x1a")
         if empty or row.number <= header + 1 or row.number in reading.skip_rows:
             passed_over.append(row.number)
-            return "skip"
-        ragged.append(row)
-        return "error"
+        elif not ragged:
+            ragged.append(row)
+        return "skip"  # After "error", Arrow may drop this function on its own thread as Python exits.
 
     places = [str(place) for place in range(width)]
     count = 0
     size = max(_BATCH_BYTES, width * _BYTES_PER_COLUMN)
     try:
-        with pyarrow.csv.open_csv(
-            path,
-            # Without threads, Arrow knows the number of each row.
-            pyarrow.csv.ReadOptions(
-                column_names=places, encoding=reading.encoding, block_size=size, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=reading.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged_row,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
-        ) as reader:
+        with (
+            _as_utf8(path, str(reading.encoding)) as stream,
+            pyarrow.csv.open_csv(
+                stream,
+                # Without threads, Arrow knows the number of each row.
+                pyarrow.csv.ReadOptions(column_names=places, block_size=size, use_threads=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=reading.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_ragged_row,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+            ) as reader,
+        ):
             for batch in reader:
+                if ragged:
+                    break
                 parsed = np.arange(count, count + len(batch)) + 1
                 count += len(batch)
                 before = np.array(passed_over, dtype=np.int64) - np.arange(len(passed_over))
@@ -155,18 +168,17 @@ def _parse(path: Path, reading: Reading, header: int, width: int, padded: bool) 
     except UnicodeError:
         raise _not_text(path) from None
     except pa.ArrowInvalid as error:
-        if ragged:
-            row = ragged[0]
-            raise InputError(
-                f"Row {row.number} of {path} has {row.actual_columns} cells where the header (row "
-                f"{header + 1}) has {width}: {row.text[:80]!r}. Mend it, or leave it out with ",
-                Option("skip_rows", [row.number]),
-                f". If the header or the separator ({reading.separator!r}) is the wrong one, pass ",
-                *with_options("{header_row} or, say, {separator}.", header_row=row.number, separator=";"),
-            ) from None
         if "UTF8" in str(error):
             raise _not_text(path) from None
         raise InputError(f"{path} cannot be read past row {count}. Is a quote left open? {error}") from None
+    for row in ragged:
+        raise InputError(
+            f"Row {row.number} of {path} has {row.actual_columns} cells where the header (row "
+            f"{header + 1}) has {width}: {row.text[:80]!r}. Mend it, or leave it out with ",
+            Option("skip_rows", [row.number]),
+            f". If the header or the separator ({reading.separator!r}) is the wrong one, pass ",
+            *with_options("{header_row} or, say, {separator}.", header_row=row.number, separator=";"),
+        )
 
 
 def _unquoted(cells: pa.Array) -> pa.Array:

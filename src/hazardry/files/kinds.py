@@ -6,22 +6,17 @@ read whole and for one read in pieces.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import limits
-from ..arrays import Ints
-from ..errors import InputError, Option, listing, warn
+from ..errors import InputError, Option, with_options
 from . import spelling
 from .options import Reading
 from .spelling import DATE_SHAPES, NUMBER_SHAPES, OTHER_SHAPES, matches
-
-#: Columns to keep as they are written, such as ids, each with any levels that a model knows it by.
-Labels = Mapping[str, Sequence[str]]
 
 _PROBE = 64  # Cells tried before a whole batch is: Arrow is slow to refuse many cells.
 _SURELY_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")  # It cannot be read as thousands.
@@ -35,103 +30,93 @@ class Tally:
 
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
-    units: set[str] = field(default_factory=set)
-    words: Counter[str] | None = field(default_factory=Counter)  # None once they are too many for levels.
-    errors: bool = False  # Whether some gaps are a spreadsheet's error cells.
+    units: Counter[str] = field(default_factory=Counter)
+    zoned: str = ""  # The last, as text, of the dates that have an offset from UTC.
+    codes: bool = False
 
     def __add__(self, other: "Tally") -> "Tally":
-        words = None if self.words is None or other.words is None else self.words + other.words
+        units = Counter(dict((self.units + other.units).most_common(3)))
+        examples = other.examples | self.examples
         return Tally(
             self.counts + other.counts,
-            other.examples | self.examples,
-            set(sorted(self.units | other.units)[:2]),
-            words if words is None or len(words) <= limits.CATEGORY_LEVELS else None,
-            self.errors or other.errors,
+            examples,
+            units,
+            max(self.zoned, other.zoned),
+            self.codes or other.codes,
         )
 
     @property
     def shapes(self) -> set[str]:
-        return set(+self.counts) - {"gap"}
+        return set(+self.counts) - {"gap", "unknown"}
 
-    def mostly(self, shapes: Iterable[str]) -> bool:
-        return 2 * sum(self.counts[shape] for shape in shapes) > self.counts.total() - self.counts["gap"]
-
-
-@dataclass(frozen=True)
-class ColumnKind:
-    """What a column holds, and the conventions that it is written in."""
-
-    name: str  # "integer", "number", "spoiled number", "date", "spoiled date", "boolean" or "text"
-    decimal: str = "."
-    date_order: str = "dmy"
-    misspellings: Mapping[str, str] = field(default_factory=dict)  # Words to read as their usual spelling.
+    @property
+    def unit(self) -> str:
+        return max(self.units, key=self.units.__getitem__, default="")
 
 
 def tally(cells: pa.Array) -> Tally:
     """Count the shapes of one batch of a column's cells."""
-    if (plain := _tally_plain_numbers(cells)) is not None:
+    if plain := _tally_plain_numbers(cells) or _tally_plain_numbers(cells := spelling.trimmed(cells)):
         return plain
-    untrimmed, cells = cells, spelling.trimmed(cells)
-    if (plain := _tally_plain_numbers(cells)) is not None:
-        return plain
-    result = Tally(Counter(gap=cells.null_count), errors=spelling.error_cells(untrimmed).true_count > 0)
     written, counts = pc.value_counts(cells.drop_null()).flatten()
+    result = Tally(Counter(gap=cells.null_count), codes=spelling.has_codes(written))
     worded = matches(written, "^[A-Za-z]") & ~matches(written, _NOT_WORDS)  # Spared the other patterns.
-    written, counts = (pa.concat_arrays([a.filter(~worded), a.filter(worded)]) for a in (written, counts))
-    left = np.arange(np.count_nonzero(~worded))
-    bare, units = spelling.split_units(written[: len(left)])
-
-    def note(shape: str, places: Ints) -> None:
-        result.counts[shape] += int(counts.to_numpy()[places].sum())
-        result.examples[shape] = written[places[0]].as_py()
-
-    for shape, pattern in (NUMBER_SHAPES | OTHER_SHAPES | DATE_SHAPES).items():
+    result.counts["text"] = int(counts.to_numpy()[worded].sum())
+    written, counts = written.filter(~worded), counts.to_numpy()[~worded]
+    bare, units = spelling.split_units(written)
+    left = np.arange(len(written))
+    others = OTHER_SHAPES if matches(written, spelling.any_of(OTHER_SHAPES.values())).any() else {}
+    for shape, pattern in (others | NUMBER_SHAPES | DATE_SHAPES).items():
         if not len(left):
             break
         found = matches((bare if shape in NUMBER_SHAPES else written).take(left), pattern)
         if shape in DATE_SHAPES and found.any():  # 30 February is stray text.
-            dates = spelling.to_dates(written.take(left[found]), shape)
-            found[found] = dates.is_valid().to_numpy(zero_copy_only=False)
+            dates = written.take(left[found])
+            found[found] = spelling.to_dates(dates, shape).is_valid().to_numpy(zero_copy_only=False)
+            result.counts["short year"] += int(matches(dates, spelling.SHORT_YEAR).any())
+            result.zoned = max([result.zoned, *dates.filter(matches(dates, spelling.OFFSET)).to_pylist()])
         places, left = left[found], left[~found]
         if len(places):
-            note(shape, places)
+            result.counts[shape] += int(counts[places].sum())
+            result.examples[shape] = written[places[0]].as_py()
         if shape in NUMBER_SHAPES:
-            result.units.update(pc.unique(units.take(places)).to_pylist()[:2])
-    if len(text := np.r_[left, len(bare) : len(written)]):
-        note("text", text)
-        result.words = _count_words(written.take(text), counts.take(text))
+            unit, times = pc.value_counts(units.take(places)).flatten()
+            result.units.update(dict(zip(unit.to_pylist(), times.to_pylist(), strict=True)))
+    result.counts["text"] += int(counts[left].sum())
     return result
 
 
 def tally_labels(cells: pa.Array) -> Tally:
     """Labels are numbers only if that changes no cell: 7 and 007, or 1.1 and 1.10, differ."""
     whole = _cast(cells, pa.int64())
-    if whole is not None and whole.cast(pa.string()).equals(cells):
-        return Tally(Counter(whole=len(cells)), units={""})
-    words = _count_words(*pc.value_counts(spelling.trimmed(cells).drop_null()).flatten())
-    return Tally(Counter(text=len(cells)), words=words)
-
-
-def _count_words(written: pa.Array, counts: pa.Array) -> Counter[str] | None:
-    if len(written) > limits.CATEGORY_LEVELS:
-        return None
-    words: Counter[str] = Counter()
-    for word, count in zip(spelling.normalised(written).to_pylist(), counts.to_pylist(), strict=True):
-        words[word] += count
-    return words
+    if whole is not None and not whole.null_count and whole.cast(pa.string()).equals(cells):
+        return Tally(Counter(whole=len(cells)))
+    return Tally(Counter(text=len(cells)), codes=spelling.has_codes(spelling.trimmed(cells).drop_null()))
 
 
 def _tally_plain_numbers(cells: pa.Array) -> Tally | None:
     """The tally of a batch that Arrow reads as it stands, which spares most files the patterns."""
     filled = len(cells) - cells.null_count
     if (whole := _cast(cells, pa.int64())) is not None:
+        shape, example = "whole", ""
         if not filled or max(map(abs, pc.min_max(whole).as_py().values())) >= 10**15:
             return None
-        return Tally(Counter(whole=filled, gap=cells.null_count), units={""})
-    example = next(filter(_SURELY_POINT.fullmatch, filter(None, cells[:_PROBE].to_pylist())), None)
-    if example is None or _cast(cells, pa.float64()) is None:
+    else:
+        shape = "point"
+        example = next(filter(_SURELY_POINT.fullmatch, filter(None, cells[:_PROBE].to_pylist())), "")
+        if not example or _cast(cells, pa.float64()) is None:
+            return None
+    if _has_leading_zeros(cells):  # Arrow takes 001 and 0x1A for numbers.
         return None
-    return Tally(Counter(point=filled, gap=cells.null_count), {"point": example}, {""})
+    return Tally(Counter({shape: filled, "gap": cells.null_count}), {shape: example}, Counter({"": filled}))
+
+
+def _has_leading_zeros(cells: pa.Array) -> bool:
+    """On the bytes themselves, which takes a fraction of the time of Arrow's text functions."""
+    _, offsets, data = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    text, longer = np.frombuffer(data, np.uint8), starts[:-1][np.diff(starts) > 1]
+    return bool(((text[longer] == ord("0")) & (text[longer + 1] > ord("."))).any())
 
 
 def _cast(cells: pa.Array, target: pa.DataType) -> pa.Array | None:
@@ -142,131 +127,120 @@ def _cast(cells: pa.Array, target: pa.DataType) -> pa.Array | None:
         return None
 
 
-def decide(
-    tallies: Mapping[str, Tally], reading: Reading, labels: Labels, neighbours: Callable[[], Iterable[Tally]]
-) -> dict[str, ColumnKind]:
-    """The kind of each column. The file's other columns, `neighbours`, may settle a convention."""
+def decide(name: str, parts: Sequence[Tally], reading: Reading) -> str:
+    """The kind of a column, from its tally in each file.
 
-    def proven(shapes: Collection[str], family: Collection[str]) -> set[str]:
-        columns = [other for other in (*tallies.values(), *neighbours()) if other.shapes <= set(family)]
-        return {shape for other in columns for shape in other.shapes if shape in shapes}
-
-    kinds = {}
-    for name, column in tallies.items():
-        shapes = column.shapes
-        if name in labels and shapes != {"whole"}:
-            respelled = spelling.respelled(column.words or (), labels[name])
-            kinds[name] = ColumnKind("text", misspellings=respelled)
-        elif shapes == {"whole"} and column.units == {""} and not column.counts["gap"]:
-            kinds[name] = ColumnKind("integer")
-        elif "long" in shapes and shapes <= {"whole", "long"}:
-            kinds[name] = ColumnKind("text")
-        elif shapes == {"boolean"}:
-            kinds[name] = ColumnKind("boolean")
-        elif shapes and shapes <= set(DATE_SHAPES) and column.errors:
-            kinds[name] = ColumnKind("spoiled date")
-        elif shapes and shapes <= set(DATE_SHAPES):
-            order = settle_date_order(
-                name, column, reading.date_order, lambda: proven(("dmy", "mdy"), DATE_SHAPES)
-            )
-            kinds[name] = ColumnKind("date", date_order=order)
-        elif shapes <= set(NUMBER_SHAPES) and len(column.units) <= 1:
-            mark = _decimal_mark(name, column, reading, lambda: proven(_MARKS, NUMBER_SHAPES))
-            mixed = any(other != mark for shape, other in _MARKS.items() if shape in shapes)
-            kinds[name] = ColumnKind("spoiled number" if mixed else "number", mark)
-        elif column.mostly(NUMBER_SHAPES):
-            kinds[name] = ColumnKind("spoiled number", reading.decimal or _commoner_mark(column))
-        else:
-            kinds[name] = ColumnKind("text", misspellings=spelling.misspellings(column.words or Counter()))
-            if pairs := [f"{typo!r} as {usual!r}" for typo, usual in kinds[name].misspellings.items()]:
-                warn(f"Column {name!r} spells some values in several ways. Read {listing(pairs)}.")
-    return kinds
+    It is "integer", "number", "spoiled number", "date", "spoiled date", "boolean" or "text".
+    """
+    column = sum(parts, Tally())
+    shapes, counts = column.shapes, column.counts
+    if shapes == {"whole"} and set(column.units) <= {""} and not counts["gap"] + counts["unknown"]:
+        return "integer"
+    if (
+        name in reading.labels
+        or name in reading.categorical
+        or ("long" in shapes and shapes <= {"whole", "long"})
+    ):
+        return "text"
+    if shapes == {"boolean"}:
+        return "boolean"
+    if shapes and shapes <= {*DATE_SHAPES, "short year"}:
+        return "spoiled date" if counts["unknown"] or counts["short year"] else "date"
+    if shapes <= set(NUMBER_SHAPES):
+        mixed = len(column.units) > 1 or any(part.shapes >= set(_MARKS) for part in parts)
+        refused = reading.decimal and any(_MARKS[shape] != reading.decimal for shape in shapes & set(_MARKS))
+        return (
+            "spoiled number"
+            if mixed or refused or (counts["unknown"] and name in reading.bounds)
+            else "number"
+        )
+    numbers = sum(counts[shape] for shape in NUMBER_SHAPES)
+    return (
+        "spoiled number"
+        if "code" not in shapes and 2 * numbers > sum(map(counts.__getitem__, shapes))
+        else "text"
+    )
 
 
-def _commoner_mark(column: Tally) -> str:
-    return "," if column.counts["comma"] > column.counts["point"] else "."
-
-
-def _decimal_mark(name: str, column: Tally, reading: Reading, elsewhere: Callable[[], set[str]]) -> str:
-    if reading.decimal:
-        return reading.decimal
+def decimal_mark(name: str, column: Tally, others: Collection[Tally], reading: Reading) -> str | None:
+    """A column's decimal mark in one file, or None if it has no marks. `others` are the file's numbers."""
     unsure = column.shapes & {"point or thousands", "comma or thousands"}
-    if column.shapes & set(_MARKS) or not unsure:
-        return _commoner_mark(column)
+    if reading.decimal or not column.shapes & {*unsure, *_MARKS}:
+        return reading.decimal
+    if column.shapes & set(_MARKS):
+        return "," if column.counts["comma"] > column.counts["point"] else "."
     # A workbook has no separator, and its stored numbers say nothing of those typed as text.
-    if reading.separator and len(proven := elsewhere()) == 1:
+    if reading.separator and len(proven := sum(others, Tally()).shapes & set(_MARKS)) == 1:
         return _MARKS[proven.pop()]
     # Where the comma is the decimal mark, files are separated by semicolons; and 987 beside 1.234
     # is how thousands look, unless commas separate the file.
     suspect = reading.separator == ";" or (reading.separator != "," and "whole" in column.shapes)
-    if unsure == {"point or thousands"} and not suspect:
-        return "."
+    if reading.fitted.decimal or (unsure == {"point or thousands"} and not suspect):
+        return reading.fitted.decimal or "."
     raise InputError(
         f"Column {name!r} holds numbers such as {column.examples[min(unsure)]}, where the mark may stand "
         "before decimals or between thousands, and no other cell settles it. Name the decimal mark: ",
-        Option("decimal", "."),
-        " or ",
-        Option("decimal", ","),
-        ".",
+        *(Option("decimal", "."), " or ", Option("decimal", ","), "."),
     )
 
 
-def settle_date_order(name: str, column: Tally, given: str | None, elsewhere: Callable[[], set[str]]) -> str:
-    """Whether a column's dates have the day ("dmy") or the month ("mdy") first. Never a guess."""
-    proven = column.shapes & {"dmy", "mdy"}
+def date_order(name: str, dates: Tally, given: str | None, fitted: str | None = None) -> str | None:
+    """Whether dates have the day ("dmy") or the month ("mdy") first, or None if none needs it."""
+    proven = dates.shapes & {"dmy", "mdy"}
     if len(proven) == 2:
         raise InputError(
-            f"Column {name!r} mixes dates with the day first ({column.examples['dmy']}) and the month first "
-            f"({column.examples['mdy']}). Write them all one way, best as 2024-01-31."
+            f"Column '{name}' mixes dates with the day first ({dates.examples['dmy']}) and the month first "
+            f"({dates.examples['mdy']}). Write them all one way, best as 2024-01-31."
         )
     if given and proven - {given}:
+        example = dates.examples[proven.pop()]
         raise InputError(
-            f"Column {name!r} holds the date {column.examples[proven.pop()]}, which does not fit ",
-            Option("date_order", given),
-            ".",
+            f"Column '{name}' holds the date {example}, which does not fit ", Option("date_order", given), "."
         )
-    if given or "either order" not in column.shapes:
-        return given or min(proven, default="dmy")
-    if len(proven := proven or elsewhere()) == 1:
-        return proven.pop()
+    if (order := given or min(proven, default=fitted)) or "either order" not in dates.shapes:
+        return order
     raise InputError(
-        f"Column {name!r} holds dates such as {column.examples['either order']}, and no date settles whether "
-        f"the day or the month comes first. Pass ",
-        Option("date_order", "dmy"),
-        " or ",
-        Option("date_order", "mdy"),
-        ".",
+        f"Column '{name}' holds dates such as {dates.examples['either order']}, and no date settles whether ",
+        *with_options("the day or the month comes first. Pass {date_order} or ", date_order="dmy"),
+        *(Option("date_order", "mdy"), "."),
     )
 
 
-def convert(cells: pa.Array, kind: ColumnKind) -> pa.Array:
-    """The values of one batch of a column's cells."""
-    if kind.name in ("integer", "number"):
-        return _to_numbers(cells, pa.int64() if kind.name == "integer" else pa.float64(), kind.decimal)
-    if kind.name == "spoiled date":  # It stays text, so that whatever needs its dates can name the errors.
-        return pc.if_else(spelling.error_cells(cells), spelling.ERROR_CELL, spelling.trimmed(cells))
+def convert(cells: pa.Array, name: str, kind: str, column: Tally, reading: Reading) -> pa.Array:
+    """The values of one batch of a column's cells. `reading` has their decimal mark and date order."""
+    decimal, target = reading.decimal or ".", pa.int64() if kind == "integer" else pa.float64()
+    if kind in ("integer", "number") and decimal == "." and (plain := _cast(cells, target)) is not None:
+        return plain
+    if kind == "text":
+        levels = reading.labels.get(name, ())
+        known = {*levels, *["NA"] * column.codes}
+        gaps = [gap for gap in (*spelling.MISSING, *spelling.ERROR_CELLS) if gap not in known]
+        gaps = [""] if reading.has_no_markers(name) else gaps
+        cells = spelling.normalised(spelling.trimmed(cells, gaps))
+        if (levels or name in reading.categorical) and not any(level.endswith(".0") for level in levels):
+            # Exports write whole codes as 2.0 once one is missing.
+            return pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1")
+        return cells
     cells = spelling.trimmed(cells)
-    if kind.name == "text":
-        cells = spelling.normalised(cells)
-        typo = pc.index_in(cells, pa.array(kind.misspellings, pa.string()))
-        return pc.coalesce(pa.array(kind.misspellings.values(), pa.string()).take(typo), cells)
-    cells = spelling.without_gaps(cells)
-    if kind.name == "date":
-        return spelling.to_dates(cells, kind.date_order)
-    if kind.name == "boolean":
+    if kind in ("integer", "number") and (plain := _cast(spelling.with_point(cells, decimal), target)):
+        return plain
+    doubt_stays = kind == "spoiled date" or name in reading.bounds
+    cells = spelling.without(cells, "gap") if doubt_stays else spelling.without(cells, "gap", "unknown")
+    if kind == "spoiled date":  # It stays text, for `durations` to settle the century or name the cells.
+        return cells
+    if kind == "date":
+        zone = spelling.zone_of(column.zoned)
+        return spelling.to_dates(cells, reading.date_order, zone).cast(pa.timestamp("us", zone))
+    if kind == "boolean":
         return pc.equal(pc.utf8_lower(cells), "true")
+    bare, units = spelling.split_units(cells)
+    numbers = spelling.with_point(bare, decimal)
+    if column.unit == "%":  # As a workbook stores it. Moving the point in the text rounds only once.
+        padded = pc.replace_substring_regex(numbers, r"^(-?)(?:(\d+)\.?|\.)", r"\1000\2.")
+        numbers = pc.replace_substring_regex(padded, r"^(-?)0*(\d+)(\d\d)\.", r"\1\2.\3")
+    if kind != "spoiled number":
+        return numbers.cast(target)
     # It stays text, with its numbers spelled plainly, so that only the stray cells get the blame.
-    foreign = "comma" if kind.decimal == "." else "point"
-    patterns = [pattern for shape, pattern in NUMBER_SHAPES.items() if shape != foreign]
-    good = matches(cells, spelling.any_of(patterns))
-    return pc.if_else(good, spelling.with_point(cells, kind.decimal), cells)
-
-
-def _to_numbers(cells: pa.Array, target: pa.DataType, decimal: str) -> pa.Array:
-    if decimal == "." and (numbers := _cast(cells, target)) is not None:
-        return numbers
-    cells = spelling.trimmed(cells)
-    if (numbers := _cast(spelling.with_point(cells, decimal), target)) is not None:
-        return numbers
-    bare, _ = spelling.split_units(spelling.without_gaps(cells))
-    return spelling.with_point(bare, decimal).cast(target)
+    patterns = [pattern for shape, pattern in NUMBER_SHAPES.items() if _MARKS.get(shape, decimal) == decimal]
+    good = matches(bare, spelling.any_of(patterns)) & matches(units, f"^{re.escape(column.unit)}$")
+    return pc.if_else(good, numbers, cells)

@@ -12,11 +12,12 @@ from ..arrays import Ints
 from ..errors import InputError, Option, listing, warn
 from .names import names_held, tidy
 from .options import Reading
-from .spelling import ERROR_CELL, MISSING, SPACES
+from .spelling import ERROR_CELLS, MISSING, SPACES
 
 HEAD_ROWS = 200  # The column names are looked for among this many rows: more than any usual preamble.
 _FEWEST_ROWS, _NUMBER_ROWS = 4, 20  # To tell a row of units from the numbers below it. Set by judgement.
-_NOTHING = pa.array(["", ERROR_CELL])  # Formulas filled down past the data leave rows of errors.
+_GAPS = {*MISSING, *ERROR_CELLS}
+_NOTHING = pa.array(["", *ERROR_CELLS])  # Formulas filled down past the data leave rows of errors.
 _VALUE = re.compile(r"[-+\u2212(]?[$€£¥]?[.,]?\d[\d.,:/ TZeE+-]*[%)]?")
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean):?")
 
@@ -66,7 +67,10 @@ def find_header(
     named = (index for index, row in rows.items() if wanted and names_held(row, wanted) == len(wanted))
     header = next(named, None) if wanted and len(wanted) > 1 else None  # One name may be a title's word.
     if header is None:
-        header = _likeliest_header(rows, where)
+        # Lines that start with # are comments, unless nothing else can be the names.
+        plain = {index: row for index, row in rows.items() if not row[0].startswith("#")}
+        commented = plain and _looks_like_names(next(iter(plain.values())))
+        header = _likeliest_header(plain if commented else rows, where)
     _refuse_units_row({index: row for index, row in rows.items() if index > header}, where)
     return header
 
@@ -106,9 +110,9 @@ def _refuse_units_row(body: dict[int, list[str]], where: str) -> None:
     above_numbers = [
         cell
         for cell, *below in zip(first, *(row for _, row in rest[:_NUMBER_ROWS]), strict=False)
-        if any(map(is_value, below)) and all(is_value(other) or other in MISSING for other in below)
+        if any(map(is_value, below)) and all(is_value(other) or other in _GAPS for other in below)
     ]
-    words = [cell for cell in above_numbers if cell not in MISSING]
+    words = [cell for cell in above_numbers if cell not in _GAPS]
     if words and not any(map(is_value, first)) and len(above_numbers) > 1:
         raise InputError(
             f"Row {index + 1} of {where} holds words ({listing(words)}) above columns of numbers, as a row "
@@ -154,7 +158,7 @@ def _empty_rows(batch: RawRows) -> Ints:
 def _totals_label(batch: RawRows) -> str | None:
     """The word that marks the last row as a summary: its only word, and no level of its column."""
     last = [(column, tidy(column[-1].as_py())) for column in batch.columns]
-    words = [(column, cell) for column, cell in last if cell not in MISSING and not is_value(cell)]
+    words = [(column, cell) for column, cell in last if cell not in _GAPS and not is_value(cell)]
     if len(words) != 1:
         return None
     column, word = words[0]

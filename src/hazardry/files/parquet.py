@@ -1,5 +1,6 @@
 """Parquet files as pieces, read in place."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +13,12 @@ import pyarrow.parquet as pq
 from ..data.chunks import chunk_rows
 from ..errors import InputError, listing
 from .names import find_columns, tidy
+from .options import Reading
 from .paths import reading_errors
 from .pieces import PLACE, places
 
 _BUFFER_BYTES = 1 << 18  # With a buffer, Arrow reads a row group of any size a page at a time.
+_WIDE_DATES = {"coerce_int96_timestamp_unit": "us"}  # In nanoseconds, Spark's 9999-12-31 wraps to 1816.
 _CHUNKS_READ = 2  # At once, which halves the fixed cost of making pandas frames.
 
 
@@ -31,37 +34,51 @@ class RowGroups:
     stored: dict[str, str]  # The file's spelling of each column that it holds.
     constants: dict[str, str | None]  # Columns that the file's folders give, as in region=north/.
     types: dict[str, pa.DataType]  # Those that all the files share.
+    reading: Reading
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        stored = list({self.stored[name] for name in columns if name in self.stored})
+        needed = self.reading.needed(columns)
+        stored = list({self.stored[name] for name in needed if name in self.stored})
         first, size = self.first_row, _CHUNKS_READ * chunk_rows(len(columns))
         with (
             reading_errors(self.path),
-            pq.ParquetFile(self.path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file,
+            pq.ParquetFile(self.path, buffer_size=_BUFFER_BYTES, pre_buffer=False, **_WIDE_DATES) as file,
         ):
             for batch in file.iter_batches(size, self.groups, stored, use_threads=False):
-                values = {name: self._column(batch, name).cast(self.types[name]) for name in columns}
-                yield pa.table(values | {PLACE: places(self.source, np.arange(first, first + len(batch)))})
+                values = {name: self._column(batch, name).cast(self.types[name]) for name in needed}
+                values[PLACE] = places(self.source, np.arange(first, first + len(batch)))
                 first += len(batch)
+                if len(table := self.reading.selected(pa.table(values), columns)):
+                    yield table.select([*columns, PLACE])
 
     def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
-        if name in self.stored:
-            return batch[self.stored[name]]
-        return pa.repeat(pa.scalar(self.constants[name], pa.string()), len(batch))
+        if name not in self.stored:
+            return pa.repeat(pa.scalar(self.constants[name], pa.string()), len(batch))
+        cells = batch[self.stored[name]]
+        if _is_bytes(cells.type):
+            texts = (
+                value.hex() if isinstance(value, bytes) else value and str(value)
+                for value in cells.to_pylist()
+            )
+            return pa.array(texts, pa.string())
+        return cells
 
 
-def parquet_pieces(paths: Sequence[Path], columns: Sequence[str] | None) -> tuple[list[RowGroups], list[str]]:
+def parquet_pieces(
+    paths: Sequence[Path], columns: Sequence[str] | None, reading: Reading
+) -> tuple[list[RowGroups], list[str]]:
     """The pieces of some Parquet files, and the names of the columns found. Only footers are read."""
     files = []
     types: dict[str, list[pa.DataType]] = {}
+    folder_values: dict[str, set[str]] = {}
     for source, path in enumerate(paths):
-        with reading_errors(path), pq.ParquetFile(path) as file:
+        with reading_errors(path), pq.ParquetFile(path, **_WIDE_DATES) as file:
             schema, footer = file.schema_arrow, file.metadata
         # An unnamed pandas index is not a column.
         names = ["" if name.startswith("__index_level_") else tidy(name) for name in schema.names]
         folders = {key: value for key, value in _folder_values(path).items() if key not in names}
-        found = find_columns(columns, [*names, *folders], str(path))
-        columns = list(found)
+        columns = list(find_columns(columns, [*names, *folders], str(path)))
+        found = reading.find(columns, [*names, *folders], str(path))
         stored = {name: schema.names[place] for name, place in found.items() if place < len(names)}
         values = list(folders.values())
         constants = {name: values[place - len(names)] for name, place in found.items() if name not in stored}
@@ -69,17 +86,27 @@ def parquet_pieces(paths: Sequence[Path], columns: Sequence[str] | None) -> tupl
         if sum(sizes):
             files.append((source, path, sizes, stored, constants))
             for name in found:
-                own = schema.field(stored[name]).type if name in stored else _folder_type(constants[name])
-                types.setdefault(name, []).append(own)
+                if name in stored:
+                    types.setdefault(name, []).append(_usable(schema.field(stored[name]).type))
+                else:
+                    folder_values.setdefault(name, set()).add(constants[name] or "0")
     if not files:
         raise InputError(f"{listing(paths, 3)} has column names but no rows of data.")
+    for name, texts in folder_values.items():  # Numbers only if that changes none of them.
+        whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts)
+        types.setdefault(name, []).append(pa.int64() if whole else pa.string())
     shared = {name: _common_type(name, found) for name, found in types.items()}
+    for name in reading.labels.keys() & shared.keys():
+        if pa.types.is_nested(shared[name]):
+            raise InputError(
+                f"Column {name!r} holds lists or records, where one value is needed in each cell."
+            )
     pieces = [
-        RowGroups(path.absolute(), source, groups, first, rows, stored, constants, shared)
+        RowGroups(path.absolute(), source, groups, first, rows, stored, constants, shared, reading)
         for source, path, sizes, stored, constants in files
         for groups, first, rows in _runs(sizes, _CHUNKS_READ * chunk_rows(len(shared)))
     ]
-    return pieces, list(shared)
+    return pieces, list(columns or ())
 
 
 def _runs(sizes: list[int], least: int) -> Iterator[tuple[range, int, int]]:
@@ -97,8 +124,14 @@ def _folder_values(path: Path) -> dict[str, str | None]:
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, _, value in pairs}
 
 
-def _folder_type(value: str | None) -> pa.DataType:
-    return pa.null() if value is None else pa.int64() if value.removeprefix("-").isdecimal() else pa.string()
+def _is_bytes(own: pa.DataType) -> bool:
+    """Such as a UUID, with or without its logical type."""
+    return bool(pa.types.is_fixed_size_binary(getattr(own, "storage_type", own)))
+
+
+def _usable(own: pa.DataType) -> pa.DataType:
+    """Few of Arrow's functions take UUIDs or views of text."""
+    return pa.string() if _is_bytes(own) or pa.types.is_string_view(own) else own
 
 
 def _common_type(name: str, types: list[pa.DataType]) -> pa.DataType:

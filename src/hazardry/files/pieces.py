@@ -1,12 +1,14 @@
 """Batches of rows that remember where they came from, and the pieces of a data set that yield them."""
 
+import signal
+import sys
 import tempfile
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from shutil import rmtree
 from typing import Protocol, Self
 
 import numpy as np
@@ -108,20 +110,23 @@ class Spilled:
 
 
 class Scratch:
-    """A temporary folder, made on first use and removed at the end of a `with` block."""
+    """A private temporary folder, removed at the end of a `with` block or when Python exits."""
 
     def __init__(self) -> None:
-        self._folder = Path(tempfile.gettempdir()) / f"hazardry-{uuid.uuid4().hex}"
+        # By default a hang-up ends the process on the spot, and would leave the rows on disk.
+        in_main = threading.current_thread() is threading.main_thread()
+        if in_main and hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+            signal.signal(signal.SIGHUP, lambda number, _: sys.exit(128 + number))
+        self._folder = tempfile.TemporaryDirectory(prefix="hazardry-", ignore_cleanup_errors=True)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        rmtree(self._folder, ignore_errors=True)
+        self._folder.cleanup()
 
     def new_path(self) -> Path:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        return self._folder / f"{uuid.uuid4().hex}.arrow"
+        return Path(self._folder.name, uuid.uuid4().hex)
 
     def spill(self, table: pa.Table) -> Spilled:
         path = self.new_path()
@@ -147,7 +152,7 @@ def to_batch(table: pa.Table, arrow_text: bool = False) -> Batch:
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_decimal(column.type):
         if column.type.scale:
-            return column.cast(pa.float64())
+            return column.cast(pa.string()).cast(pa.float64())  # Arrow's own cast may miss the nearest.
         return column.cast(pa.string() if _is_long(column) else pa.int64())
     if pa.types.is_integer(column.type) and column.null_count and _is_long(column):
         return column.cast(pa.string())  # With gaps, pandas would make floats of them.

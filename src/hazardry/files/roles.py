@@ -4,17 +4,30 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Bools
+from ..data.audit import counted, figure
 from ..data.columns import Column, refuse_rows
-from ..data.outcome import between, event_flags, events, transitions
-from ..errors import InputError, with_options
+from ..data.outcome import (
+    among,
+    between,
+    check_censoring_labels,
+    check_event_name,
+    event_flags,
+    events,
+    transitions,
+)
+from ..errors import InputError, warn, with_options
 from .dates import Calendar, common_order, text_tally
-from .kinds import Labels, Tally
+from .kinds import Tally
 from .names import as_names, folded
+from .options import Reading
+from .pieces import Batch
 
 _DATES = ("start_date", "end_date", "entry_date")
 _MOST_CODES = 50  # More values than this in an event column are wrong in any case.
@@ -26,10 +39,15 @@ class Codes:
 
     event_values: frozenset[str]
     dates: dict[str, Tally]
+    dropped: int  # rows with no outcome
+    dropped_weight: float
 
     def __add__(self, other: "Codes") -> "Codes":
         values = sorted(self.event_values | other.event_values)[:_MOST_CODES]
-        return Codes(frozenset(values), {name: self.dates[name] + other.dates[name] for name in self.dates})
+        dates = {name: self.dates[name] + other.dates[name] for name in self.dates}
+        return Codes(
+            frozenset(values), dates, self.dropped + other.dropped, self.dropped_weight + other.dropped_weight
+        )
 
 
 @dataclass(frozen=True)
@@ -63,6 +81,8 @@ class Roles(OutcomeColumns):
     """The outcome's columns, the settings that go with them, and the covariates. See `hazardry.scan`."""
 
     covariates: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    drop_missing_outcome: bool = False
     event_value: object = None
     censored: object = None
     weight_kind: str | None = None
@@ -71,7 +91,12 @@ class Roles(OutcomeColumns):
     date_order: str | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "covariates", as_names(self.covariates))
+        spelled = {folded(name): name for name in (*as_names(self.categorical), *as_names(self.covariates))}
+        coded = as_names(spelled[folded(name)] for name in as_names(self.categorical))
+        object.__setattr__(self, "categorical", coded)
+        object.__setattr__(self, "covariates", as_names([*as_names(self.covariates), *coded]))
+        if self.event and (self.event_value, self.censored) == (None, None):
+            check_event_name(self.event)
         if self.lower or self.upper:
             if not (self.lower and self.upper) or self.time or self.to_state or self._dated:
                 raise InputError(
@@ -115,18 +140,48 @@ class Roles(OutcomeColumns):
         """Every column that has a part."""
         return list(dict.fromkeys([*self.by_role.values(), *self.covariates]))
 
-    @property
-    def labels(self) -> Labels:
-        """The columns that hold identifiers."""
-        return {name: () for name in (self.id, self.cluster) if name}
+    def reading(self, reading: Reading) -> Reading:
+        """`reading`, with what the roles say about their columns."""
+        return replace(
+            reading,
+            labels={**{name: () for name in (self.id, self.cluster) if name}, **reading.labels},
+            categorical=self.categorical,
+            bounds=[name for name in (self.lower, self.upper, self.end_date) if name],
+        )
+
+    def usable(self, batch: Batch) -> Batch:
+        """Without the rows that have no outcome, if those are to be left out."""
+        if not self.drop_missing_outcome:
+            return batch
+        kept = ~self._without_outcome(batch.frame)
+        return Batch(batch.frame[kept].reset_index(drop=True), batch.places[kept])
+
+    def _without_outcome(self, frame: pd.DataFrame) -> Bools:
+        def blank(name: str | None) -> Bools:
+            if name is None:
+                return np.zeros(len(frame), dtype=bool)
+            numeric = pd.api.types.is_numeric_dtype(frame[name])
+            return frame[name].isna().to_numpy() if numeric else Column.of(frame[name], name).coded()[0] < 0
+
+        ending = blank(self.event or self.to_state)
+        if self._dated:  # A row with neither an end date nor an ending is still active.
+            return blank(self.start_date) | (ending & ~blank(self.end_date))
+        return (
+            ending
+            | blank(self.start)
+            | (blank(self.lower) & blank(self.upper) if self.lower else blank(self.time))
+        )
 
     def outcome(self, frame: pd.DataFrame) -> NDArray[np.void]:
         """The outcome `y` of a frame's rows."""
-        given = {role: frame[name] for role, name in self.by_role.items()}
+        given: dict[str, Any] = {role: frame[name] for role, name in self.by_role.items()}
         role = "to_state" if self.to_state else "event"
         kind: Callable[..., NDArray[np.void]] = (
             between if self.lower else transitions if self.to_state else events
         )
+        if self.to_state and self.censored is not None:  # A part of the data may have no censored row.
+            labels = np.array(Column.of(given[role], role).coded()[1], dtype=object)
+            given["censored"] = list(labels[among(labels, self.censored)])
         taken = inspect.signature(kind).parameters
         build = partial(
             kind, **{name: value for name, value in (vars(self) | given).items() if name in taken}
@@ -172,26 +227,45 @@ class Roles(OutcomeColumns):
 
     @property
     def unsettled(self) -> list[str]:
-        """The columns whose coding one part of the data could judge otherwise than the whole."""
+        """The columns that must be seen whole before any part of the data can be read."""
+        return (
+            list(dict.fromkeys(self.by_role.values()))
+            if self.drop_missing_outcome
+            else [*self._endings, *self._dates]
+        )
+
+    @property
+    def _endings(self) -> list[str]:
         half_named = (self.event_value is None) != (self.censored is None)
-        dates = [name for role in _DATES if (name := getattr(self, role)) and not self.date_order]
-        return [self.event, *dates] if self.event and half_named else dates
+        return [name] if half_named and (name := self.event or self.to_state) else []
+
+    @property
+    def _dates(self) -> list[str]:
+        return [name for role in _DATES if (name := getattr(self, role)) and not self.date_order]
 
     def codes(self, frame: pd.DataFrame) -> Codes:
         """Summarise a frame of the `unsettled` columns."""
-        columns = {name: Column.of(frame[name], name) for name in self.unsettled}
         values: list[str] = []
-        if self.event in columns:
-            codes, labels = columns.pop(self.event).coded()
+        for name in self._endings:
+            codes, labels = Column.of(frame[name], name).coded()
             values = sorted(labels[code] for code in pd.unique(codes) if code >= 0)
-        return Codes(frozenset(values[:_MOST_CODES]), {name: text_tally(c) for name, c in columns.items()})
+        dates = {name: text_tally(Column.of(frame[name], name)) for name in self._dates}
+        lost = frame[self._without_outcome(frame)] if self.drop_missing_outcome else frame[:0]
+        weight = pd.to_numeric(lost[self.weight], errors="coerce").sum() if self.weight and len(lost) else 0
+        return Codes(frozenset(values[:_MOST_CODES]), dates, len(lost), float(weight))
 
-    def settled(self, codes: Codes) -> "Roles":
+    def settled(self, codes: Codes, usual_order: str | None) -> "Roles":
         """These roles with every coding spelled out, so that all parts of the data read alike."""
-        roles = replace(self, date_order=common_order(codes.dates, self.date_order))
+        if codes.dropped:
+            weight = f", with a weight of {figure(codes.dropped_weight)} in all" * bool(self.weight)
+            warn(f"Left out {counted(codes.dropped, 'row')} with no outcome{weight}.")
+        roles = replace(self, date_order=common_order(codes.dates, self.date_order, usual_order))
         if not codes.event_values:
             return roles
-        values = pd.Series(sorted(codes.event_values), name=self.event)
+        values = pd.Series(sorted(codes.event_values), name=self.event or self.to_state)
+        if self.to_state:
+            check_censoring_labels(self.to_state, list(values), self.censored)
+            return roles
         y = events(np.zeros(len(values)), values, event_value=self.event_value, censored=self.censored)
         return replace(roles, event_value=list(values[y["event"]]), censored=list(values[~y["event"]]))
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..data.chunks import ArrayPartitions, Chunk, Partitions
 from ..data.outcome import outcome_fields
-from ..data.table import as_table
+from ..data.table import as_table, with_declared
 from ..errors import InputError
 from ..parallel import thread_map
 from . import cluster
@@ -41,6 +41,7 @@ def scan(
     time: str | None = None,
     event: str | None = None,
     covariates: Sequence[str] = (),
+    categorical: Sequence[str] = (),
     lower: str | None = None,
     upper: str | None = None,
     start: str | None = None,
@@ -57,6 +58,7 @@ def scan(
     entry_date: str | None = None,
     as_of: object = None,
     unit: str | None = None,
+    drop_missing_outcome: bool = False,
     scheduler: "str | Client | None" = None,
     **options: Unpack[ReadingOptions],
 ) -> "Scan":
@@ -73,6 +75,8 @@ def scan(
         Names of the columns that `events` takes; `time` is its `stop`.
     covariates : list of str
         Names of the covariates. None are assumed.
+    categorical : list of str
+        Covariates that are codes, to be read as they are written.
     event_value, censored, weight_kind
         As for `events`.
     lower, upper : str
@@ -84,6 +88,8 @@ def scan(
         In place of `time` and `start`: names of the columns that `durations` takes.
     as_of, unit
         As for `durations`.
+    drop_missing_outcome : bool
+        Leave out the rows that lack a time or a status, and count them in a warning.
     scheduler : str or distributed.Client, optional
         The Dask cluster to run on, whose workers must see the files at the same paths. By default, files
         are read by this machine's cores and a Dask frame by Dask's current scheduler.
@@ -91,9 +97,8 @@ def scan(
         How to read the files, as for `read`.
     """
     given: dict[str, Any] = {"date_order": None, **locals(), **options}
-    reading = Reading(**options)
     roles = Roles(**{role.name: given[role.name] for role in fields(Roles)})
-    return Scan(source, roles, reading, scheduler)
+    return Scan(source, roles, roles.reading(Reading(**options)), scheduler)
 
 
 class Scan(Partitions):
@@ -115,6 +120,8 @@ class Scan(Partitions):
                 else scheduler
             )
             if nw.dependencies.is_dask_dataframe(source):
+                if reading.where or reading.markers:
+                    raise InputError("where and na_values are for files. Filter or mask a Dask frame itself.")
                 self._client = self._client or cluster.current_scheduler()
                 self._pieces, self._origins = cluster.frame_pieces(
                     source, roles.columns, roles.id, self._client
@@ -123,7 +130,8 @@ class Scan(Partitions):
                 self._open_files(source, reading, stack)
             if roles.unsettled:
                 (codes,) = self._run(roles.unsettled, lambda batch: [roles.codes(batch.frame)], operator.add)
-                self.roles = roles.settled(codes)
+                self.roles = roles.settled(codes, self.conventions.date_order)
+                self.conventions = replace(self.conventions, date_order=self.roles.date_order)
             self._release = weakref.finalize(self, stack.pop_all().close)
 
     def _open_files(self, source: Paths, reading: Reading, stack: ExitStack) -> None:
@@ -131,8 +139,12 @@ class Scan(Partitions):
         _log.info("Opening the files")
         with ExitStack() as until_regrouped:
             parsed = (until_regrouped if roles.id else stack).enter_context(Scratch())
-            dataset = open_dataset(paths, roles.columns, reading, roles.labels, parsed)
-            self._pieces, self._origins = dataset.pieces, dataset.origins
+            dataset = open_dataset(paths, roles.columns, reading, parsed)
+            self._pieces, self._origins, self.conventions = (
+                dataset.pieces,
+                dataset.origins,
+                dataset.conventions,
+            )
             if roles.id:
                 _log.info("Bringing each subject's rows together")
                 self._pieces = regroup(
@@ -185,11 +197,14 @@ def partitions_of(batch: Batch, roles: Roles) -> ArrayPartitions:
         frame[name] = frame[name].astype("category")
     table = as_table(frame, only=tuple(roles.covariates)) if roles.covariates else as_table(None, len(frame))
     table = replace(table, declared=frozenset(j for j in table.declared if table.names[j] not in words))
+    table = with_declared(table, roles.categorical) if roles.categorical else table
     return ArrayPartitions(table, outcome_fields(roles.outcome(frame)))
 
 
 def _map_chunks(function: Callable[[Chunk], _Result], roles: Roles, batch: Batch) -> list[_Result]:
-    return list(partitions_of(batch, roles).map(function))
+    batch = roles.usable(batch)
+    with batch.placed():
+        return list(partitions_of(batch, roles).map(function))
 
 
 def _run_piece(
@@ -204,7 +219,6 @@ def _run_piece(
         batches = (to_batch(table, arrow_text=True) for table in piece.tables(columns))
     results: list[_Result] = []
     for batch in batches:
-        with batch.placed():
-            results += work(batch)
+        results += work(batch)
         results = [reduce(combine, results)] if combine else results
     return results

@@ -5,27 +5,24 @@ Every function takes an Arrow array of text and works on all its cells at once.
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import tzinfo
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..arrays import Bools
 
+Dates = NDArray[np.datetime64]
+Zone = tzinfo | str | None
+
 SPACES = " \t\r\n\0\u00a0\u2009\u202f\u200b\u3000\ufeff"
-# A spreadsheet's failed formula is a gap, except among dates, where a gap would mean "still active".
-ERROR_CELL = "#N/A"
-ERROR_CELLS = [ERROR_CELL, "#NV"]
-MISSING = ["", "NA", "N/A", "n/a", *ERROR_CELLS, "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"]
-# Among numbers or dates these are gaps too. Among words, "None" and "-" may well be levels.
-GAP = (
-    r"(?i)^(n\.?/?a\.?|nan|null|none|missing|[.?\x{2013}\x{2014}]|-+"
-    r"|(0000-00-00|(2999|4712|9999)-12-31|(31.12|12.31).9999).*)$"  # Databases' ways to say "no date".
-)
+MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"]
+ERROR_CELLS = ["#N/A", "#NV", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!"]
 _UNIT = r"^(?P<sign>[-(]?)(?P<before>[$€£¥]?) ?(?P<digits>.*?)(?P<after> ?[%$€£¥]| [\pL°/]+)?$"
 _EXPONENT = r"([eE][-+]?\d+)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -51,7 +48,21 @@ DATE_SHAPES = {
     "mdy": rf"(?i)^{_UP_TO_12}[-/.]{_OVER_12}[-/.]{_YEAR}{_CLOCK}",
     "either order": rf"(?i)^{_UP_TO_12}[-/.]{_UP_TO_12}[-/.]{_YEAR}{_CLOCK}",
 }
-OTHER_SHAPES = {"gap": GAP, "boolean": r"(?i)^(true|false)$"}
+SHORT_YEAR = rf"(?i)^(\d\d?[-/.]\d\d?[-/.]|\d\d?[-/ ]?{_MONTH}[-/ ]?)(?P<year>\d\d){_CLOCK}"
+OFFSET = r":\d\d[^-+]*(?:([-+]\d\d):?(\d\d)?|Z|UTC)$"
+# These come first. Among words the first two stay, since "None" and "unknown" may well be levels.
+OTHER_SHAPES = {
+    "gap": (
+        r"(?i)^(n\.?/?a\.?|nan|null|none|[.\x{2013}\x{2014}]|-+"
+        r"|(0000-00-00|(2999|4712|9999)-12-31|(31.12|12.31).9999)([ T].*)?)$"  # Databases' "no date".
+    ),
+    # A gap among numbers, but not among dates, where a gap would mean "still active".
+    "unknown": r"(?i)^(\?|\[?(missing|unknown|not (available|applicable|evaluated|reported))\]?)$|"
+    + "|".join(f"^{re.escape(cell)}$" for cell in ERROR_CELLS),
+    "boolean": r"(?i)^(true|false)$",
+    "code": r"^0\d+(\.\d+)?$",
+}
+_NOT_CODES = r"^([IVX]+[ABC]?|YES|NO|MALE|NONE)$"  # Beside stages and answers, NA is a gap.
 
 
 def any_of(patterns: Iterable[str]) -> str:
@@ -64,25 +75,26 @@ def matches(cells: pa.Array, pattern: str) -> Bools:
     return np.asarray(found.to_numpy(zero_copy_only=False), dtype=bool)
 
 
+def has_codes(cells: pa.Array) -> bool:
+    """Whether some cells are codes such as EU or APAC, among which NA is one more."""
+    short = cells.filter(pc.less_equal(pc.binary_length(cells), 5))
+    return not matches(short.filter(matches(short, "^[A-Z]{2,}$")), _NOT_CODES).all()
+
+
 def blank_out(cells: pa.Array, gaps: pa.Array | Bools) -> pa.Array:
     """The cells, missing where `gaps` is true."""
     return pc.if_else(gaps, pa.scalar(None, cells.type), cells)
 
 
-def trimmed(cells: pa.Array) -> pa.Array:
+def trimmed(cells: pa.Array, gaps: Sequence[str] = MISSING) -> pa.Array:
     """Cells without surrounding spaces, and missing where they spell a gap in any kind of column."""
     cells = pc.utf8_trim(cells, SPACES)
-    return blank_out(cells, pc.is_in(cells, pa.array(MISSING, cells.type)))
+    return blank_out(cells, pc.is_in(cells, pa.array(gaps, cells.type)))
 
 
-def error_cells(cells: pa.Array) -> pa.Array:
-    """Which untrimmed cells hold a spreadsheet's error."""
-    return pc.is_in(pc.utf8_trim(cells, SPACES), pa.array(ERROR_CELLS, cells.type))
-
-
-def without_gaps(cells: pa.Array) -> pa.Array:
-    """Trimmed cells of a column that is not words, missing where they spell a gap."""
-    return blank_out(cells, matches(cells, GAP))
+def without(cells: pa.Array, *shapes: str) -> pa.Array:
+    """Trimmed cells, missing where they have one of these `OTHER_SHAPES`."""
+    return blank_out(cells, matches(cells, any_of(OTHER_SHAPES[shape] for shape in shapes)))
 
 
 def normalised(cells: pa.Array, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Array:
@@ -92,30 +104,6 @@ def normalised(cells: pa.Array, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Arra
     coded = cells.dictionary_encode()
     distinct = [unicodedata.normalize(form, text) for text in coded.dictionary.to_pylist()]
     return pa.array(distinct, cells.type).take(coded.indices)
-
-
-def misspellings(words: Counter[str]) -> dict[str, str]:
-    """Map "BASIC" and "basic." to "basic", if that is the commonest way to write the word.
-
-    Case is left alone where it may carry meaning, as in the genotypes Aa and AA, or AaBb and AABB.
-    """
-    spellings: dict[str, list[str]] = {}
-    for word in sorted(words, key=lambda word: (-words[word], word)):
-        spellings.setdefault(_word_key(word), []).append(word)
-    if any(re.fullmatch(r"(?i)(([a-z])\2)+", key) and len(found) > 1 for key, found in spellings.items()):
-        return {}
-    return {typo: usual for key, (usual, *others) in spellings.items() if len(key) > 2 for typo in others}
-
-
-def respelled(words: Iterable[str], known: Sequence[str]) -> dict[str, str]:
-    """Map each unknown word to the one known level of which it is a misspelling."""
-    keys = Counter(map(_word_key, known))
-    levels = {key: level for level in known if keys[key := _word_key(level)] == 1 and len(key) > 2}
-    return {word: levels[_word_key(word)] for word in words if _word_key(word) in levels}
-
-
-def _word_key(word: str) -> str:
-    return unicodedata.normalize("NFKC", word).rstrip(".").casefold()
 
 
 def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -139,19 +127,42 @@ def with_point(bare: pa.Array, decimal: str) -> pa.Array:
     return pc.replace_substring(bare, ",", ".")
 
 
-def to_dates(cells: pa.Array, order: str) -> pa.Array:
-    """Timestamps, in UTC where a cell has an offset, and missing where it is no date of the calendar."""
+def zone_of(date: str) -> str | None:
+    """The offset from UTC that ends a date's text, as +01:00."""
+    found = re.search(OFFSET, date)
+    return found and f"{found[1] or '+00'}:{found[2] or '00'}"
+
+
+def in_utc(local: Dates, zone: Zone) -> Dates:
+    if zone is None:
+        return local
+    clock = pd.DatetimeIndex(np.minimum(local, np.datetime64("2200", "us")))  # Zones end before 9999-12-31.
+    placed = clock.tz_localize(zone, np.zeros(len(local), dtype=bool), "shift_forward")
+    return np.asarray(placed.tz_convert(None), dtype="datetime64[us]")
+
+
+def to_dates(cells: pa.Array, order: str | None, zone: Zone = None, last_year: int = 2099) -> pa.Array:
+    """Timestamps in UTC, and missing where a cell is no date of the calendar.
+
+    A cell with no offset is in `zone`. A year of two digits is the latest that is not after `last_year`.
+    """
     coded = cells.dictionary_encode()
     text = coded.dictionary
-    for years, century in ((r"69|[7-9]\d", "19"), (r"\d\d", "20")):  # The POSIX rule for two-digit years.
-        text = pc.replace_substring_regex(text, rf"^(\d\d?[-/.]\d\d?[-/.])({years})\b", rf"\1{century}\2")
+    if matches(text, SHORT_YEAR).any():
+
+        def in_full(date: re.Match[str]) -> str:
+            year = last_year - (last_year - int(date["year"])) % 100
+            return f"{date[1]}{year}{date.string[date.end('year') :]}"
+
+        text = pa.array([re.sub(SHORT_YEAR, in_full, date) for date in text.to_pylist()])
     year_first = r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"
     text = pc.replace_substring_regex(text, r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}),?", year_first)
     worded = matches(text, rf"(?i){_MONTH}|[ap]m|UTC")  # Only these need the slow, general parser.
-    zoned = matches(text, r":.*([-+]\d|Z)")  # Kept apart: pandas 2 lends one cell's offset to the next.
+    zoned = matches(text, OFFSET)  # Kept apart: pandas 2 lends one cell's offset to the next.
     dates = np.empty(len(text), dtype="datetime64[us]")
     for form, group in (("ISO8601", ~worded & zoned), ("ISO8601", ~worded & ~zoned), ("mixed", worded)):
         if group.any():
             parsed = pd.to_datetime(text.filter(group).to_pylist(), format=form, errors="coerce", utc=True)
             dates[group] = parsed.tz_localize(None).to_numpy()
+    dates = np.where(zoned, dates, in_utc(dates, zone))
     return pa.array(dates, mask=np.isnat(dates)).take(coded.indices)
