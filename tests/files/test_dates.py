@@ -35,16 +35,18 @@ def test_times_of_day_and_zones():
     assert y.tolist() == [(True, 11), (False, 17)]  # All in Paris.
 
 
-@pytest.mark.parametrize("form", ["typed", "text", "csv", "parquet"])
+@pytest.mark.parametrize("form", ["typed", "polars", "text", "csv", "parquet"])
 def test_the_as_of_day_ends_at_the_columns_own_midnight(tmp_path, form):
     local = {"a": ["2023-12-31 20:00"] * 3, "b": ["2023-12-31 23:00", "2024-01-01 01:00", None]}
     frame = pd.DataFrame(local).apply(lambda day: pd.to_datetime(day).dt.tz_localize("America/New_York"))
     if form in ("csv", "parquet"):
         getattr(frame, f"to_{form}")(tmp_path / "data", index=False)
         frame = hz.read(tmp_path / "data")
+    frame = pl.from_pandas(frame) if form == "polars" else frame
     a, b = (frame[name].map(str) if form == "text" else frame[name] for name in "ab")
     assert hz.durations(a, b, "2023-12-31", "hours").tolist() == [(True, 3), (False, 4), (False, 4)]
     assert hz.durations(a, b, "2024-01-01 03:00Z", "hours").tolist() == [(False, 2)] * 3
+    assert hz.durations(a[2:], b[2:], "2023-12-31", "hours").tolist() == [(False, 4)]
 
 
 @pytest.mark.parametrize("style", ["%d-%b-%y", "%d/%m/%y", "%d%b%y"])

@@ -145,7 +145,12 @@ SPELLS = {"s": [0, 0, 1, 1], "t": [1, 1, 2, 3], "e": [0, 0, 1, 1]}
 
 def test_parquet_uuids_views_and_lists():
     raw = pa.array([uuid.UUID(int=k).bytes for k in (1, 2, 1, 2)], pa.binary(16))
-    columns = {"raw": raw, "uuid": raw.cast(pa.uuid()), "view": pa.array(list("abab"), pa.string_view())}
+    columns = {
+        "raw": raw,
+        "bytes": [b"\xff", b"a"] * 2,
+        "uuid": raw.cast(pa.uuid()),
+        "view": pa.array(list("abab"), pa.string_view()),
+    }
     pq.write_table(pa.table(SPELLS | columns | {"tags": [[1], [2], [1], []]}), "a.parquet")
     for name in columns:
         assert audit("a.parquet", id=name, covariates=[name]).subjects == 2

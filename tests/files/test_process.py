@@ -36,6 +36,13 @@ def test_a_hang_up_leaves_no_rows_behind(tmp_path):
     assert (done.stdout, done.returncode, list(scratch.iterdir())) == (b"1\n", 128 + signal.SIGHUP, [])
 
 
+def test_python_exits_after_a_bad_row_early_in_a_long_windows_file(tmp_path):
+    (tmp_path / "a.csv").write_text("n,town\n1,Cádiz\n2\n" + "1,Cádiz\n" * 2_000_000, "cp1252")
+    code = "from hazardry.files import delimited, read; delimited._BATCH_BYTES = 1 << 18; read.read('a.csv')"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, timeout=60)
+    assert done.returncode == 1 and b"Row 3 of a.csv has 1 cells" in done.stderr
+
+
 @posix
 @pytest.mark.parametrize("mode", [0o600, 0o664, 0o400])
 def test_a_replaced_file_keeps_its_mode(tmp_path, mode):

@@ -214,6 +214,10 @@ def test_markers_of_missing(read):
     assert read("n,code\n1,1.1\n2,1.10\n", categorical="code")["code"] == ["1.1", "1.10"]
 
 
+def test_true_selects_however_it_is_spelled(read):
+    assert read("n,ok\n1,TRUE\n2,FALSE\n3,true\n", "n", where={"ok": True}) == {"n": [1, 3]}
+
+
 def test_a_missing_file(tmp_path):
     with pytest.raises(hz.InputError, match="There is no file"):
         hz.read(tmp_path / "absent.csv")
@@ -276,6 +280,8 @@ def test_a_folder_gives_its_files_in_order_with_the_columns_in_their_paths(tmp_p
         (",g,h\nu,a,b\nv,c,d\n", [], {"g": ["a", "c"], "h": ["b", "d"]}),
         ("# site,north\n# by,me\n# on,paper\nt,e\n1,0\n", [], {"t": [1], "e": [0]}),
         ("#x,y,z\nt,e\n1,0\n", [], {"t": [1], "e": [0]}),
+        ("#id,g\na,b\nc,d\n", [], {"#id": ["a", "c"], "g": ["b", "d"]}),
+        ("#,g\na,1\nc,2\n", [], {"#": ["a", "c"], "g": [1, 2]}),
         ("#,t\n1,5\n", [], {"#": [1], "t": [5]}),
         ("Study,Lung\nSize,2\n\nt,e\n1,0\n", ["t", "e"], {"t": [1], "e": [0]}),
         ('n,note\n1,"a,b\nc,d"\n', [], {"n": [1], "note": ["a,b\nc,d"]}),

@@ -147,4 +147,6 @@ def _from_polars(series: nw.Series[Any]) -> object:
         return pd.Categorical(series.to_numpy(), categories=list(series.dtype.categories))
     if series.dtype == nw.Categorical:
         return pd.Categorical(series.to_numpy())
+    if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
+        return series.to_pandas().array  # NumPy has no time zones
     return series.to_numpy()

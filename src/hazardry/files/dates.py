@@ -190,7 +190,7 @@ def _as_text(column: Column) -> pa.Array:
 def _zone(column: Column, text: Tally) -> Zone:
     if column.values.dtype.kind == "M" or not _is_typed(column):
         return spelling.zone_of(text.zoned)
-    return getattr(next(value for value in column.values if not pd.isna(value)), "tzinfo", None)
+    return next((getattr(value, "tzinfo", None) for value in column.values if not pd.isna(value)), None)
 
 
 def _wall_clock(utc: Any, zone: Zone) -> Any:

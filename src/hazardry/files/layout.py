@@ -67,12 +67,18 @@ def find_header(
     named = (index for index, row in rows.items() if wanted and names_held(row, wanted) == len(wanted))
     header = next(named, None) if wanted and len(wanted) > 1 else None  # One name may be a title's word.
     if header is None:
-        # Lines that start with # are comments, unless nothing else can be the names.
-        plain = {index: row for index, row in rows.items() if not row[0].startswith("#")}
-        commented = plain and _looks_like_names(next(iter(plain.values())))
-        header = _likeliest_header(plain if commented else rows, where)
+        header = _likeliest_header(_without_comments(rows), where)
     _refuse_units_row({index: row for index, row in rows.items() if index > header}, where)
     return header
+
+
+def _without_comments(rows: dict[int, list[str]]) -> dict[int, list[str]]:
+    """Lines that start with # are comments if a row of words follows that can only be the names."""
+    plain = {index: row for index, row in rows.items() if not row[0].startswith("#")}
+    names, *body = plain.values() or [[]]
+    alone = all(len(row) != len(names) for index, row in rows.items() if index not in plain)
+    above_values = any(is_value(cell) for row in body for cell in row)
+    return plain if names and not any(map(is_value, names)) and (alone or above_values) else rows
 
 
 def _likeliest_header(rows: dict[int, list[str]], where: str) -> int:

@@ -18,6 +18,7 @@ from .spelling import SPACES
 
 #: Columns to keep as they are written, such as ids, each with any levels that a model knows it by.
 Labels = Mapping[str, Sequence[str]]
+_CASES = (str.lower, str.upper, str.title)
 _ZEROS = ["", ",0", ",00", *(f".{'0' * count}" for count in range(1, 10))]  # Exports add them to numbers.
 
 
@@ -119,6 +120,5 @@ def _among(cells: pa.ChunkedArray, values: Sequence[str]) -> Bools:
         return np.zeros(len(cells), dtype=bool)
     text = pc.utf8_trim(cells.cast(pa.string()).fill_null(""), SPACES)
     spellings = [value + zeros for value in values for zeros in _ZEROS]
-    if pa.types.is_boolean(cells.type):
-        spellings = [value.lower() for value in values]
+    spellings += [case(value) for value in values if value.title() in ("True", "False") for case in _CASES]
     return np.asarray(pc.is_in(text, pa.array(spellings, pa.string())).to_numpy(), dtype=bool)

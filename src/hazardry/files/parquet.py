@@ -56,11 +56,7 @@ class RowGroups:
             return pa.repeat(pa.scalar(self.constants[name], pa.string()), len(batch))
         cells = batch[self.stored[name]]
         if _is_bytes(cells.type):
-            texts = (
-                value.hex() if isinstance(value, bytes) else value and str(value)
-                for value in cells.to_pylist()
-            )
-            return pa.array(texts, pa.string())
+            return pa.array(map(_spelled, cells.to_pylist()), pa.string())
         return cells
 
 
@@ -125,8 +121,14 @@ def _folder_values(path: Path) -> dict[str, str | None]:
 
 
 def _is_bytes(own: pa.DataType) -> bool:
-    """Such as a UUID, with or without its logical type."""
-    return bool(pa.types.is_fixed_size_binary(getattr(own, "storage_type", own)))
+    """A UUID, with or without its logical type, or text that its writer did not mark as such."""
+    return "binary" in str(getattr(own, "storage_type", own)) and not pa.types.is_nested(own)
+
+
+def _spelled(value: object) -> str | None:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if value is None else str(value)
 
 
 def _usable(own: pa.DataType) -> pa.DataType:
