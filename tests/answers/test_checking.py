@@ -94,3 +94,25 @@ def test_compare_counts_clusters_not_their_copies():
     assert "equally well" in hz.compare(d[["x"]], outcome(d), {"a": pair["Cox"], "b": pair["Cox"]}).verdict[0]
     with pytest.raises(hz.InputError, match="at least 10"):
         hz.compare(d[["x"]][:8], outcome(d[:8]), pair)
+
+
+@pytest.mark.parametrize("typo", [-40.0, 12.0, 350.0])
+@pytest.mark.parametrize("estimator", [hz.CoxHazard(), hz.AdditiveHazard(), hz.AcceleratedHazard()], ids=repr)
+def test_one_mistyped_value_cannot_decide_a_score(estimator, typo):
+    d = cohort(1200)
+    train, test = d[:600], d[600:].reset_index(drop=True)
+    model, mistyped = estimator.fit(train[["x"]], outcome(train)), test[["x"]].copy()
+    mistyped.loc[test.stop.idxmax(), "x"] = typo
+    at_edge = mistyped.clip(train.x.min(), train.x.max())
+    for score in SCORERS[:2]:
+        assert score(model, mistyped, outcome(test)) == pytest.approx(score(model, at_edge, outcome(test)))
+    clean = model.score(test[["x"]], outcome(test))
+    assert model.score(mistyped, outcome(test)) == pytest.approx(clean, abs=0.1)
+
+
+def test_one_mistyped_value_cannot_decide_a_comparison():
+    d = cohort(3000)
+    d.loc[d.stop.idxmax(), "x"] = 60.0  # too near to count as wild
+    table = hz.compare(d[["x"]], outcome(d), {"Weibull": hz.AcceleratedHazard(), "Cox": hz.CoxHazard()})
+    assert (table.log_likelihood > -1).all()
+    assert (table.contrast < 0).all()

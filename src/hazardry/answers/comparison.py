@@ -17,7 +17,7 @@ from ..data.sample import Sample
 from ..data.source import Source
 from ..errors import InputError, check_level
 from ..fitting.estimator import FEW_EVENTS, Estimator
-from ..fitting.scoring import contrast, log_likelihood
+from ..fitting.scoring import contrast, held_within, log_likelihood
 from ..fitting.units import Units
 from ..methods.aggregate.estimator import Hazard
 from ..methods.linear.cox import CoxHazard
@@ -133,8 +133,9 @@ def _cross_validate(
         held = sample.fold == fold
         fitted = clone(estimator).set_params(draws=0).fit_source(source.holding(block.take(~held)))
         model, test = replace(fitted.model_, transition=move), block.take(held)
-        likelihood[held] = log_likelihood(model.fit, test, model.facts)
-        contrasts[held] = np.nan if source.facts.intervals else contrast(model.fit, test, model.facts)
+        tame = held_within(test, model.encoding, block.x[~held])  # the encoding's range takes in this fold
+        likelihood[held] = log_likelihood(model, tame)
+        contrasts[held] = np.nan if source.facts.intervals else contrast(model, tame)
         brier = brier_scores(model, test).item() if "risk" in model.kind.quantities else np.nan
         by_fold.append((brier, concordance(model, test)))
     means = pd.DataFrame(by_fold, columns=["brier", "concordance"]).mean()

@@ -27,7 +27,7 @@ def neg_contrast_score(estimator: Fitted, X: object, y: object = None) -> float:
     """Minus the least-squares contrast per subject, on the grid that `score` uses. Its unit is 1 / time."""
     process, block = held_out(estimator, X, y)
     require_times(process, block, "least-squares contrast")
-    total = sum(rows.weight @ contrast(m.fit, rows, m.facts) for m, rows in at_risk_of_each(process, block))
+    total = sum(rows.weight @ contrast(m, rows) for m, rows in at_risk_of_each(process, block))
     return -float(total / (block.weight @ block.opens))
 
 
@@ -62,7 +62,7 @@ def score_table(estimator: Fitted, X: object, y: object = None) -> pd.DataFrame:
         model, rows, line = each.model, each.rows(block), dict[str, object](each.labels)
         if len(rows):
             for name, score in (("log_likelihood", log_likelihood), ("contrast", contrast)):
-                line[name] = rows.weight @ score(model.fit, rows, model.facts) / (rows.weight @ rows.opens)
+                line[name] = rows.weight @ score(model, rows) / (rows.weight @ rows.opens)
             if as_recorded(rows, model.facts).lower is not None:
                 line["contrast"] = np.nan
             if briers is not None:

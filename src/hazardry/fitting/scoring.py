@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..data.block import PIECE_ROWS, Block
 from ..data.chunks import Chunk, as_partitions
+from ..data.encoding import Encoding
 from ..data.facts import Facts
 from ..errors import InputError
 from ..model.fit import Fit
@@ -53,15 +54,31 @@ def within_range(block: Block, facts: Facts) -> Block:
     return replace(block, start=start, stop=stop, lower=lower, event=block.event & inside)
 
 
-def log_likelihood(fit: Fit, block: Block, facts: Facts) -> Floats:
-    """Each new row's, without its weight. `facts` are those of the training data."""
-    block = within_range(block, facts)
-    return row_hazards(fit, block, facts.scoring_edges(), facts).log_likelihood(block)
+def held_within(block: Block, encoding: Encoding, seen: Floats | None = None) -> Block:
+    """The rows with each number held within the range of the encoding, or of the coded rows `seen`.
+
+    The likelihood and the contrast have no bound, so a fit that followed its coefficients out to one mistyped
+    value would be judged by that row alone.
+    """
+    ends = np.reshape([(c.low, c.high) for c in encoding.covariates], (-1, 2)).T
+    if seen is not None:
+        ends = np.array([np.fmin.reduce(seen), np.fmax.reduce(seen)])
+    free = np.isnan(ends) | np.array([c.levels is not None for c in encoding.covariates], dtype=np.bool_)
+    return replace(block, x=np.clip(block.x, *np.where(free, [[-np.inf], [np.inf]], ends)))
 
 
-def contrast(fit: Fit, block: Block, facts: Facts) -> Floats:
+def log_likelihood(model: Model, block: Block) -> Floats:
+    """Each new row's, without its weight."""
+    facts = model.facts
+    block = within_range(held_within(block, model.encoding), facts)
+    return row_hazards(model.fit, block, facts.scoring_edges(), facts).log_likelihood(block)
+
+
+def contrast(model: Model, block: Block) -> Floats:
     """As `log_likelihood`, for the least-squares contrast."""
-    return np.asarray(contrast_terms(fit, within_range(block, facts), facts.scoring_edges(), facts)[0])
+    facts = model.facts
+    block = within_range(held_within(block, model.encoding), facts)
+    return np.asarray(contrast_terms(model.fit, block, facts.scoring_edges(), facts)[0])
 
 
 def at_risk_of_each(process: Process, block: Block) -> list[tuple[Model, Block]]:
@@ -75,7 +92,7 @@ def mean_log_likelihood(process: Process, X: object, y: object) -> float:
     def sums(chunk: Chunk) -> tuple[float, float]:
         block = process.reader(chunk)
         parts = (
-            rows.weight @ log_likelihood(m.fit, rows, m.facts) for m, rows in at_risk_of_each(process, block)
+            rows.weight @ log_likelihood(m, rows) for m, rows in at_risk_of_each(process, block)
         )
         return float(sum(parts)), float(block.weight @ block.opens)
 
