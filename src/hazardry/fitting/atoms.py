@@ -17,6 +17,8 @@ _EFFICIENCY = 0.64  # of a median against a mean
 # The gain in log-likelihood from giving a time its own rate: 4.2 standard errors, which chance reaches once
 # in 75,000 tries. Groups bring ten times as many tries.
 _GAIN, _GROUP_COST, _FEWEST_EVENTS = 9.0, 2.3, 3
+# A group has only one end, so that is one try, not hundreds. There two events, even weighted, can be a spike.
+_ENDING_BONUS, _FEWEST_AT_END, _RECENT = 4.0, 1.5, 3
 _TRIES = 700  # recording steps for which that is one false spike in a hundred fits; fewer need less
 _MOST_BONUS = 6.0  # which leaves 2.4 standard errors
 _SAME_DAY_SHARE = 0.02  # of the subjects: fewer events of zero length make too little bias to see
@@ -33,7 +35,9 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     slot, times = np.cumsum(fresh) - 1, block.stop[rows][np.roll(fresh, -1)]
     # A row that stands for many is still one piece of evidence that they tie.
     evidence = block.weight[rows] if block.copies is None else np.minimum(block.weight, block.copies)[rows]
-    if np.bincount(slot, evidence, 1).max() < _FEWEST_EVENTS:
+    most = np.bincount(slot, evidence, 1).max()
+    endings = list(_endings(block, facts)) if most >= _FEWEST_AT_END else []
+    if most < _FEWEST_EVENTS and not endings:
         return np.empty((0, 2))
     gains = np.zeros(len(times))
     for k, group in enumerate(_groups(block.x[rows] if facts.recording.grouped else block.x[rows, :0])):
@@ -42,12 +46,18 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
             gains[seen] = np.maximum(
                 gains[seen], _gains(times[seen], counts[seen], facts) - _GROUP_COST * (k > 0)
             )
+    if not facts.recording.grouped and 0 < len(rest := np.flatnonzero(gains <= _GAIN)) < len(times):
+        # Among few lone events a spike's neighbours are other spikes, so the rest are judged without them.
+        gains[rest] = _gains(times[rest], sum_by(slot, evidence)[0, rest], facts)
     if same_day and times[0] <= _same_day_end(facts):  # sharing the first step's cell would bias that step
         share = block.weight[rows[slot == 0]].sum() / facts.subjects
         if share >= _SAME_DAY_SHARE and evidence[slot == 0].sum() >= _FEWEST_EVENTS:
             gains[0] = np.inf
     if facts.recording.anchor is not None:
         gains += max(np.log(_TRIES * facts.recording.step / (facts.end - facts.origin)), 0.0)
+    for time, gain in endings:
+        place = np.searchsorted(times, time)
+        gains[place] = max(gains[place], gain)
     gains += _renewal_bonus(times, times[gains > _GAIN], facts)
     clearest = np.argsort(-gains.round(6), kind="stable")[: min(np.count_nonzero(gains > _GAIN), _MOST_ATOMS)]
     upper = times[np.sort(clearest)]
@@ -63,6 +73,32 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     return np.asarray(np.where(bounds > facts.origin, late, bounds))
 
 
+def _endings(block: Block, facts: Facts) -> Iterator[tuple[float, float]]:
+    """Each time at which all who were left in some groups had the event together, with its gain.
+
+    A few subjects can show a term that nobody outlasts, though so few events would make no other spike.
+    """
+    exact = block.event & (block.survived_to == block.stop) if facts.intervals else block.event
+    evidence = block.weight if block.copies is None else np.minimum(block.weight, block.copies)
+    for k, band in enumerate([np.zeros(len(block), np.int64), *_bands(block.x, thirds=False)]):
+        ends = np.full(band.max() + 1, facts.origin)
+        np.maximum.at(ends, band, block.stop)
+        last = block.stop >= (ends - rounding(ends, facts.origin))[band]
+        emptied = np.bincount(band[last], ~exact[last], len(ends)) == 0
+        for end in np.unique(ends[emptied & (ends > facts.origin)]):
+            rows = (emptied & (np.abs(ends - end) <= rounding(end, facts.origin)))[band]
+            if (others := evidence[rows & last].sum() - 1) < _FEWEST_AT_END - 1:  # someone is always last
+                continue
+            # The chance of leaving in one step, from the last few times with events: it may have been rising.
+            earlier = np.unique(block.stop[rows & block.event & ~last])
+            since = earlier[-_RECENT] if len(earlier) >= _RECENT else facts.origin
+            rows &= block.stop > since
+            exposure = evidence[rows] @ (block.stop - np.maximum(block.start, since))[rows]
+            rate = (evidence[rows & block.event & ~last].sum() + 1) / exposure
+            step = max(end - facts.recording.previous(np.array([end]))[0], facts.instant)
+            yield end, -others * np.log(min(rate * step, 1.0)) + _ENDING_BONUS - _GROUP_COST * (k > 0)
+
+
 def _renewal_bonus(times: Floats, spikes: Floats, facts: Facts) -> Floats:
     """Whole multiples of a spike's time are few tries, so less evidence will do, as when few are left."""
     step = facts.recording.step if facts.recording.grouped else facts.instant
@@ -71,14 +107,22 @@ def _renewal_bonus(times: Floats, spikes: Floats, facts: Facts) -> Floats:
     return np.asarray((due * np.minimum(np.log(periods / step), _MOST_BONUS)).max(axis=1, initial=0.0))
 
 
+def _bands(x: Floats, thirds: bool) -> Iterator[Ints]:
+    """For each covariate with few values, each row's number among them. Any other may be cut in `thirds`."""
+    for values in x.T if x.shape[1] <= _GROUPED_COVARIATES else ():
+        if not thirds and len(np.unique(values[: 10 * _FEW_VALUES])) > _FEW_VALUES:
+            continue  # which spares a sort of all the rows
+        values = np.nan_to_num(values, nan=np.inf)
+        if len(cuts := np.unique(values)) <= _FEW_VALUES:
+            yield np.searchsorted(cuts, values)
+        elif thirds:
+            yield np.searchsorted(np.quantile(cuts, [1 / 3, 2 / 3], method="lower"), values)
+
+
 def _groups(x: Floats) -> Iterator[Bools | slice]:
     """Everyone, then each value of a covariate that has few, and the thirds of any other."""
     yield slice(None)
-    for values in x.T if x.shape[1] <= _GROUPED_COVARIATES else ():
-        values = np.nan_to_num(values, nan=np.inf)
-        if len(cuts := np.unique(values)) > _FEW_VALUES:
-            cuts = np.quantile(cuts, [1 / 3, 2 / 3], method="lower")
-        band = np.searchsorted(cuts, values)
+    for band in _bands(x, thirds=True):
         yield from (band == k for k in np.unique(band))
 
 
