@@ -20,6 +20,7 @@ _MANY_ROWS = 4000  # past which a main effect can use twice the shapes, on finer
 _KNOTS = 96, 224  # enough that the table's straight pieces do not show in the roughest shape
 _EVEN_KNOTS = 24  # added to the quantiles, for thin tails
 MANY_LEVELS = 40  # past which a category's contrasts would crowd out all other terms
+_FEW_LEVELS = 12  # up to which each can have a course in time of its own
 _FLAG_JUMP = 4.0  # twice that of a flag that half the rows have
 _INDEX_EVEN_MASS = 0.01
 # A gap wider than all the narrower ones together, if those are several, parts a group from the rest. It is
@@ -55,6 +56,15 @@ class Axis:
         """An axis for each group that `shapes` cannot tell from the rest, so that it too can interact."""
         flags = (factor.table for kind, factor in self.plain if kind in (TermKind.MISSING, TermKind.APART))
         return [Axis(self.column, self.knots, self.mass, table, np.ones(1), (), False) for table in flags]
+
+    @cached_property
+    def indicators(self) -> list[Factor]:
+        """One for each level of a small category or a flag."""
+        levels = np.flatnonzero(self.mass[:-1])
+        if not self.plain or not 2 <= len(levels) <= (2 if self.ordered else _FEW_LEVELS):
+            return []
+        tables = np.eye(len(self.mass))[levels, :, None]
+        return [Factor(self.column, self.knots, table) for table in tables]
 
     @classmethod
     def of(cls, column: int, covariate: Covariate, values: Floats, mass: Floats, events: Floats) -> "Axis":

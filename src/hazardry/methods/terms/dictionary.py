@@ -169,6 +169,15 @@ class Dictionary:
             )
         return terms
 
+    def own_curve(self, level: Factor, cost: float) -> Term:
+        """One level times all the baseline's smooth shapes, between the spikes."""
+        if level not in self._plain:
+            smooth = next(term for term in self.clock.baseline if term.kind is TermKind.SMOOTH_TIME)
+            times = np.array(smooth.times)
+            times[:, self.clock.atoms] = 0.0
+            self._plain[level] = Term(TermKind.OWN_CURVE, (level,), tuple(times), smooth.roughness, cost)
+        return self._plain[level]
+
     def term(self, pattern: TermPattern, *axes: Axis) -> Term | None:
         """The pattern on these axes, or None where they have too few shapes for it."""
         axes = tuple(sorted(axes, key=lambda axis: self._rank[axis.column]))

@@ -47,6 +47,7 @@ class TermKind(Enum):
     SMOOTH_TIME = Traits(0.4, 0.4, role=_BASE, lasting=True)
     RIPPLE = Traits(0.05, 0.3, role=_BASE)  # each cell its own level, as when contracts end in certain months
     TIME_STEP = Traits(0.08, 1.0, role=_BASE, steps_in_time=True)
+    COMMON_BURST = Traits(0.1, 1.5, role=_BASE)
     ATOM = Traits(1 - 1e-9, 1.0, role=_BASE, lasting=True)  # each spike its own level
     # One covariate.
     LINEAR = Traits(0.7, 0.3, _EFFECT, lasting=True, open_to=1)
@@ -72,6 +73,8 @@ class TermKind(Enum):
         steps_in_time=True,
         box=True,
     )
+    OWN_CURVE = Traits(0.05, 0.5, _CHANGING)  # of one level, as fine as the baseline
+    BURST = Traits(0.1, 1.5, _CHANGING)  # or a lull: in one level, for a stretch of time
     ATOM_EFFECT = Traits(0.2, 0.8, _AT_SPIKES)
     ATOM_CURVE = Traits(0.05, 0.8, _AT_SPIKES)
     # Two covariates.

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Floats, sum_by
+from .kinds import TermKind
 from .links import CellLink
 from .sums import Point, Residuals
 from .terms import Term
@@ -15,6 +16,7 @@ PLACE_COST = 1.5  # the least log odds that choosing a step's place costs, howev
 _FAINT = 0.05  # a step this small cannot say where it lies
 _LARGEST = 5.0  # a step is judged as no larger, since its profile is already sharp
 _SHARP = 0.8  # the chance of a jump, and its share at one edge, from which finer cells pay
+_BRIEF, _STEEP = 2, 1.0  # a burst of so few cells and this size may be briefer still, so they are quartered
 _FINER = np.array([-4, -3, -2, -1, 1, 2, 3, 4]) / 6  # the edges added around such a jump, in cells
 
 
@@ -74,10 +76,16 @@ def moved_steps(point: Point, profiles: tuple[Floats, ...]) -> tuple[Term, ...]:
 
 
 def edges_around_steps(point: Point, present: dict[Term, float]) -> Floats:
-    """Extra cell edges, for the cells in which a likely jump in time seems to lie sharply."""
+    """Extra cell edges, for the cells in which a likely jump or burst in time seems to lie sharply."""
     edges, extra = point.link.edges, [np.empty(0)]
     for _, term, part in _steps(point):
         moves = np.abs(np.diff(term.times[0]))
         if part is None and present[term] > _SHARP and moves.max() > _SHARP:
             extra.append(np.interp(moves.argmax() + 1 + _FINER, range(len(edges)), edges))
-    return np.concatenate(extra)
+    for term, span in point.structure.parts():
+        if term.kind in (TermKind.BURST, TermKind.COMMON_BURST) and present[term] > _SHARP:
+            cells = np.flatnonzero(term.times[0])
+            if len(cells) <= _BRIEF and point.coefficients[span][0] > _STEEP:
+                parts = np.arange(cells[0] - 0.5, cells[-1] + 1.6, 0.25)
+                extra.append(np.interp(parts, range(len(edges)), edges))
+    return np.setdiff1d(np.concatenate(extra), edges)

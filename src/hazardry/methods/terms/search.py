@@ -13,6 +13,7 @@ from ...numerics.shrinkage import SlabPrior, shrink
 from .axes import Axis
 from .dictionary import Clock, Dictionary, SharedAxes
 from .fit import TermsFit
+from .levels import LevelScores, LevelScreen
 from .links import Link
 from .passes import Passes, design_effects
 from .priors import Beliefs, prior_on
@@ -22,9 +23,10 @@ from .steps import StepScores, StepScreen
 from .sums import Point
 from .terms import INDEX, Term
 
-# These three keep a screen and the Newton step after it about as dear as a few plain passes.
+# These four keep a screen and the Newton step after it about as dear as a few plain passes.
 _SCREENED = 48  # the likeliest covariates are screened for curves and interactions
 _STEP_SCREENED = 12  # and for steps
+_LEVEL_SCREENED = 4  # and, of those with a few levels, for each level's own course
 _NEW_COEFFICIENTS = 130  # at most, from one screen
 _TAKEN_UP = 0.4  # a screen whose terms all fall below this chance has found nothing
 _WORTH_PLACING = 0.05  # the chance from which a step is moved to its best place
@@ -120,8 +122,14 @@ class Search:
         )
         screen = Screen(clock, tuple(axes[:_SCREENED]))
         steps = StepScreen(clock, tuple(ordered[:_STEP_SCREENED]), tuple(boxes))
-        _, totals = self.solver.checked_pass(lambda r: (*screen.sums(r), *steps.sums(r)))
-        proposals = [*steps.proposals(StepScores(*totals[2:]), self._beliefs, self.point)]
+        timed = clock.cells and len(clock.functions[0]) - len(clock.atoms) > 2
+        few = [axis for axis in axes if timed and axis.indicators]
+        levels = LevelScreen(
+            self.dictionary, tuple(few[:_LEVEL_SCREENED]), timed and self.sample.facts.intervals
+        )
+        _, totals = self.solver.checked_pass(lambda r: (*screen.sums(r), *steps.sums(r), *levels.sums(r)))
+        proposals = [*steps.proposals(StepScores(*totals[2:-2]), self._beliefs, self.point)]
+        proposals += levels.proposals(LevelScores(*totals[-2:]), self._beliefs, self.point)
         if self.axes:
             proposals += screen.proposals(Scores(*totals[:2]), self.dictionary, self._beliefs)
         present, coefficients = self.present, self.point.coefficients

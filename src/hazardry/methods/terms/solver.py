@@ -18,6 +18,9 @@ from .terms import Term
 
 _RETREAT, _RETREATS = 0.3, 8  # an overshot step is cut to this share; after eight cuts nothing is left of it
 _SLACK = 1.0  # log-likelihood that a step may lose, since the prior changes between steps
+# A prior that has just switched a term off finds any point better than the last, however far it overshoots.
+# So a step may also lose no more than this multiple of the loss that was foreseen, plus so much.
+_UNFORESEEN = 2.0, 3.0
 _SOFTENING = 50.0  # the most log-likelihood that moving a step may cost
 
 
@@ -28,6 +31,7 @@ class Solver:
         self.passes, self.point, self.variances = passes, Point(link, Structure(()), np.empty(0)), np.empty(0)
         self._accepted: tuple[Point, float] | None = None  # the last point whose likelihood is known
         self._profiles: tuple[Floats, ...] = ()  # of its steps
+        self._affordable = np.inf  # the most log-likelihood that the latest step may lose
 
     @property
     def likelihood(self) -> float:
@@ -69,8 +73,11 @@ class Solver:
     def advance(self, quadratic: Quadratic, coefficients: Floats, variances: Floats) -> float:
         """Step to the quadratic's maximum under a new prior. Returns the gain that the step promises."""
         move, size = coefficients - self.point.coefficients, len(quadratic.dense)
+        bend = np.r_[quadratic.dense @ move[:size], quadratic.diagonal * move[size:]]
+        foreseen = quadratic.linear @ move - bend @ (self.point.coefficients + move / 2)
+        self._affordable = _UNFORESEEN[0] * max(-foreseen, 0.0) + _UNFORESEEN[1]
         self.point, self.variances = replace(self.point, coefficients=coefficients), variances
-        return float(move[:size] @ quadratic.dense @ move[:size] + quadratic.diagonal @ move[size:] ** 2) / 2
+        return float(bend @ move) / 2
 
     def hold_direction(self) -> None:
         """Fit the surface with the index's direction fixed: at a flat surface, the direction has no score."""
@@ -103,11 +110,12 @@ class Solver:
                 break
             before, floor = self._accepted
             penalties = [0.5 * (p.coefficients**2 / self.variances).sum() for p in (before, self.point)]
-            if likelihood - penalties[1] > floor - penalties[0] - _SLACK:
+            climbed = likelihood - penalties[1] > floor - penalties[0] - _SLACK
+            if climbed and likelihood > floor - self._affordable:
                 break
             move = _RETREAT * (self.point.coefficients - before.coefficients)
             self.point = replace(self.point, coefficients=before.coefficients + move)
             if retreat == _RETREATS - 1:  # all the way back, and any steps back to where they lay
                 self.point = before
-        self._accepted = self.point, likelihood
+        self._accepted, self._affordable = (self.point, likelihood), np.inf
         return likelihood, tuple(totals)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, sum_by
+from ...arrays import Bools, Floats, sum_by
 from ...data.block import Block
 from ...numerics.shrinkage import Quadratic
 from .kinds import Role
@@ -71,6 +71,17 @@ class Residuals:
     def row_scores(self) -> Floats:
         """Each row's part in the gradient."""
         return self._along(self.score)
+
+    def channel_information(self, rows: Bools) -> Floats:
+        """Minus the Hessian of some rows in the channels, where intervals span several of them."""
+        assert self._found.coupling is not None
+        coupling, slopes = (
+            self._found.coupling[rows],
+            np.broadcast_to(self._found.slopes, self.score.shape)[rows],
+        )
+        own = self.information[rows] - coupling * coupling.sum(axis=1, keepdims=True) * slopes**2
+        lines = coupling * slopes
+        return np.asarray(np.diag(own.sum(axis=0)) + lines.T @ lines)
 
     def sums(self) -> NewtonSums:
         structure, layout = self.structure, self.structure.layout
