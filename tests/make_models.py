@@ -28,6 +28,8 @@ def fixtures():
     X = frame[["x", "g"]].assign(x=frame.x.mask(frame.id % 25 == 0))
     y, coarse = hz.events(frame.stop, frame.event), hz.events(np.ceil(frame.stop * 5) / 5, frame.event)
     causes = hz.transitions(frame.stop, np.where(frame.event, np.where(frame.b, "one", "two"), "no"), "no")
+    term = np.where(frame.g == "a", 0.5, np.inf)  # that nobody in one group outlasts
+    ending = hz.events(np.minimum(frame.stop, term), frame.event | (frame.stop > term))
     kinds = {
         "accelerated": (hz.AcceleratedHazard(), y),
         "additive": (hz.AdditiveHazard(), y),
@@ -39,6 +41,7 @@ def fixtures():
         "cox-strata-step": (hz.CoxHazard(baseline="step", strata=["g"]), y),
         "cox-dirichlet": (hz.CoxDirichlet(base=stats.weibull_min(1.5)), coarse),
         "hazard": (hz.Hazard(), y),
+        "hazard-adjusted": (hz.Hazard(), ending),
         "hazard-coarse": (hz.Hazard([hz.CoxHazard(baseline="step")]), coarse),
         "multi-state": (hz.MultiState(hz.CoxHazard()), causes),
         "projection": (hz.ProjectionHazard(), y),

@@ -22,21 +22,26 @@ from .likelihood import RowHazards
 _HAZARD_FLOOR = 1e-3  # of the crude rate: one event where a fit has none costs 7, not infinity
 
 
-def _mean_hazards(fit: Fit, block: Block, edges: Floats, facts: Facts) -> Iterator[tuple[Floats, Block]]:
+def mean_hazards(fit: Fit, x: Floats, edges: Floats, facts: Facts) -> Floats:
+    """By row and cell, and never quite zero."""
+    return np.maximum(fit.mean_hazard(x, edges), _HAZARD_FLOOR * facts.crude_rate)
+
+
+def _by_piece(fit: Fit, block: Block, edges: Floats, facts: Facts) -> Iterator[tuple[Floats, Block]]:
     for piece in block.pieces(PIECE_ROWS):
-        yield np.maximum(fit.mean_hazard(piece.x, edges), _HAZARD_FLOOR * facts.crude_rate), piece
+        yield mean_hazards(fit, piece.x, edges, facts), piece
 
 
 def row_hazards(fit: Fit, block: Block, edges: Floats, facts: Facts) -> RowHazards:
     """For rows that lie within the edges."""
-    parts = [RowHazards.of(rates, edges, piece) for rates, piece in _mean_hazards(fit, block, edges, facts)]
+    parts = [RowHazards.of(rates, edges, piece) for rates, piece in _by_piece(fit, block, edges, facts)]
     return RowHazards(*np.hstack(parts))
 
 
 def contrast_terms(fit: Fit, block: Block, edges: Floats, facts: Facts) -> Floats:
     """Each row's least-squares contrast, and the integrals of its hazard and of the square: (3, rows)."""
     parts = []
-    for rates, piece in _mean_hazards(fit, replace(block, lower=None), edges, facts):
+    for rates, piece in _by_piece(fit, replace(block, lower=None), edges, facts):
         found, squared = (
             RowHazards.of(rates, edges, piece),
             integrate_rows(rates**2, edges, piece.start, piece.stop),
@@ -91,9 +96,7 @@ def mean_log_likelihood(process: Process, X: object, y: object) -> float:
 
     def sums(chunk: Chunk) -> tuple[float, float]:
         block = process.reader(chunk)
-        parts = (
-            rows.weight @ log_likelihood(m, rows) for m, rows in at_risk_of_each(process, block)
-        )
+        parts = (rows.weight @ log_likelihood(m, rows) for m, rows in at_risk_of_each(process, block))
         return float(sum(parts)), float(block.weight @ block.opens)
 
     with single_threaded_blas():

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from ...fitting.estimator import FEW_EVENTS
 from ..linear.additive import AdditiveHazard
 from ..projection.estimator import ProjectionHazard
@@ -12,8 +14,11 @@ from ..terms.single_index import SingleIndexHazard
 from ..terms.spline import SplineHazard
 from ..terms.start import SHORTLIST
 from ..terms.trained import TrainedTerms
-from ..trees.boosting import TrainedTrees
+from ..trees.boosting import TREE_ROWS, TrainedTrees
 from ..trees.estimator import BoostedHazard
+from .adjusted import TrainedAdjusted
+from .agreement import adjustments
+from .groups import Groups
 from .members import Member, MemberData, attempt, fit_members, fitted, merit
 
 _FAIR_EVENTS = 40  # fewer cannot tell flexible members apart
@@ -29,6 +34,7 @@ class DefaultMembers:
     """`members` are all that were tried. Those without a fit failed, or were given up."""
 
     def __init__(self, data: MemberData) -> None:
+        self._whole = data.whole
         self._sample = sample = data.sample
         events, covariates = sample.facts.events, len(sample.encoding.covariates)
         self._spline = spline = Member("spline", SplineHazard(), flexible=True)
@@ -100,3 +106,18 @@ class DefaultMembers:
         """A boosted spline without trees is the spline, so its weight is shown as the spline's."""
         if isinstance(self._boosted.trained, TrainedTrees) and not self._boosted.trained.fit.values.size:
             self._spline.weight, self._boosted.weight = self._spline.weight + self._boosted.weight, 0.0
+        self._give_way([member for member in fitted(self.members) if member.weight > 0])
+
+    def _give_way(self, members: list[Member]) -> None:
+        """Adjust the mixture where the data contradict it, by adjusting each of its members alike."""
+        if not members:
+            return
+        spline, sample = self._spline.trained, self._whole.sampled(TREE_ROWS)
+        edges, order = self._sample.edges, sample.order
+        if isinstance(spline, TrainedTerms):  # its cells may be finer, and it knows which covariates matter
+            edges, relevance = spline.fit.edges, spline.fit.relevance(len(order))
+            order = order[np.argsort(-relevance[order].round(6), kind="stable")]
+        fits, weights = [m.result.fit for m in members], np.array([m.weight for m in members])
+        if needed := adjustments(fits, weights, sample, edges, Groups.of(sample, order)):
+            for member in members:
+                member.adjusted = TrainedAdjusted(member.result, edges, needed)

@@ -34,11 +34,12 @@ class Member:
     failure: str | None = None
     merit: float = -np.inf  # its log-likelihood on the sample, less its effective parameters
     weight: float = 0.0
+    adjusted: Trained[Fit] | None = None  # `trained`, after the mixture that it is part of has given way
 
     @property
     def result(self) -> Trained[Fit]:
         assert self.trained is not None
-        return self.trained
+        return self.adjusted or self.trained
 
 
 class MemberData:
