@@ -20,7 +20,7 @@ _RETREAT, _RETREATS = 0.3, 8  # an overshot step is cut to this share; after eig
 _SLACK = 1.0  # log-likelihood that a step may lose, since the prior changes between steps
 # A prior that has just switched a term off finds any point better than the last, however far it overshoots.
 # So a step may also lose no more than this multiple of the loss that was foreseen, plus so much.
-_UNFORESEEN = 2.0, 3.0
+_UNFORESEEN = 2.0, 20.0
 _SOFTENING = 50.0  # the most log-likelihood that moving a step may cost
 
 
