@@ -11,7 +11,7 @@ from ..model.intervals import check_band
 from ..model.process import Process
 from ..model.question import RATES, Question
 from ..model.tables import tidy_table
-from ..numerics.significance import wald
+from ..numerics.significance import ratio_limits
 
 _PROPORTIONAL = (*RATES, "expected_count")  # the baseline cancels from their ratios
 
@@ -32,8 +32,7 @@ def constant_ratio(
     estimate, se = np.array(found).T
     with np.errstate(over="ignore"):
         values = {"estimate": np.exp(estimate)}
-        if question.level is not None:
-            test = wald(estimate, se, check_level(question.level))
-            values |= {"lower": np.exp(test["lower"]), "upper": np.exp(test["upper"]), "p": test["p"]}
+    if question.level is not None:
+        values |= ratio_limits(estimate, se, check_level(question.level))
     over_time = {name: np.tile(line, (len(question.times), 1)) for name, line in values.items()}
     return tidy_table(over_time, {"time": question.times}, question.lines)

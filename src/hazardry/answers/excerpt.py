@@ -12,7 +12,7 @@ from ..data.chunks import as_partitions
 from ..data.source import Source
 from ..model.process import Fitted, Process, process_of
 from ..model.single import Intensity
-from .effects import row_order
+from .probes import row_order
 from .risk_sets import as_recorded, well_entered
 from .turnbull import Turnbull
 

@@ -1,6 +1,7 @@
 """Averages over a population, and contrasts between two covariate settings."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..model.process import Asking, Fitted, Process, ask, process_of
 from ..model.question import Question
 from ..model.tables import curve, population_mean, standardised
 from .constant_ratio import constant_ratio
+from .effect_limits import for_effects, limits_and_p
 
 
 def standardise(
@@ -59,10 +61,11 @@ def contrast(
     A setting is a dict of some covariates, such as ``{"karno": 70}``, or one whole row. The other covariates
     are typical (means and commonest levels), or with `X` both sides are standardised over its rows. Rows
     keep their weight at all times, so proportional hazards give a constant ratio. A ratio of 0 to 0 is NaN.
-    The frame has the columns time and estimate (lower, upper). The options are those of `predict`.
-    The hazard ratio of a `CoxHazard` is that of its table: it needs no draws, and with a level it has a p.
+    The frame has the columns time and estimate (lower, upper, p). The options are those of `predict`.
+    It comes from a fit that does not shrink effects, so it can be larger than two predictions would make it.
+    The hazard ratio of a `CoxHazard` is that of its table, and needs no draws.
     """
-    process = process_of(estimator)
+    process = for_effects(process_of(estimator))
     check_choice("measure", measure, ("ratio", "difference"))
     x = process.encoding.typical[None, :] if X is None else process.encoding.encode(X)
     shares, question = row_shares(len(x), weight), ask(process, len(x), what, times, **options)
@@ -76,10 +79,10 @@ def contrast(
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return first / second if measure == "ratio" else first - second
 
-    greatest = question.greatest.max(axis=0)
     if table is None:
+        greatest = question.greatest.max(axis=0)
         bounds = (0.0, np.inf) if measure == "ratio" else (-greatest, greatest)
-        table = curve(evaluate, process, question, bounds)
+        table = curve(evaluate, process, question, bounds, partial(limits_and_p, process))
     return marked(table, settings_followed_until(process, *sides))
 
 

@@ -22,6 +22,7 @@ from ..model.arguments import as_times
 from ..model.fit import Fit
 from ..model.grounds import check_start, check_strata, check_values
 from ..model.single import Model
+from ..model.unshrunk import Unshrunk
 from ..parallel import single_threaded_blas
 from .draws import Draws
 from .remarks import visit_cautions, with_remarks
@@ -69,6 +70,10 @@ class Estimator(Saveable[Model], Generic[_State]):
         """The fit of an estimator that is no member of an aggregate."""
         return self._train(workspace)
 
+    def _unshrunk(self, trained: Drawable, draws: Draws, drawn: tuple[Fit, ...]) -> Unshrunk | None:
+        """A second fit for statements about effects, if the first is not to be taken at its word."""
+        return None
+
     def _has_own_trend(self, fit: Fit) -> bool:
         """Whether the fit goes on past the range of a covariate by itself, as one with coefficients does."""
         return hasattr(self, "coefficient_table")
@@ -106,7 +111,9 @@ class Estimator(Saveable[Model], Generic[_State]):
         watch = SupportSums.watch(source)
         with single_threaded_blas():
             trained = self._train_alone(Workspace(watch.source))
-            draws = tuple(trained.draws(Draws(np.arange(self.draws), stream))) if self.draws else ()
+            wanted = Draws(np.arange(self.draws), stream)
+            draws = tuple(trained.draws(wanted)) if self.draws else ()
+            unshrunk = self._unshrunk(trained, wanted, draws)
         support = watch.total().support(source.encoding, source.facts)
         found = _found(trained)
         model = Model(
@@ -116,6 +123,7 @@ class Estimator(Saveable[Model], Generic[_State]):
             draws,
             support=support,
             atoms=found.atoms,
+            unshrunk=unshrunk,
         )
         self.model_ = model if self._has_own_trend(trained.fit) else model.with_trends()
         self._distinct_times = source.distinct_times

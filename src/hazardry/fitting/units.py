@@ -113,3 +113,15 @@ def _joined(parts: Iterator[tuple[Keys, Floats]]) -> tuple[Keys, Floats]:
         if sum(len(keys) for keys, _ in held) > 2 * len(held[0][0]):
             held = [merge()]
     return merge()
+
+
+def effective_clusters(source: Source) -> float:
+    """How many clusters of equal size would be as telling: infinite if there are none, or only one."""
+    if not source.facts.clustered:
+        return np.inf
+    (events,) = cluster_scores(source, _events)[1]
+    return float(events.sum() ** 2 / (events @ events)) if len(events) > 1 else np.inf
+
+
+def _events(block: Block) -> Floats:
+    return (block.weight * block.event)[None]

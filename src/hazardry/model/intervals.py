@@ -18,6 +18,8 @@ _WIDEST_LOG_SPREAD = 3.0  # a wider spread comes from draws near a bound, and sa
 
 _Process = TypeVar("_Process", bound=Process)
 Bounds = tuple[float | Floats, float | Floats]  # the least and greatest possible values
+# From an estimate, its draws, bounds, a level and whether to be simultaneous, to the columns of a table.
+Summary = Callable[[Floats, Floats, Bounds, float, bool], dict[str, Floats]]
 
 
 def replicates_of(model: _Process) -> Sequence[_Process]:
@@ -37,6 +39,10 @@ def check_band(level: float | None, simultaneous: bool) -> None:
         raise InputError("A simultaneous band needs a level. Add ", Option("level", 0.95), ".")
 
 
+def percentiles(estimate: Floats, draws: Floats, bounds: Bounds, level: float, simultaneous: bool) -> dict[str, Floats]:
+    return dict(zip(("lower", "upper"), interval(estimate, draws, bounds, level, simultaneous), strict=True))
+
+
 def estimates(
     evaluate: Callable[[_Process, slice], Floats],
     model: _Process,
@@ -44,6 +50,7 @@ def estimates(
     bounds: Bounds,
     level: float | None,
     simultaneous: bool,
+    summary: Summary = percentiles,
 ) -> dict[str, Floats]:
     """The arrays "estimate" and, with a level, "lower" and "upper", each of shape (rows, times, ...).
 
@@ -66,9 +73,8 @@ def estimates(
             result["estimate"][rows] = estimate = evaluate(model, rows)
             if level is not None:
                 draws = np.stack([evaluate(replicate, rows) for replicate in replicates])
-                result["lower"][rows], result["upper"][rows] = interval(
-                    estimate, draws, (low[rows], high[rows]), level, simultaneous
-                )
+                for name, values in summary(estimate, draws, (low[rows], high[rows]), level, simultaneous).items():
+                    result.setdefault(name, np.empty(shape))[rows] = values
     return result
 
 

@@ -25,6 +25,7 @@ from .reading import OutcomeReader
 from .records import expect, increasing, storable
 from .tail import Tail
 from .time_grid import GAUSS, QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
+from .unshrunk import Unshrunk
 
 _LEAST_HAZARD = 1e-6  # of the crude rate: stands in for 0 where a trend is measured
 _BATCH_ROWS, _BATCH_CELLS = 2048, 1 << 19  # one thread's share: at most 4 MB of results
@@ -65,6 +66,7 @@ class Model:
     edges: Edges | None = None  # set if the fit itself stops at the ends of the covariates' ranges
     # The bounds of the cells that hold a spike. `facts` has none, so that all estimators are scored alike.
     atoms: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    unshrunk: Unshrunk | None = None  # set if `fit` shrinks effects, to predict better
     draw: int | None = None  # the number of a replicate
 
     @property
@@ -155,6 +157,13 @@ class Model:
 
     def replicates(self) -> list["Model"]:
         return [replace(self, fit=draw, draws=(), draw=k) for k, draw in enumerate(self.draws)]
+
+    def for_effects(self) -> "Model":
+        """With the fit that statements about effects come from."""
+        if self.unshrunk is None:
+            return self
+        fit, draws = self.unshrunk.applied(self.fit, self.draws)
+        return replace(self, fit=fit, draws=draws)
 
     def with_models(self, models: Sequence["Model"]) -> "Model":
         return models[0]

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats
-from .intervals import Bounds, estimates
+from .intervals import Bounds, Summary, estimates, percentiles
 from .process import Process
 from .question import Question
 from .time_grid import batches
@@ -38,12 +38,12 @@ def standardised(
 
 
 def curve(
-    evaluate: Callable[[Process], Floats], process: Process, question: Question, bounds: Bounds
+    evaluate: Callable[[Process], Floats], process: Process, question: Question, bounds: Bounds, summary: Summary = percentiles
 ) -> pd.DataFrame:
     """A table of one function of the process, whose values have shape (times, lines)."""
     shape, level = (1, len(question.times), question.width), question.level
     values = estimates(
-        lambda each, _: evaluate(each)[None], process, shape, bounds, level, question.simultaneous
+        lambda each, _: evaluate(each)[None], process, shape, bounds, level, question.simultaneous, summary
     )
     return tidy_table(values, {}, {"time": question.times}, question.lines)
 

@@ -9,12 +9,16 @@ import pandas as pd
 from ...data.source import SAMPLE_ROWS
 from ...errors import InputError, check_choice
 from ...fitting.draws import Draws
-from ...fitting.estimator import Estimator
+from ...fitting.estimator import Drawable, Estimator
 from ...fitting.trained import Trained
 from ...fitting.workspace import Workspace
 from ...model.fit import Fit
 from ...model.records import storable
 from ..terms.completion import for_likelihood
+from ..terms.fit import TermsFit
+from ..terms.spline import SplineHazard
+from ..unshrunk.fitting import unshrink
+from ...model.unshrunk import Unshrunk
 from .defaults import DefaultMembers
 from .fit import AggregateFit, Share
 from .members import GivenMembers, MemberData, extend_members, given_members
@@ -28,6 +32,7 @@ _TOLD_WEIGHT = 0.005  # less would be shown as 0%
 @dataclass(eq=False)
 class TrainedAggregate(Trained[AggregateFit]):
     members: Sequence[Trained[Fit]]  # those with weight
+    spline: TermsFit | None  # that of the default dictionary, whatever its weight
 
     def draws(self, draws: Draws) -> Sequence[Fit]:
         """Each draw comes from one member, in proportion to the weights, so their disagreement counts too."""
@@ -124,9 +129,14 @@ class Hazard(Estimator[AggregateFit]):
             Share(m.name, m.estimator.description, m.weight / total * (m in kept), m.failure) for m in members
         )
         fit = AggregateFit(tuple(result.fit for result in results), weights, tuple(shares))
-        return TrainedAggregate(
-            self._train, workspace, fit, weights @ [r.parameters for r in results], results
-        )
+        spline = members[0].trained.fit if self.members is None and members[0].trained else None
+        assert isinstance(spline, TermsFit | None)
+        parameters = weights @ [result.parameters for result in results]
+        return TrainedAggregate(self._train, workspace, fit, parameters, results, spline)
+
+    def _unshrunk(self, trained: Drawable, draws: Draws, drawn: tuple[Fit, ...]) -> Unshrunk | None:
+        assert isinstance(trained, TrainedAggregate)
+        return unshrink(trained, trained.spline or SplineHazard()._train(trained.workspace).fit, draws, drawn)
 
     def _dictionary(self, data: MemberData) -> DefaultMembers | GivenMembers:
         return DefaultMembers(data) if self.members is None else GivenMembers(self.members, data)

@@ -24,6 +24,16 @@ _LISTED_REFERENCES = 30
 _LEAST_P = 1e-16  # further out, the normal approximation means nothing
 
 
+def covariate_tests(fit: CoxFit) -> pd.DataFrame:
+    assert fit.inference is not None
+    covariance, lines = np.zeros((len(fit.coef), len(fit.coef))), []
+    covariance[np.ix_(fit.inference.estimated, fit.inference.estimated)] = fit.inference.covariance
+    for name, columns in fit.terms.by_covariate():
+        variance = covariance[np.ix_(columns, columns)]
+        lines.append({"covariate": name, **chi_squared(fit.coef[columns], variance, variance.diagonal())})
+    return pd.DataFrame(lines, columns=["covariate", "statistic", "df", "p"])
+
+
 @storable("CoxHazard")
 class CoxHazard(ProportionalEstimator[CoxFit]):
     """The hazard alpha_0(t) exp(x'b), with b by Cox's partial likelihood.
@@ -83,11 +93,7 @@ class CoxHazard(ProportionalEstimator[CoxFit]):
 
         A category's levels are tested together, so the reference does not matter. It is robust if `se_` is.
         """
-        coef, covariance, lines = self.coef_, self.covariance_, []
-        for name, columns in self._state.terms.by_covariate():
-            variance = covariance[np.ix_(columns, columns)]
-            lines.append({"covariate": name, **chi_squared(coef[columns], variance, variance.diagonal())})
-        return pd.DataFrame(lines, columns=["covariate", "statistic", "df", "p"])
+        return covariate_tests(self._state)
 
     def _describe(self) -> list[str]:
         errors = "robust" if self._model.facts.dependent else "model-based"

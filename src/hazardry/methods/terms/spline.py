@@ -7,6 +7,12 @@ from ...errors import check_choice
 from ...fitting.atoms import with_atom_edges
 from ...fitting.workspace import Subsample
 from ...model.records import storable
+from ...fitting.draws import Draws
+from ...fitting.estimator import Drawable
+from ...model.fit import Fit
+from ...model.unshrunk import Unshrunk
+from ..unshrunk.fitting import unshrink
+from .trained import TrainedTerms
 from .estimator import TermEstimator
 from .places import edges_around_steps
 from .search import Search
@@ -38,6 +44,10 @@ class SplineHazard(TermEstimator):
     def _begin(self, sample: Subsample, edges: Floats | None = None) -> Search:
         check_choice("link", self.link, ("log", "identity"))
         return first_spline(sample, self.link == "identity", edges)
+
+    def _unshrunk(self, trained: Drawable, draws: Draws, drawn: tuple[Fit, ...]) -> Unshrunk | None:
+        assert isinstance(trained, TrainedTerms)
+        return unshrink(trained, trained.fit, draws, drawn) if self.link == "log" else None
 
     def _finish(self, search: Search) -> Search:
         """If the hazard jumps in time, search again with finer cells around the jump."""

@@ -6,6 +6,11 @@ from ...fitting.workspace import Workspace
 from ...model.records import storable
 from ..terms.completion import for_likelihood
 from ..terms.spline import SplineHazard
+from ...fitting.draws import Draws
+from ...fitting.estimator import Drawable
+from ...model.fit import Fit
+from ...model.unshrunk import Unshrunk
+from ..unshrunk.fitting import unshrink
 from .boosting import TREE_ROWS, TrainedTrees
 from .fit import TreesFit
 
@@ -43,6 +48,10 @@ class BoostedHazard(Estimator[TreesFit]):
         if self._model.facts.rows > TREE_ROWS:
             lines.append(f"The trees were grown on a weighted sample of about {TREE_ROWS:,} rows.")
         return lines
+
+    def _unshrunk(self, trained: Drawable, draws: Draws, drawn: tuple[Fit, ...]) -> Unshrunk | None:
+        assert isinstance(trained, TrainedTrees)
+        return unshrink(trained, (trained._spline or SplineHazard()._train(trained.workspace)).fit, draws, drawn)
 
     def _train(self, workspace: Workspace) -> TrainedTrees:
         check_choice("start", self.start, ("spline", "baseline"))

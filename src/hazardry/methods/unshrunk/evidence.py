@@ -1,0 +1,207 @@
+"""Score tests of the candidates from one quadratic likelihood, and the choice of terms that they lead to."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ...arrays import Floats, Ints
+from ...numerics.significance import either, smallest_of
+from ..terms.terms import Term
+from .candidates import Aspect, Candidates, Family
+
+# The share of the error rate that goes to the usual form: a line, or a steady trend. The test then keeps 97%
+# of the power of that form's own, and still finds any other form that is plain to see.
+_USUAL_SHARE = 0.9
+_CURVE_SHARE = 0.6
+# A family is taken up below this p, or below the level at which `effects` would report it. More would spoil
+# the limits where the plain model is true.
+_TAKEN_UP, _REPORTED = 0.02, 0.05
+# A term that predicts another covariate confounds it, even if the outcome cannot show the term. It is taken
+# up if it does so with this chi-squared, and explains this share of that covariate.
+_ENTANGLED, _NOTABLE_SHARE = 11.0, 0.004
+_RANK = 1e-7  # of a column's own information: what is left below this is rounding
+LEAST_ROBUST = 0.5  # of the model's variance. A sandwich from few clusters or events can fall far short.
+
+
+@dataclass(frozen=True)
+class Sums:
+    """A log-likelihood `linear @ b - b @ information @ b / 2`, in all the candidates."""
+
+    linear: Floats
+    information: Floats
+    variance: Floats | None  # of the scores, summed by subject or cluster
+    dependent: bool  # whether the information is no guide to that variance
+    events: float
+
+
+class Given:
+    """Tests of other coefficients, once those that are `held` have taken up what they can."""
+
+    def __init__(self, sums: Sums, held: Ints, inverse: Floats, tested: Ints) -> None:
+        cross = sums.information[np.ix_(held, tested)]
+        self.slopes, self._sums = inverse @ cross, sums
+        self._held, self._tested = held, tested
+        self.score = sums.linear[tested] - sums.linear[held] @ self.slopes
+        self.information = sums.information[np.ix_(tested, tested)] - cross.T @ self.slopes
+        self._size = np.sqrt(np.maximum(sums.information.diagonal()[tested], 1e-300))
+
+    @cached_property
+    def _robust(self) -> Floats:
+        assert self._sums.variance is not None
+        both, lines = np.r_[self._held, self._tested], np.vstack([-self.slopes, np.eye(len(self._tested))])
+        return np.asarray(lines.T @ self._sums.variance[np.ix_(both, both)] @ lines)
+
+    def positions(self, places: Ints) -> Ints:
+        return np.searchsorted(self._tested, places)
+
+    def whitener(self, own: Ints) -> Floats:
+        """Combinations of these that are independent, with variance 1, if the model is true."""
+        size = self._size[own]
+        scaled = self.information[own][:, own] / np.outer(size, size)
+        values, vectors = (scaled[0], np.ones((1, 1))) if len(own) == 1 else np.linalg.eigh(scaled)
+        return np.asarray(vectors[:, values > _RANK] / np.sqrt(values[values > _RANK]) / size[:, None])
+
+    def p(self, places: Ints, cautious: bool = False) -> float:
+        """`cautious` is for terms that a few rows can decide: it takes the larger of the two variances."""
+        own = self.positions(places)
+        if not (lines := self.whitener(own)).size:
+            return np.nan
+        score, variances = self.score[own] @ lines, np.ones(lines.shape[1])
+        if self._sums.variance is not None and (cautious or self._sums.dependent):
+            robust = lines.T @ self._robust[own][:, own] @ lines
+            if self._sums.dependent and len(score) > 1:
+                variances, vectors = np.linalg.eigh(robust)
+                score = score @ vectors
+            else:
+                variances = np.full(len(score), score @ robust @ score / max(score @ score, 1e-300))
+            variances = np.maximum(variances, LEAST_ROBUST if self._sums.dependent else 1.0)
+        return float(chdtrc(len(score), (score**2 / variances).sum()))
+
+
+class Evidence:
+    """For a fit that has the `chosen` terms."""
+
+    def __init__(self, candidates: Candidates, sums: Sums, chosen: Iterable[Term]) -> None:
+        self._candidates, self._sums, self.chosen = candidates, sums, dict.fromkeys(chosen)
+        self.held = np.sort(candidates.places(*self.chosen))
+        system = sums.information[np.ix_(self.held, self.held)] + np.diag(candidates.precision[self.held])
+        self.inverse: Floats = np.linalg.inv(system)
+        self._by_column: dict[int, list[Term]] = {}
+        for term in self.chosen:
+            for column in term.columns:
+                self._by_column.setdefault(column, []).append(term)
+
+    @cached_property
+    def _common(self) -> Given:
+        others = np.setdiff1d(np.arange(len(self._sums.linear)), self.held)
+        return Given(self._sums, self.held, self.inverse, others)
+
+    def _covered(self, family: Family) -> list[Term]:
+        return [term for term in self._by_column.get(family.columns[0], ()) if family.covers(term)]
+
+    def _without(self, family: Family, alone: bool) -> Given:
+        covered, inverse = self._covered(family), self.inverse
+        if not (covered or alone):
+            return self._common
+        gone = np.searchsorted(self.held, self._candidates.places(*covered))
+        inverse = inverse - inverse[:, gone] @ np.linalg.solve(inverse[np.ix_(gone, gone)], inverse[gone])
+        return Given(self._sums, self.held, inverse, np.sort(self._candidates.places(*family.terms)))
+
+    def p(self, family: Family, alone: bool = False) -> float:
+        """Against the covariates not acting in this way. It is NaN if the data cannot tell."""
+        given, places = self._without(family, alone), self._candidates.places
+        usual = given.p(places(family.terms[0]), cautious=family.aspect is Aspect.INTERACTION)
+        others = [given.p(places(*family.terms), cautious=True)] if len(family.terms) > 1 else []
+        if family.aspect is not Aspect.LINE:
+            # Posterior odds are a cautious p-value, and allow for the spline's whole search.
+            doubts = [self._candidates.doubts.get(term, 1.0) for term in self._covered(family)]
+            others = [np.fmin.reduce([*others, *doubts])] if others or min(doubts, default=1) < 1 else []
+        if family.aspect is Aspect.INTERACTION:
+            return float(np.fmin.reduce([usual, *others]))
+        share = _CURVE_SHARE if family.aspect is Aspect.SHAPE else _USUAL_SHARE
+        return either(usual, others[0], share) if others else usual
+
+    def with_terms(self, terms: Iterable[Term]) -> "Evidence":
+        return Evidence(self._candidates, self._sums, [*self.chosen, *terms])
+
+    def grown(self, focus: tuple[int, ...]) -> "Evidence":
+        """With the families that the outcome shows, the clearest first; and then those that confound."""
+        evidence, families = self, self._candidates.families
+        lines = sum(family.aspect is Aspect.LINE for family in families)
+        bars = {
+            family: min(_TAKEN_UP, _REPORTED / (lines - 1))
+            if family.aspect is Aspect.INTERACTION
+            else max(_TAKEN_UP, _REPORTED / lines)
+            for family in families
+            if family.aspect is not Aspect.LINE and not self.chosen.keys() >= set(family.terms)
+        }
+        found = {family: self.p(family) / bar for family, bar in bars.items()}
+        for family in sorted((f for f in found if found[f] < 1), key=lambda f: round(np.log(found[f] + 1e-300), 6)):
+            if evidence is self or evidence.p(family, alone=True) < bars[family]:
+                evidence = evidence._taking_up(family)
+        while terms := evidence._confounding(focus):
+            evidence = evidence.with_terms(terms)
+        return evidence
+
+    def _has_room(self, *terms: Term) -> bool:
+        effects = len(self.held) - self._candidates.structure.ends[0]
+        return effects + len(self._candidates.places(*terms)) <= 1.5 * self._candidates.room
+
+    def _taking_up(self, family: Family) -> "Evidence":
+        """With the family's first two forms, and each further one that adds to them."""
+        evidence = self
+        for rank, term in enumerate(family.terms):
+            if term in evidence.chosen or not evidence._has_room(term):
+                continue
+            places = self._candidates.places(term)
+            if rank < 2 or Given(self._sums, evidence.held, evidence.inverse, places).p(places, True) < _REPORTED:
+                evidence = evidence.with_terms([term])
+        return evidence
+
+    def _confounding(self, focus: tuple[int, ...]) -> list[Term]:
+        """The curve or product that best predicts some other covariate, if one clearly does."""
+        candidates, given = self._candidates, self._common
+        lines = [f for f in candidates.families if f.aspect is Aspect.LINE and f.columns[0] in (focus[:1] or f.columns)]
+        if not lines:
+            return []
+        owners = np.concatenate([[f.columns[0]] * len(f.terms[0].roughness) for f in lines])
+        rows = np.searchsorted(self.held, candidates.places(*(f.terms[0] for f in lines)))
+        # Each is a partial correlation, once divided by the term's own spread.
+        slopes = given.slopes[rows] / np.sqrt(self.inverse.diagonal()[rows])[:, None]
+        discrete = np.array([candidates.is_discrete(j) for j in owners.tolist()])
+        best, terms = max(_ENTANGLED / self._sums.events, _NOTABLE_SHARE), []
+        for family in candidates.families:
+            open_terms = [term for term in family.terms[:3] if term not in self.chosen][:1]
+            if family.aspect not in (Aspect.SHAPE, Aspect.INTERACTION) or not open_terms:
+                continue
+            others = (owners != family.columns[0]) & (owners != family.columns[-1])
+            if any(map(candidates.is_discrete, family.columns)):  # a treatment seldom confounds a measurement
+                others &= discrete
+            own = given.positions(candidates.places(*open_terms))
+            shares = ((slopes[others][:, own] @ (lines_of := given.whitener(own))) ** 2).sum(axis=1)
+            share = shares.max(initial=0.0) - (lines_of.shape[1] - 1) * 2 / self._sums.events
+            if share > best * (1 + 1e-6) and self._has_room(*open_terms):
+                best, terms = share, open_terms
+        return terms
+
+    def by_covariate(self, covariates: int) -> tuple[Floats, Ints]:
+        """As the `p` and `partners` of the saved record."""
+        found, partners = {aspect: np.full(covariates, np.nan) for aspect in Aspect}, np.full(covariates, -1)
+        pairs = Counter[int]()
+        for family in self._candidates.families:
+            p = self.p(family)
+            for j, other in zip(family.columns, family.columns[::-1], strict=True):
+                if family.aspect is Aspect.INTERACTION and not np.isnan(p):
+                    pairs[j] += 1
+                    partners[j] = partners[j] if p >= found[family.aspect][j] else other
+                found[family.aspect][j] = np.fmin(found[family.aspect][j], p)
+        line, shape, change, pair = found.values()
+        pair = smallest_of(pair, np.array([pairs[j] for j in range(covariates)]))
+        others = np.array([shape, change, pair])
+        rest = smallest_of(np.fmin.reduce(others), np.isfinite(others).sum(axis=0))
+        matters = [either(*both, _USUAL_SHARE) for both in zip(line, rest, strict=True)]
+        return np.column_stack([matters, change, pair]), partners

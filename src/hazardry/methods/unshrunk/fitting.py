@@ -1,0 +1,162 @@
+"""From a fit that predicts to the one that tells effects.
+
+It is a regression on every covariate's plain effect, with the curves, changes and interactions that tests
+find. Where the predictions still hold more than that, the same terms multiply them instead.
+"""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ...arrays import Floats
+from ...data.block import Block
+from ...fitting.draws import Draws
+from ...fitting.trained import Trained
+from ...fitting.units import effective_clusters
+from ...fitting.workspace import Workspace
+from ...model.fit import Fit
+from ...model.unshrunk import Unshrunk
+from ..terms.dictionary import SharedAxes
+from ..terms.fit import TermsFit
+from ..terms.links import CellLink
+from ..terms.passes import Passes
+from ..terms.structure import Structure
+from ..terms.sums import NewtonSums, Point, Residuals
+from .candidates import Aspect, Candidates
+from .evidence import LEAST_ROBUST, Evidence, Sums
+from .newton import OffsetLink, bias_correction, is_settled, maximise, robust_variance, row_scores
+from .remainder import Remainder
+
+_ROUNDS = 3  # of tests and refits. The first nearly always finds all.
+_ROUGHLY_SETTLED = 0.3  # on large data, where each further pass is dear
+_UNKNOWN_SPREAD = 1.5  # of the log hazard ratio of a level that has no coefficient
+_FEWEST_CLUSTERS = 3.0
+
+_log = logging.getLogger(__name__)
+
+
+def unshrink(
+    trained: Trained[Fit],
+    spline: TermsFit,
+    draws: Draws,
+    drawn: tuple[Fit, ...],
+    focus: tuple[int, ...] = (),
+) -> Unshrunk | None:
+    """`spline` is of the same data, with the log link, and `drawn` are the draws of the `trained` fit.
+
+    `focus` may name a treatment, and then a covariate by which its effect must be free to differ.
+    """
+    data = trained.workspace
+    if not data.encoding.covariates:
+        return None
+    _log.info("Estimating effects")
+    assert isinstance(spline.link, CellLink)
+    regression = _Regression(data, Candidates(data, spline, trained.fit, focus), OffsetLink(**vars(spline.link)))
+    evidence, point = regression.search(focus)
+    p, partners = evidence.by_covariate(len(data.encoding.covariates))
+    precision, inverse = regression.candidates.precision[evidence.held], evidence.inverse
+    remainder = Remainder(data, point, precision)
+    if tilts := regression.candidates.partial or remainder.gain(trained.fit) > trained.parameters:
+        point, inverse = regression.tilt(point, precision, trained.fit)
+    freedom = max(effective_clusters(data.source), _FEWEST_CLUSTERS) - 2
+    moves = np.empty((0, len(precision)))
+    if len(draws):
+        moves = _moves(data, point, inverse, precision, draws, freedom)
+        if tilts:  # a draw of the predictions keeps only what these terms cannot tell
+            moves -= remainder.along_terms(drawn, trained.fit)
+    link = CellLink(spline.edges, 1.0, False) if tilts else spline.link
+    fit, *others = _fits(regression.candidates, link, point, moves, draws)
+    return Unshrunk(fit, tuple(others), tilts, freedom, p, partners)
+
+
+@dataclass(frozen=True)
+class _Regression:
+    data: Workspace
+    candidates: Candidates
+    link: OffsetLink
+
+    @property
+    def _on_sample(self) -> Passes:
+        return Passes(self.data.sample.source, self.data.sample.part(SharedAxes).pieces)
+
+    def search(self, focus: tuple[int, ...]) -> tuple[Evidence, Point]:
+        """The terms are chosen on the sample, and then further on all rows."""
+        candidates, small = self.candidates, self.data.is_small
+        forced = [f.terms[0] for f in candidates.families if f.aspect is Aspect.INTERACTION and f.columns == focus]
+        chosen, values = dict.fromkeys([*candidates.always, *forced]), candidates.start.copy()
+        for whole in (False,) if small else (False, True):
+            for _ in range(_ROUNDS):
+                structure = Structure(tuple(term for term in candidates.structure.terms if term in chosen))
+                held, measure = candidates.places(*structure.terms), Residuals.sums
+                if not whole:
+                    point, inverse = maximise(
+                        self._on_sample, Point(self.link, structure, values[held]), candidates.precision[held]
+                    )
+                    values[held] = point.coefficients
+                    measure = bias_correction(point, inverse) if small else measure
+                sums = self._sums(Point(self.link, candidates.structure, values), measure, whole)
+                before = Evidence(candidates, sums, chosen)
+                evidence = before.grown(focus)
+                solution = evidence.inverse @ sums.linear[evidence.held]
+                step, chosen = solution - values[evidence.held], evidence.chosen
+                if is_settled(step, evidence.inverse, _ROUGHLY_SETTLED) if whole else evidence is before:
+                    break
+                values[evidence.held] += step / max(np.abs(step).max(), 1.0) if whole else 0.0
+        structure = Structure(tuple(term for term in candidates.structure.terms if term in chosen))
+        return evidence, Point(self.link, structure, solution)
+
+    def _sums(self, point: Point, measure: object, whole: bool) -> Sums:
+        passes = Passes(self.data.source) if whole else self._on_sample
+        found, facts = NewtonSums(*passes.total(point, measure)), passes.source.facts
+        quadratic = found.quadratic(point.structure, point.coefficients)
+        variance = robust_variance(passes.source, point) if facts.dependent or not whole else None
+        return Sums(quadratic.linear, quadratic.dense, variance, facts.dependent, facts.events)
+
+    def tilt(self, point: Point, precision: Floats, base: Fit) -> tuple[Point, Floats]:
+        """The same terms as a factor on the predictions."""
+        passes = self._on_sample if self.data.is_small else Passes(self.data.source)
+        start = Point(replace(self.link, base=base), point.structure, np.zeros(len(precision)))
+        point, inverse = maximise(passes, start, precision)
+        if self.data.is_small:
+            gradient = passes.total(point, bias_correction(point, inverse))[1]
+            point = replace(point, coefficients=point.coefficients + inverse @ (gradient - precision * point.coefficients))
+        return point, inverse
+
+
+def _moves(
+    data: Workspace, point: Point, inverse: Floats, precision: Floats, draws: Draws, freedom: float
+) -> Floats:
+    """Changes in the coefficients, one for each draw, whose mean squares and products are their covariance."""
+    covariance, rng = inverse, draws.rng(3)
+    moves = draws.normal(inverse, rng)
+    if data.facts.dependent:
+        variance = robust_variance(data.source, point) * (1 + 2 / freedom) + np.diag(precision)
+        ratios, lines = eigh(inverse @ variance @ inverse, inverse)
+        lines = inverse @ lines
+        covariance = (lines * np.maximum(ratios, LEAST_ROBUST)) @ lines.T
+        moves = draws.normal(covariance, rng)
+        if data.facts.clustered:  # so that each cluster moves alike in every transition
+            moves = 0.1 * moves + draws.robust_noise(data.source, partial(row_scores, point), rng) @ inverse
+    return _matched(moves, covariance)
+
+
+def _matched(moves: Floats, covariance: Floats) -> Floats:
+    """The moves changed a little, so that standard errors have no noise from the number of draws."""
+    if len(moves) <= len(covariance):
+        return np.asarray(moves * np.sqrt(covariance.diagonal() / (moves**2).mean(axis=0)))
+    root = np.linalg.cholesky(covariance)
+    left, _, right = np.linalg.svd(np.linalg.solve(root, moves.T).T, full_matrices=False)
+    return np.asarray(np.sqrt(len(moves)) * left @ right @ root.T)
+
+
+def _fits(candidates: Candidates, link: CellLink, point: Point, moves: Floats, draws: Draws) -> list[TermsFit]:
+    """The fit, and then its draws."""
+    structure = Structure((*point.structure.terms, *candidates.unknown))
+    unknown = np.concatenate([np.empty(0), *(term.roughness for term in candidates.unknown)])
+    doubt = _UNKNOWN_SPREAD * unknown * draws.rng(4).standard_normal((len(moves), len(unknown)))
+    values = np.r_[point.coefficients, 0 * unknown] + np.vstack([np.zeros(structure.ends[-1]), np.c_[moves, doubt]])
+    ceiling, present = np.full(link.channels, np.inf), np.ones(len(structure.terms))
+    return [TermsFit(link, structure, each, ceiling, present) for each in values]
