@@ -1,6 +1,6 @@
 """The terms of the unshrunk fit: those that it always has, and the families that tests may add."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import combinations
@@ -27,7 +27,7 @@ from ..terms.terms import Factor, Term
 WEAK_VARIANCE = 9.0
 _FLAT_VARIANCE = 1e4
 _FOUND = 0.8  # the chance from which a term of the spline is taken over
-_FEWEST_COLUMNS, _MOST_COLUMNS, _EVENTS_PER_COLUMN = 12, 300, 3  # of plain effects
+_FEWEST_COLUMNS, _MOST_COLUMNS, _EVENTS_PER_COLUMN = 12, 300, 2  # of plain effects
 _OWN_SUBJECTS = 2.5  # a level with fewer gets no coefficient, which would tell those people's outcomes
 _INTERACTING_LEVELS = 9  # the commonest of a category, for interactions and changes with time
 _SINGLE_TESTS, _PAIR_TESTS = 400, 350  # columns: a pass over the data grows with the square of their number
@@ -98,6 +98,9 @@ class Candidates:
     def places(self, *terms: Term) -> Ints:
         """Where their coefficients lie."""
         return np.concatenate([np.empty(0, np.int64), *(self._places[term] for term in terms)])
+
+    def among(self, chosen: Container[Term]) -> Structure:
+        return Structure(tuple(term for term in self.structure.terms if term in chosen))
 
     def is_discrete(self, column: int) -> bool:
         axis = self._shared.axis(column)

@@ -12,17 +12,19 @@ from ...arrays import Floats, Ints
 from ...numerics.significance import either, smallest_of
 from ..terms.terms import Term
 from .candidates import Aspect, Candidates, Family
+from .newton import Crowding
 
 # The share of the error rate that goes to the usual form: a line, or a steady trend. The test then keeps 97%
 # of the power of that form's own, and still finds any other form that is plain to see.
 _USUAL_SHARE = 0.9
 _CURVE_SHARE = 0.6
-# A family is taken up below this p, or below the level at which `effects` would report it. More would spoil
-# the limits where the plain model is true.
-_TAKEN_UP, _REPORTED = 0.02, 0.05
+# The chance that some covariate gets a curve that it does not need; likewise a change, and for each covariate
+# an interaction. More would spoil the limits where the plain model is true. An interaction moves an effect
+# furthest, so it always needs more evidence.
+_REPORTED, _PAIR_BAR = 0.05, 0.02
 # A term that predicts another covariate confounds it, even if the outcome cannot show the term. It is taken
-# up if it does so with this chi-squared, and explains this share of that covariate.
-_ENTANGLED, _NOTABLE_SHARE = 11.0, 0.004
+# up if it does so beyond chance among all such pairs, and explains this share of that covariate.
+_NOTABLE_SHARE = 0.004
 _RANK = 1e-7  # of a column's own information: what is left below this is rounding
 LEAST_ROBUST = 0.5  # of the model's variance. A sandwich from few clusters or events can fall far short.
 
@@ -35,7 +37,12 @@ class Sums:
     information: Floats
     variance: Floats | None  # of the scores, summed by subject or cluster
     dependent: bool  # whether the information is no guide to that variance
-    events: float
+    crowding: Crowding
+    baseline: int  # the first coefficients, which are functions of time alone
+
+    def excess(self, held: Ints) -> float:
+        """The factor by which a fit of these coefficients overstates effects."""
+        return 1 + self.crowding.overstatement * (len(held) - self.baseline)
 
 
 class Given:
@@ -79,7 +86,7 @@ class Given:
             else:
                 variances = np.full(len(score), score @ robust @ score / max(score @ score, 1e-300))
             variances = np.maximum(variances, LEAST_ROBUST if self._sums.dependent else 1.0)
-        return float(chdtrc(len(score), (score**2 / variances).sum()))
+        return float(chdtrc(len(score), (score**2 / variances).sum() / self._sums.excess(self._held) ** 2))
 
 
 class Evidence:
@@ -125,6 +132,12 @@ class Evidence:
         share = _CURVE_SHARE if family.aspect is Aspect.SHAPE else _USUAL_SHARE
         return either(usual, others[0], share) if others else usual
 
+    def coefficients(self, corrected: bool) -> Floats:
+        """At the maximum. If `corrected`, effects are scaled back for its bias, and the baseline follows."""
+        best, effects = self.inverse @ self._sums.linear[self.held], slice(self._sums.baseline, None)
+        change = best[effects] * (1 / self._sums.excess(self.held) - 1) * corrected
+        return np.asarray(best + self.inverse[:, effects] @ np.linalg.solve(self.inverse[effects, effects], change))
+
     def with_terms(self, terms: Iterable[Term]) -> "Evidence":
         return Evidence(self._candidates, self._sums, [*self.chosen, *terms])
 
@@ -133,9 +146,9 @@ class Evidence:
         evidence, families = self, self._candidates.families
         lines = sum(family.aspect is Aspect.LINE for family in families)
         bars = {
-            family: min(_TAKEN_UP, _REPORTED / (lines - 1))
+            family: min(_PAIR_BAR, _REPORTED / (lines - 1))
             if family.aspect is Aspect.INTERACTION
-            else max(_TAKEN_UP, _REPORTED / lines)
+            else float(-np.expm1(np.log1p(-_REPORTED) / lines))
             for family in families
             if family.aspect is not Aspect.LINE and not self.chosen.keys() >= set(family.terms)
         }
@@ -148,7 +161,7 @@ class Evidence:
         return evidence
 
     def _has_room(self, *terms: Term) -> bool:
-        effects = len(self.held) - self._candidates.structure.ends[0]
+        effects = len(self.held) - self._sums.baseline
         return effects + len(self._candidates.places(*terms)) <= 1.5 * self._candidates.room
 
     def _taking_up(self, family: Family) -> "Evidence":
@@ -173,7 +186,8 @@ class Evidence:
         # Each is a partial correlation, once divided by the term's own spread.
         slopes = given.slopes[rows] / np.sqrt(self.inverse.diagonal()[rows])[:, None]
         discrete = np.array([candidates.is_discrete(j) for j in owners.tolist()])
-        best, terms = max(_ENTANGLED / self._sums.events, _NOTABLE_SHARE), []
+        subjects = max(self._sums.crowding.subjects - len(self.held) + self._sums.baseline, 1.0)
+        best, terms = max(2 * (1 + np.log(len(rows) * len(candidates.families))) / subjects, _NOTABLE_SHARE), []
         for family in candidates.families:
             open_terms = [term for term in family.terms[:3] if term not in self.chosen][:1]
             if family.aspect not in (Aspect.SHAPE, Aspect.INTERACTION) or not open_terms:
@@ -183,7 +197,7 @@ class Evidence:
                 others &= discrete
             own = given.positions(candidates.places(*open_terms))
             shares = ((slopes[others][:, own] @ (lines_of := given.whitener(own))) ** 2).sum(axis=1)
-            share = shares.max(initial=0.0) - (lines_of.shape[1] - 1) * 2 / self._sums.events
+            share = shares.max(initial=0.0) - (lines_of.shape[1] - 1) * 2 / subjects
             if share > best * (1 + 1e-6) and self._has_room(*open_terms):
                 best, terms = share, open_terms
         return terms

@@ -21,18 +21,20 @@ from ...model.fit import Fit
 from ...model.unshrunk import Unshrunk
 from ..terms.dictionary import SharedAxes
 from ..terms.fit import TermsFit
+from ..terms.kinds import Role
 from ..terms.links import CellLink
 from ..terms.passes import Passes
 from ..terms.structure import Structure
 from ..terms.sums import NewtonSums, Point, Residuals
 from .candidates import Aspect, Candidates
 from .evidence import LEAST_ROBUST, Evidence, Sums
-from .newton import OffsetLink, bias_correction, is_settled, maximise, robust_variance, row_scores
+from .newton import Crowding, OffsetLink, is_settled, maximise, robust_variance, row_scores
 from .remainder import Remainder
 
 _ROUNDS = 3  # of tests and refits. The first nearly always finds all.
 _ROUGHLY_SETTLED = 0.3  # on large data, where each further pass is dear
 _UNKNOWN_SPREAD = 1.5  # of the log hazard ratio of a level that has no coefficient
+_CLEAR_GAIN = 3.0  # in log-likelihood, past the optimism of the predictions
 _FEWEST_CLUSTERS = 3.0
 
 _log = logging.getLogger(__name__)
@@ -59,7 +61,7 @@ def unshrink(
     p, partners = evidence.by_covariate(len(data.encoding.covariates))
     precision, inverse = regression.candidates.precision[evidence.held], evidence.inverse
     remainder = Remainder(data, point, precision)
-    if tilts := regression.candidates.partial or remainder.gain(trained.fit) > trained.parameters:
+    if tilts := regression.candidates.partial or remainder.gain(trained.fit) > trained.parameters + _CLEAR_GAIN:
         point, inverse = regression.tilt(point, precision, trained.fit)
     freedom = max(effective_clusters(data.source), _FEWEST_CLUSTERS) - 2
     moves = np.empty((0, len(precision)))
@@ -84,46 +86,42 @@ class _Regression:
 
     def search(self, focus: tuple[int, ...]) -> tuple[Evidence, Point]:
         """The terms are chosen on the sample, and then further on all rows."""
-        candidates, small = self.candidates, self.data.is_small
+        candidates = self.candidates
         forced = [f.terms[0] for f in candidates.families if f.aspect is Aspect.INTERACTION and f.columns == focus]
         chosen, values = dict.fromkeys([*candidates.always, *forced]), candidates.start.copy()
-        for whole in (False,) if small else (False, True):
+        for whole in (False,) if self.data.is_small else (False, True):
             for _ in range(_ROUNDS):
-                structure = Structure(tuple(term for term in candidates.structure.terms if term in chosen))
-                held, measure = candidates.places(*structure.terms), Residuals.sums
                 if not whole:
-                    point, inverse = maximise(
-                        self._on_sample, Point(self.link, structure, values[held]), candidates.precision[held]
-                    )
-                    values[held] = point.coefficients
-                    measure = bias_correction(point, inverse) if small else measure
-                sums = self._sums(Point(self.link, candidates.structure, values), measure, whole)
-                before = Evidence(candidates, sums, chosen)
+                    held = candidates.places(*(structure := candidates.among(chosen)).terms)
+                    point = Point(self.link, structure, values[held])
+                    point = maximise(self._on_sample, point, candidates.precision[held])[0]
+                    values[held], crowding = point.coefficients, Crowding.of(point, self.data.sample.block)
+                before = Evidence(candidates, self._sums(values, crowding, whole), chosen)
                 evidence = before.grown(focus)
-                solution = evidence.inverse @ sums.linear[evidence.held]
-                step, chosen = solution - values[evidence.held], evidence.chosen
+                step, chosen = evidence.coefficients(corrected=False) - values[evidence.held], evidence.chosen
                 if is_settled(step, evidence.inverse, _ROUGHLY_SETTLED) if whole else evidence is before:
                     break
-                values[evidence.held] += step / max(np.abs(step).max(), 1.0) if whole else 0.0
-        structure = Structure(tuple(term for term in candidates.structure.terms if term in chosen))
-        return evidence, Point(self.link, structure, solution)
+                values[evidence.held] += step / max(np.abs(step).max(), 1.0)
+        return evidence, Point(self.link, candidates.among(chosen), evidence.coefficients(corrected=True))
 
-    def _sums(self, point: Point, measure: object, whole: bool) -> Sums:
-        passes = Passes(self.data.source) if whole else self._on_sample
-        found, facts = NewtonSums(*passes.total(point, measure)), passes.source.facts
-        quadratic = found.quadratic(point.structure, point.coefficients)
-        variance = robust_variance(passes.source, point) if facts.dependent or not whole else None
-        return Sums(quadratic.linear, quadratic.dense, variance, facts.dependent, facts.events)
+    def _sums(self, values: Floats, crowding: Crowding, whole: bool) -> Sums:
+        passes, growth = (Passes(self.data.source), self.data.growth) if whole else (self._on_sample, 1.0)
+        point, dependent = Point(self.link, self.candidates.structure, values), self.data.facts.dependent
+        found = NewtonSums(*passes.total(point, Residuals.sums)).quadratic(point.structure, values)
+        return Sums(
+            found.linear,
+            found.dense,
+            robust_variance(passes.source, point) if dependent or not whole else None,
+            dependent,
+            Crowding(crowding.subjects * growth, crowding.overstatement / growth),
+            point.structure.ends[Role.BASELINE],
+        )
 
     def tilt(self, point: Point, precision: Floats, base: Fit) -> tuple[Point, Floats]:
         """The same terms as a factor on the predictions."""
         passes = self._on_sample if self.data.is_small else Passes(self.data.source)
         start = Point(replace(self.link, base=base), point.structure, np.zeros(len(precision)))
-        point, inverse = maximise(passes, start, precision)
-        if self.data.is_small:
-            gradient = passes.total(point, bias_correction(point, inverse))[1]
-            point = replace(point, coefficients=point.coefficients + inverse @ (gradient - precision * point.coefficients))
-        return point, inverse
+        return maximise(passes, start, precision)
 
 
 def _moves(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,28 +61,26 @@ def maximise(passes: Passes, point: Point, precision: Floats) -> tuple[Point, Fl
     return replace(point, coefficients=accepted), inverse
 
 
-def bias_correction(fitted: Point, inverse: Floats) -> Callable[[Residuals], NewtonSums]:
-    """Sums in which the gradient is corrected for the first-order bias of maximum likelihood.
+class Crowding(NamedTuple):
+    """How much the data have to go on."""
 
-    With many terms for the events, all effects come out too large: by a tenth, with five events a term. The
-    correction is Cox and Snell's, with each row's leverage q taken from the terms that are steady in time: a
-    row with the martingale residual M adds q (M + 1/2) times its information to its score.
-    """
-    layout = fitted.structure.layout
-    steady = np.ptp(layout.times, axis=0)[layout.time] == 0
-    steady = np.flatnonzero(steady & (np.arange(len(steady)) >= fitted.structure.ends[Role.BASELINE]))
-    return partial(_corrected, fitted, steady, inverse[np.ix_(steady, steady)])
+    subjects: float  # of equal information, that would be as telling
+    # Maximum likelihood overstates all effects by this share for each coefficient that it fits: in all, by
+    # about a tenth where there are five events for each.
+    overstatement: float
 
+    @classmethod
+    def of(cls, point: Point, block: Block) -> "Crowding":
+        """The share is the first-order bias in the scale of the log cumulative hazard, L.
 
-def _corrected(fitted: Point, steady: Floats, covariance: Floats, residuals: Residuals) -> NewtonSums:
-    block, structure, information = residuals.block, fitted.structure, residuals.information
-    features, expected = structure.features(residuals.rows, None)[structure.layout.feature[steady]], information.sum(axis=1)
-    features = features - (features @ expected / max(expected.sum(), 1e-300))[:, None]
-    leverage = np.einsum("ji,ji->i", covariance @ features, features)
-    leverage = np.minimum(leverage, 1 / np.maximum(expected, 1e-300))
-    martingale = block.by_subject(residuals.score.sum(axis=1)) / block.weight[block.first]
-    residuals.score = residuals.score + (leverage * (np.maximum(martingale, -3.0)[block.subject] + 0.5))[:, None] * information
-    return residuals.sums()
+        It is the slope of exp(L) on L at the events, over their number. Where events recur there is none.
+        """
+        weight, events = block.weight[block.first], block.by_subject(block.weight * block.event)
+        totals = np.maximum(block.by_subject(residuals_of(point, block).information.sum(axis=1)) / weight, 1e-9)
+        subjects, logs = (weight @ totals) ** 2 / (weight @ totals**2), np.log(totals)
+        logs -= np.average(logs, weights=events)
+        slope = (events @ (logs * totals)) / max(events @ logs**2, events.sum())
+        return cls(float(subjects), float(np.clip(slope, 0.0, 1.0) / events.sum()) * (not block.event[~block.closes].any()))
 
 
 def row_scores(point: Point, block: Block) -> Floats:
