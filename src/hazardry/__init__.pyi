@@ -22,6 +22,7 @@ from .answers.scores import concordance_score as concordance_score
 from .answers.scores import likelihood_score as likelihood_score
 from .answers.scores import neg_brier_score as neg_brier_score
 from .answers.scores import neg_contrast_score as neg_contrast_score
+from .answers.treatment.effect import treatment_effect as treatment_effect
 from .answers.validation import validate as validate
 from .errors import HazardryWarning as HazardryWarning
 from .errors import InputError as InputError

@@ -49,6 +49,12 @@ def probes_of(model: Model, x: Floats, background: Floats, each_level: bool) -> 
     return probes
 
 
+def periods_together(model: Model, background: Floats, column: int, values: Floats) -> Floats:
+    """As `Probe.periods`, while all these values were observed. There are none if they never were."""
+    first, last = _observed_together(model, column, values)
+    return _period_ends([_periods(model, background, first, last) if first < last else [first]] * len(values))
+
+
 def log_ratios(model: Model, probes: Sequence[Probe], background: Floats) -> list[Floats]:
     """Of each value's hazard to the reference's, within each row, with shape (rows, values, periods)."""
     sizes = np.cumsum([len(probe.values) * background.size for probe in probes]) // _BATCH_CELLS
@@ -104,7 +110,7 @@ def _cut_to(edges: list[float], first: float, last: float) -> list[float] | None
 def _period_ends(edges: list[list[float]]) -> Floats:
     """As `_Probe.periods`. A value with fewer periods than the others has one of them twice."""
     count = max(map(len, edges)) - 1
-    picks = (np.arange(count) * (len(each) - 1) // count for each in edges)
+    picks = (np.arange(count) * (len(each) - 1) // max(count, 1) for each in edges)
     return np.stack([np.take(each, [k, k + 1]) for each, k in zip(edges, picks, strict=True)], axis=1)
 
 

@@ -115,12 +115,14 @@ def _joined(parts: Iterator[tuple[Keys, Floats]]) -> tuple[Keys, Floats]:
     return merge()
 
 
-def effective_clusters(source: Source) -> float:
-    """How many clusters of equal size would be as telling: infinite if there are none, or only one."""
-    if not source.facts.clustered:
+def freedom_of(source: Source) -> float:
+    """The degrees of freedom of a variance that is summed by cluster: infinite without clusters.
+
+    They are two less than the number of clusters of equal size that would hold as much.
+    """
+    if not source.facts.clustered or len(events := cluster_scores(source, _events)[1][0]) < 2:
         return np.inf
-    (events,) = cluster_scores(source, _events)[1]
-    return float(events.sum() ** 2 / (events @ events)) if len(events) > 1 else np.inf
+    return max(float(events.sum() ** 2 / (events @ events)) - 2, 1.0)
 
 
 def _events(block: Block) -> Floats:

@@ -136,7 +136,12 @@ class Hazard(Estimator[AggregateFit]):
 
     def _unshrunk(self, trained: Drawable, draws: Draws, drawn: tuple[Fit, ...]) -> Unshrunk | None:
         assert isinstance(trained, TrainedAggregate)
-        return unshrink(trained, trained.spline or SplineHazard()._train(trained.workspace).fit, draws, drawn)
+        spline, names = trained.spline or SplineHazard()._train(trained.workspace).fit, trained.workspace.encoding.names
+        return unshrink(trained, spline, draws, drawn, tuple(names.index(n) for n in self._focus() if n in names))
+
+    def _focus(self) -> tuple[str, ...]:
+        """The names of the covariates that are the `focus` of the unshrunk fit."""
+        return ()
 
     def _dictionary(self, data: MemberData) -> DefaultMembers | GivenMembers:
         return DefaultMembers(data) if self.members is None else GivenMembers(self.members, data)

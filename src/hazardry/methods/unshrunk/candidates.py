@@ -75,6 +75,7 @@ class Candidates:
         ranked = [j for j in plain if plain[j]]
         self.unknown = [self._unknown_levels(j) for j in plain if self._scarce(j).any()]
         self.families = [Family(Aspect.LINE, (j,), (plain[j][0],)) for j in ranked]
+        self._focus = focus
         self._add_families(ranked, plain, _courses(sample, spline.edges))
 
         found = {
@@ -165,7 +166,9 @@ class Candidates:
     def _line(self, column: int) -> Factor:
         """The covariate's plainest functions, for its products with time and with others."""
         axis, covariate = self._shared.axis(column), self._covariates[column]
-        return axis.part(0, 1) if axis.ordered else _contrasts(axis, _well_filled(covariate))
+        if axis.ordered:
+            return axis.part(0, 1)
+        return _contrasts(axis, axis.mass > 0 if column in self._focus else _well_filled(covariate))
 
     def _term(self, kind: TermKind, *factors: Factor, times: tuple[Floats, ...] = ()) -> Term:
         times = times or self._steady

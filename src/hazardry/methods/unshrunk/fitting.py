@@ -15,7 +15,7 @@ from ...arrays import Floats
 from ...data.block import Block
 from ...fitting.draws import Draws
 from ...fitting.trained import Trained
-from ...fitting.units import effective_clusters
+from ...fitting.units import freedom_of
 from ...fitting.workspace import Workspace
 from ...model.fit import Fit
 from ...model.unshrunk import Unshrunk
@@ -35,7 +35,6 @@ _ROUNDS = 3  # of tests and refits. The first nearly always finds all.
 _ROUGHLY_SETTLED = 0.3  # on large data, where each further pass is dear
 _UNKNOWN_SPREAD = 1.5  # of the log hazard ratio of a level that has no coefficient
 _CLEAR_GAIN = 3.0  # in log-likelihood, past the optimism of the predictions
-_FEWEST_CLUSTERS = 3.0
 
 _log = logging.getLogger(__name__)
 
@@ -63,7 +62,7 @@ def unshrink(
     remainder = Remainder(data, point, precision)
     if tilts := regression.candidates.partial or remainder.gain(trained.fit) > trained.parameters + _CLEAR_GAIN:
         point, inverse = regression.tilt(point, precision, trained.fit)
-    freedom = max(effective_clusters(data.source), _FEWEST_CLUSTERS) - 2
+    freedom = freedom_of(data.source)
     moves = np.empty((0, len(precision)))
     if len(draws):
         moves = _moves(data, point, inverse, precision, draws, freedom)
