@@ -36,7 +36,9 @@ def scores(rng, design, z):
     count, direction = z.shape[1], rng.choice([-1, 1])
     if design == "weak confounders":
         signs = rng.choice([-1, 1], count)
-        return z @ (signs * rng.uniform(0.03, 0.12, count)), direction * z @ (signs * rng.uniform(0.05, 0.2, count))
+        return z @ (signs * rng.uniform(0.03, 0.12, count)), direction * z @ (
+            signs * rng.uniform(0.05, 0.2, count)
+        )
     risk = z @ (rng.normal(size=count) * (rng.random(count) < 0.7) + np.eye(count)[0])
     risk *= rng.uniform(0.9, 1.4) / risk.std() if design == "trial" else rng.uniform(0.4, 1.0) / risk.std()
     if design in ("trial", "clusters", CHANGING):
@@ -59,7 +61,11 @@ def study(design, seed, n=None):
     X, z = covariates(rng, population, count)
     risk, odds = scores(rng, design, z)
     X = X[:n].assign(noise=rng.normal(size=n))
-    treated, target, cluster = rng.random(n) < expit(odds[:n] + rng.uniform(-0.6, 0.6)), rng.normal(size=n), None
+    treated, target, cluster = (
+        rng.random(n) < expit(odds[:n] + rng.uniform(-0.6, 0.6)),
+        rng.normal(size=n),
+        None,
+    )
     if design == "clusters":  # joined by a copula, so that each subject's own hazard is as in the others
         clusters, alike = min(round(30 * 10 ** rng.random()), n // 2), rng.uniform(0.05, 0.4)
         cluster = rng.choice(clusters, n, p=rng.dirichlet(np.full(clusters, 5.0)))
@@ -77,7 +83,9 @@ def study(design, seed, n=None):
         clock = np.where(treated, np.interp(target, total, grid, right=np.inf), target)
     leaving = rng.uniform(0.1, 0.6) * np.ones(n)
     if design == "censoring":
-        leaving *= 1.5 * np.exp(rng.uniform(0.3, 0.7) * risk[:n] / risk.std() + rng.uniform(-0.5, 0.5) * treated)
+        leaving *= 1.5 * np.exp(
+            rng.uniform(0.3, 0.7) * risk[:n] / risk.std() + rng.uniform(-0.5, 0.5) * treated
+        )
     life, censor = clock ** (1 / shape), np.minimum(rng.exponential(1 / leaving), 1.0)
     times = np.quantile(life[life <= censor], [0.25, 0.5, 0.75])
     totals = np.exp(level + risk)[:, None] * times**shape

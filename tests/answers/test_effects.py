@@ -37,7 +37,7 @@ def test_the_karnofsky_effect_is_strong_early_and_fades():
     model = hz.Hazard().fit(X, hz.events(d.time, d.status))
     early, late = hz.contrast(model, {"karno": 65}, {"karno": 55}, [10, 365], X=X).estimate
     # Other smoothers give 0.48 to 0.68 at day 10, and mgcv 0.78 to 1.33 as its interval at day 365.
-    assert 0.45 < early < 0.76 and 0.78 < late < 1.33
+    assert 0.48 < early < 0.76 and 0.78 < late < 1.33
     line = hz.effects(model, X, level=None).iloc[0]
     assert line.covariate == "karno" and line.early_ratio < line.late_ratio
 

@@ -136,9 +136,9 @@ def of_plans():
 
 def test_groups_are_compared_while_both_were_observed():
     (X, life, limit), model = plans(), of_plans()
-    line = hz.effects(model, X).iloc[0]
-    assert (line.value, line.reference) == ("new", "old") and line.late_from < 6 and not line.changes
-    assert line.lower < 2 < line.upper
+    line = hz.effects(model, X, each_level=True).set_index("value").loc["old"]
+    assert line.reference == "new" and line.late_from < 6 and not line.changes
+    assert line.lower < 1 / 2 < line.upper
     sides = {"setting": {"plan": "new"}, "reference": {"plan": "old"}}
     ax = hz.plots.hazard_ratio(model, X, censored(life, limit), **sides, ax=Figure().subplots())
     assert ax.lines[-1].get_xdata().max() == 6

@@ -19,7 +19,12 @@ def for_effects(process: _Process) -> _Process:
 
 
 def limits_and_p(
-    process: Process, estimate: Floats, draws: Floats, bounds: Bounds, level: float, simultaneous: bool = False
+    process: Process,
+    estimate: Floats,
+    draws: Floats,
+    bounds: Bounds,
+    level: float,
+    simultaneous: bool = False,
 ) -> dict[str, Floats]:
     """The arrays lower, upper, and p against no effect: a ratio of 1 if `bounds` end at infinity from 0.
 

@@ -1,32 +1,24 @@
 """Which covariates matter, whose effect changes with time, and which interact."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
 from ..errors import InputError, check_level
-from ..methods.linear.cox import covariate_tests
-from ..methods.linear.fits import CoxFit
 from ..model.grounds import check_values
-from ..model.intervals import replicates_of
 from ..model.process import Fitted, Process, process_of
 from ..model.single import Model
 from ..model.tables import stacked
 from ..model.unshrunk import ASPECTS
-from ..numerics.significance import ratio_limits, smallest_of
+from ..numerics.significance import smallest_of
 from ..parallel import single_threaded_blas
-from .drawn_tests import drawn_tests
-from .effect_limits import for_effects, limits_and_p
+from .effect_evidence import MOST_DRAWN, Effect, Line, evidence
+from .effect_limits import for_effects
 from .probes import Probe, log_ratios, probes_of, spread_rows
 
 _BACKGROUND_ROWS = 32  # on which every draw is evaluated
 _AVERAGED_ROWS = 8192  # on which the fit is, since an interaction makes the average depend on the rows
 _PROBED_CELLS, _AVERAGED_CELLS = 2000, 200_000  # with many covariates or levels, these cut both
-_MOST_DRAWN = 30  # covariates without tests in the model: each needs all its values on every draw
 _COLUMNS = (
     *("covariate", "importance", "value", "reference", "hazard_ratio"),
     *("early_ratio", "late_ratio", "early_until", "late_from"),
@@ -79,41 +71,23 @@ def effect_table(process: Process, x: Floats, level: float | None, each_level: b
     """`effects`, on coded rows."""
     parts = for_effects(process).intensities
     with single_threaded_blas():
-        return stacked([(each.labels, _table(each.model, x[:, each.columns], level, each_level)) for each in parts])
-
-
-@dataclass(frozen=True)
-class _Effect:
-    probe: Probe
-    ratios: Floats  # log hazard ratios on the background rows, moved to their mean over the population
-    shown: Sequence[int]  # the positions of the values that get a line
-
-    @cached_property
-    def importance(self) -> float:
-        return float((self.ratios - self.ratios.mean(axis=1, keepdims=True)).std())
+        return stacked(
+            [(each.labels, _table(each.model, x[:, each.columns], level, each_level)) for each in parts]
+        )
 
 
 def _table(model: Model, x: Floats, level: float | None, each_level: bool) -> pd.DataFrame:
     covariates = model.encoding.covariates
     width = max(len(covariates), *(each_level * len(c.levels or ()) // 8 for c in covariates), 1)
     background = spread_rows(x, int(np.clip(_PROBED_CELLS // width, 1, _BACKGROUND_ROWS)))
+    population = spread_rows(x, int(np.clip(_AVERAGED_CELLS // width, 1, _AVERAGED_ROWS)))
     probes = probes_of(model, x, background, each_level)
-    compared = [probe for probe in probes if probe.periods.size]
-    found = [_Effect(*pair, ()) for pair in zip(compared, log_ratios(model, compared, background), strict=True)]
-    found.sort(key=lambda effect: -effect.importance)
-    population = spread_rows(x, min(_AVERAGED_ROWS, max(_AVERAGED_CELLS // width, 1)))
-    for k, effect in enumerate(found):
-        ratios = effect.ratios
-        if k < _MOST_DRAWN:
-            ratios = ratios + log_ratios(model, [effect.probe], population)[0].mean(axis=0) - ratios.mean(axis=0)
-        ordered = covariates[effect.probe.column].levels is None
-        found[k] = _Effect(effect.probe, ratios, _shown(ratios, ordered, each_level))
-    evidence = [[{}] * len(each.shown) for each in found] if level is None else _evidence(model, found, background, level)
-    lines = [
-        _figures(model, effect, k) | tests
-        for effect, own in zip(found, evidence, strict=True)
-        for k, tests in zip(effect.shown, own, strict=True)
-    ]
+    found = _effects(model, [p for p in probes if p.periods.size], background, population, each_level)
+    lines = [_figures(model, effect, k) for effect in found for k in effect.shown]
+    if level is not None:
+        lines = [
+            line | more for line, more in zip(lines, evidence(model, found, background, level), strict=True)
+        ]
     lines.sort(key=lambda line: -float(line["importance"]))
     for probe in probes:
         several = each_level and covariates[probe.column].levels is not None
@@ -128,13 +102,28 @@ def _table(model: Model, x: Floats, level: float | None, each_level: bool) -> pd
     return table
 
 
-def _shown(ratios: Floats, ordered: bool, each_level: bool) -> Sequence[int]:
-    if ordered or ratios.shape[1] < 2:
-        return [min(1, ratios.shape[1] - 1)]
-    return range(1, ratios.shape[1]) if each_level else [int(np.abs(ratios.mean(axis=(0, 2))[1:]).argmax()) + 1]
+def _effects(
+    model: Model, probes: list[Probe], background: Floats, population: Floats, each_level: bool
+) -> list[Effect]:
+    """The most important first. Those at the top are averaged over the whole population."""
+    pairs, found = zip(probes, log_ratios(model, probes, background), strict=True), []
+    for rank, (probe, ratios) in enumerate(sorted(pairs, key=lambda pair: -_importance(pair[1]))):
+        if rank < MOST_DRAWN:
+            ratios += log_ratios(model, [probe], population)[0].mean(axis=0) - ratios.mean(axis=0)
+        shown = list(range(1, len(probe.values))) or [0]
+        if model.encoding.covariates[probe.column].levels is None:
+            shown = shown[:1]
+        elif not each_level:
+            shown = [shown[np.abs(ratios.mean(axis=(0, 2))[shown]).argmax()]]
+        found.append(Effect(probe, ratios, shown))
+    return found
 
 
-def _named(model: Model, probe: Probe, value: float) -> dict[str, float | str]:
+def _importance(ratios: Floats) -> float:
+    return float((ratios - ratios.mean(axis=1, keepdims=True)).std())
+
+
+def _named(model: Model, probe: Probe, value: float) -> Line:
     covariate = model.encoding.covariates[probe.column]
 
     def shown(value: float) -> float | str:
@@ -145,64 +134,13 @@ def _named(model: Model, probe: Probe, value: float) -> dict[str, float | str]:
     return {"covariate": covariate.name, "value": shown(value), "reference": shown(probe.values[0])}
 
 
-def _figures(model: Model, effect: _Effect, k: int) -> dict[str, float | str]:
+def _figures(model: Model, effect: Effect, k: int) -> Line:
     ratios, periods = effect.ratios[:, k].mean(axis=0), effect.probe.periods[:, k]
     return _named(model, effect.probe, effect.probe.values[k]) | {
-        "importance": effect.importance,
+        "importance": _importance(effect.ratios),
         "hazard_ratio": np.exp(ratios.mean()),
         "early_ratio": np.exp(ratios[0]),
         "late_ratio": np.exp(ratios[-1]),
         "early_until": periods[1, 0],
         "late_from": periods[0, -1],
     }
-
-
-def _evidence(
-    model: Model, found: list[_Effect], background: Floats, level: float
-) -> list[list[dict[str, float | str]]]:
-    """For each effect, the limits and tests of each of its lines."""
-    kept, partners = _kept_tests(model)
-    tested = [not np.isnan(kept[effect.probe.column, 0]) for effect in found]
-    closed = [_from_coefficients(model, effect, level) for effect in found]
-    probes = {
-        n: effect.probe.only([0, *effect.shown]) if tested[n] else effect.probe
-        for n, effect in enumerate(found)
-        if not closed[n] and (tested[n] or n < _MOST_DRAWN)
-    }
-    models = [model, *replicates_of(model)] if probes or not any(closed) else []
-    drawn = dict(zip(probes, zip(*(log_ratios(m, [*probes.values()], background) for m in models), strict=True), strict=True))
-    results = []
-    for n, effect in enumerate(found):
-        column, limits = effect.probe.column, closed[n]
-        p = kept[column]
-        if n in drawn:
-            ratios = np.stack(drawn.pop(n))
-            ratios += (effect.ratios[:, [0, *effect.shown]] if tested[n] else effect.ratios) - ratios[0]
-            means = np.exp((ratios[:, :, 1:] if tested[n] else ratios[:, :, effect.shown]).mean(axis=(1, 3)))
-            limits = limits_and_p(model, means[0], means[1:], (0.0, np.inf), level)
-            if not tested[n]:
-                p = drawn_tests(ratios, ordered=model.encoding.covariates[column].levels is None)
-        whole: dict[str, float | str] = {f"plain_p_{name}": each for name, each in zip(ASPECTS, p, strict=True)}
-        whole |= {"interacts_with": partners[column]} if column in partners else {}
-        results.append([whole | {name: values[k] for name, values in limits.items()} for k in range(len(effect.shown))])
-    return results
-
-
-def _kept_tests(model: Model) -> tuple[Floats, dict[int, str]]:
-    """The plain p-values that the model has of its own, by covariate and aspect, and the likeliest partners."""
-    names = model.encoding.names
-    if kept := model.unshrunk:
-        return kept.p, {j: names[other] for j, other in enumerate(kept.partners.tolist()) if other >= 0}
-    p = np.full((len(names), len(ASPECTS)), np.nan)
-    if isinstance(model.fit, CoxFit):
-        p[:, 0] = covariate_tests(model.fit).set_index("covariate")["p"].reindex(names)
-    return p, {}
-
-
-def _from_coefficients(model: Model, effect: _Effect, level: float) -> dict[str, Floats]:
-    """Wald's limits and p for each line, if the ratios have a closed form."""
-    rows = np.tile(model.encoding.typical, (len(effect.probe.values), 1))
-    rows[:, effect.probe.column] = effect.probe.values
-    if None in (found := [model.fit.log_ratio(rows[k], rows[0]) for k in effect.shown]):
-        return {}
-    return ratio_limits(*np.array(found).T, level)

@@ -10,11 +10,13 @@ from ..data.block import Block
 from ..errors import InputError
 from ..model.grounds import check_strata
 from ..model.intervals import estimates
-from ..model.process import Fitted, Process
+from ..model.process import Fitted, Process, ask
+from ..model.tables import standardised
 from ..model.tail import hazard_between_spikes
+from .effect_limits import for_effects
 from .empirical import FLOAT_ERROR, survival_table
 from .excerpt import entrants
-from .populations import coded_setting, standardise
+from .populations import coded_setting
 from .risk_sets import after
 
 _STANDARDISED_ROWS = (200, 3000)  # more in large cohorts, whose intervals are narrow
@@ -65,13 +67,10 @@ def standardised_pair(
     x, shares = entrants(block, int(np.clip(len(block.first) // 5, *_STANDARDISED_ROWS)))
     if not all(_in_seen_strata(estimator.model_, x, {name: value}) for value in values):
         return []
-    X, what = estimator.model_.encoding.decode(x), estimator.model_.kind.accrued
-    return [
-        standardise(
-            estimator, X, time, what, setting={name: value}, weight=shares, level=level, given=given
-        ).iloc[0]
-        for value in values
-    ]
+    process = for_effects(estimator.model_)
+    question = ask(process, len(x), process.kind.accrued, time, level=level, given=given)
+    settings = (coded_setting(process.encoding, {name: value}) for value in values)
+    return [standardised(process, question, x, shares, fixed).iloc[0] for fixed in settings]
 
 
 def _in_seen_strata(process: Process, x: Floats, setting: object) -> bool:

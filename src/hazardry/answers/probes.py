@@ -58,7 +58,7 @@ def periods_together(model: Model, background: Floats, column: int, values: Floa
 def log_ratios(model: Model, probes: Sequence[Probe], background: Floats) -> list[Floats]:
     """Of each value's hazard to the reference's, within each row, with shape (rows, values, periods)."""
     sizes = np.cumsum([len(probe.values) * background.size for probe in probes]) // _BATCH_CELLS
-    batches = ([probes[k] for k in np.flatnonzero(sizes == size)] for size in np.unique(sizes))
+    batches = ([probes[k] for k in np.flatnonzero(sizes == size).tolist()] for size in np.unique(sizes))
     return [each for batch in batches for each in _log_ratios(model, batch, background)]
 
 
@@ -136,7 +136,7 @@ def _usual_values(covariate: Covariate, column: Floats, reference: int | None, e
         levels = np.flatnonzero(rows)
         if not each_level:
             levels = np.argsort(-rows, kind="stable")[: min(_MOST_LEVELS, len(levels))]
-        values = pd.unique(np.r_[float(reference or 0), levels])
+        values = np.r_[float(reference or 0), levels[levels != reference]]
     else:
         values = np.quantile(present, _PERCENTILES, method="inverted_cdf") if len(present) else np.zeros(2)
         if values[0] == values[1]:

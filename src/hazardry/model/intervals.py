@@ -39,7 +39,9 @@ def check_band(level: float | None, simultaneous: bool) -> None:
         raise InputError("A simultaneous band needs a level. Add ", Option("level", 0.95), ".")
 
 
-def percentiles(estimate: Floats, draws: Floats, bounds: Bounds, level: float, simultaneous: bool) -> dict[str, Floats]:
+def percentiles(
+    estimate: Floats, draws: Floats, bounds: Bounds, level: float, simultaneous: bool
+) -> dict[str, Floats]:
     return dict(zip(("lower", "upper"), interval(estimate, draws, bounds, level, simultaneous), strict=True))
 
 
@@ -73,7 +75,9 @@ def estimates(
             result["estimate"][rows] = estimate = evaluate(model, rows)
             if level is not None:
                 draws = np.stack([evaluate(replicate, rows) for replicate in replicates])
-                for name, values in summary(estimate, draws, (low[rows], high[rows]), level, simultaneous).items():
+                for name, values in summary(
+                    estimate, draws, (low[rows], high[rows]), level, simultaneous
+                ).items():
                     result.setdefault(name, np.empty(shape))[rows] = values
     return result
 

@@ -38,7 +38,11 @@ def standardised(
 
 
 def curve(
-    evaluate: Callable[[Process], Floats], process: Process, question: Question, bounds: Bounds, summary: Summary = percentiles
+    evaluate: Callable[[Process], Floats],
+    process: Process,
+    question: Question,
+    bounds: Bounds,
+    summary: Summary = percentiles,
 ) -> pd.DataFrame:
     """A table of one function of the process, whose values have shape (times, lines)."""
     shape, level = (1, len(question.times), question.width), question.level

@@ -1,4 +1,7 @@
-"""The hazard in time and one covariate, and slices of it. The other covariates are held at typical values."""
+"""The hazard in time and one covariate, and slices of it. The other covariates are held at typical values.
+
+These show an effect, so they come from the fit that does not shrink it.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..answers.effect_limits import for_effects
 from ..answers.excerpt import Excerpt
 from ..answers.overlays import exposure_map
 from ..arrays import Bools, Floats
@@ -64,7 +68,7 @@ def surface(
         values, bands = (heights[1:] + heights[:-1]) / 2, heights[::_LINES_PER_BAND]
         inside = (column >= bands[0]) & (column <= bands[-1])
         member = np.where(inside, np.searchsorted(bands[1:-1], column), -1)
-    hazard = data.process.intensities[0].model.hazard(choices.rows_at(data, j, values), times)
+    hazard = data.process.intensities[0].model.for_effects().hazard(choices.rows_at(data, j, values), times)
     thin = exposure_map(data.block, member, len(bands) - 1, times) < THIN
     usual = ~np.repeat(thin, len(values) // len(thin), axis=0) & ~in_atoms(times, _atoms(view))
     low, high = _colour_range(hazard, usual)
@@ -101,7 +105,8 @@ def _atoms(view: View) -> Floats:
 
 
 def _hazards(view: View, x: Floats, times: Floats) -> pd.DataFrame:
-    return by_row(view.process, ask(view.process, len(x), "hazard", times, level=view.level), x)
+    process = for_effects(view.process)
+    return by_row(process, ask(process, len(x), "hazard", times, level=view.level), x)
 
 
 def hazard_over_time(

@@ -113,8 +113,10 @@ def verdict(row: pd.Series) -> str:
     """How strong the evidence is for one line of `effects`."""
     if np.isnan(row.get("lower", np.nan)):
         return "not tested"
-    if row["matters"]:
-        return "clear, and changes with time" if row["changes"] else "clear"
+    if row["changes"]:
+        return "clear, and changes with time"
+    if row["matters"] or row["interacts"]:
+        return "clear"
     return "suggestive" if _excludes_one(row) else "unclear"
 
 
@@ -139,7 +141,7 @@ def _compared(topic: Topic, table: pd.DataFrame) -> list[Finding]:
                 f"{_comparison(top)} The model has no intervals, so this could be chance.",
             )
         ]
-    clear = [row for row in rows if row["matters"]]
+    clear = [row for row in rows if verdict(row).startswith("clear")]
     hinted = [row for row in rows if verdict(row) == "suggestive"]
     findings = []
     for rank, row in enumerate(clear[:_MOST_TOLD]):
@@ -147,6 +149,7 @@ def _compared(topic: Topic, table: pd.DataFrame) -> list[Finding]:
         details = [
             _comparison(row),
             _change(topic, row),
+            _interaction(row),
             _in_absolute_terms(topic, row) if absolute else "",
         ]
         findings.append(Finding(_headline(row, rate), " ".join(filter(None, details))))
@@ -210,6 +213,11 @@ def _change(topic: Topic, row: pd.Series) -> str:
         f"{topic.at(row['early_until'])}, and about {ratio(row['late_ratio'])} "
         f"after {topic.at(row['late_from'])}."
     )
+
+
+def _interaction(row: pd.Series) -> str:
+    partner = row["interacts_with"] if isinstance(row["interacts_with"], str) else "other covariates"
+    return f"The ratio depends on {partner}." * bool(row["interacts"])
 
 
 def _in_absolute_terms(topic: Topic, row: pd.Series) -> str:

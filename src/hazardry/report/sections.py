@@ -162,7 +162,7 @@ def effects_section(topic: Topic) -> Section:
     text = (
         f"Each ratio compares the {topic.rate} at two values of one covariate, with the others "
         "unchanged: 1 is no difference. A measurement is compared at its 90th and 10th percentiles, and a "
-        "category at its most different and its commonest level."
+        "category at its most different level and its reference."
     )
     if topic.process.has_draws:
         text += (

@@ -65,14 +65,19 @@ class Arms:
         if census:
             source = replace(source, reader=replace(source.reader, states=census.states))
         arms, *groups = (_split(source, name, written) for name in names)
-        for split, most, option in ((arms, _MOST_ARMS, "treatment"), *((g, _MOST_GROUPS, "by") for g in groups)):
+        for split, most, option in (
+            (arms, _MOST_ARMS, "treatment"),
+            *((g, _MOST_GROUPS, "by") for g in groups),
+        ):
             if not 2 <= len(split.labels) <= most:
                 raise InputError(
                     Option(option),
-                    f" must be a column with 2 to {most} values, and '{split.name}' has {len(split.labels):,}. "
+                    f" must have 2 to {most} values, and '{split.name}' has {len(split.labels):,}. "
                     "Cut a measurement into bands, or use a fitted model's contrast.",
                 )
-        return cls(partitions, source, census, arms, next(iter(groups), None), _reference(source, arms, reference))
+        return cls(
+            partitions, source, census, arms, next(iter(groups), None), _reference(source, arms, reference)
+        )
 
     @cached_property
     def evidence(self) -> Source:
@@ -144,7 +149,9 @@ def _with_columns(
         else:
             table, name = _including(table, Column.of(value, option), y)
         names.append(name)
-        written[name] = {} if value is None else {label(each): each for each in pd.Series(value).unique().tolist()}
+        written[name] = (
+            {} if value is None else {label(each): each for each in pd.Series(value).unique().tolist()}
+        )
     return ArrayPartitions(table, outcome), names, written
 
 
@@ -158,8 +165,9 @@ def _including(table: Table, column: Column, y: object) -> tuple[Table, str]:
         if table.levels.get(j) == own.levels.get(0) and np.array_equal(table.values[:, j], own.values[:, 0]):
             return table, name
     name = column.name + "_" * (column.name in table.names)
-    levels, declared = dict(table.levels) | {width: each for each in own.levels.values()}, {width for _ in own.declared}
-    return Table(np.c_[table.values, own.values], (*table.names, name), True, levels, table.declared | declared), name
+    levels = dict(table.levels) | ({width: own.levels[0]} if own.levels else {})
+    declared = table.declared | ({width} if own.declared else set())
+    return Table(np.c_[table.values, own.values], (*table.names, name), True, levels, declared), name
 
 
 def _as_splits(chunk: Chunk, names: list[str]) -> Chunk:
@@ -187,6 +195,7 @@ def _reference(source: Source, arms: Split, reference: object) -> int:
     labels = [label(each) for each in arms.labels]
     if label(reference) not in labels:
         raise InputError(
-            Option("reference"), f" must be one of the arms {listing(map(repr, arms.labels))}, not {reference!r}."
+            Option("reference"),
+            f" must be one of the arms {listing(map(repr, arms.labels))}, not {reference!r}.",
         )
     return labels.index(label(reference))

@@ -41,7 +41,9 @@ class CrossFit:
         """For an event that can happen in each of a row's first so many steps, and happens in the last."""
         block, used, end = source.rows(), steps > 0, float(steps.max())
         stop = steps.astype(np.float64)
-        rows = Block(0 * stop, stop, event, block.weight, block.x, block.opens, stop - 1, block.copies, block.cluster)
+        rows = Block(
+            0 * stop, stop, event, block.weight, block.x, block.opens, stop - 1, block.copies, block.cluster
+        )
         facts = replace(
             source.facts,
             origin=0.0,
@@ -55,10 +57,12 @@ class CrossFit:
             intervals=False,
         )
         audit = replace(source.audit, same_day_events=0)
-        return cls.of(replace(source, facts=facts, audit=audit, examined=end == 1).holding(rows.take(used)), fold, used)
+        return cls.of(
+            replace(source, facts=facts, audit=audit, examined=end == 1).holding(rows.take(used)), fold, used
+        )
 
     def increments(self, x: Floats, rows: slice, edges: Floats) -> Floats:
-        """Of the cumulative hazard between the edges, for these of the cohort's rows with the covariates `x`."""
+        """Of the cumulative hazard between the edges, for these rows with the covariates `x`."""
         result, fold = np.empty((len(x), len(edges) - 1)), self.fold[rows]
         for k in np.unique(fold):
             result[fold == k] = np.diff(self.fits[k].cumulative(x[fold == k], edges), axis=1)

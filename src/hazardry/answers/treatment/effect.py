@@ -9,7 +9,7 @@ from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
 from ... import limits
 from ...arrays import Floats
-from ...errors import InputError, Option, check_choice, check_level, warn
+from ...errors import InputError, Option, check_choice, check_level
 from ...fitting.units import Units, freedom_of
 from ...model.arguments import checked_times
 from ...model.tables import tidy_table
@@ -51,7 +51,7 @@ def treatment_effect(
     Returns
     -------
     A frame of arm, time, estimate, se, lower, upper and p. The se of a ratio is that of its log. With `by`,
-    there are also group, and p_interaction against the same effect in all groups. With states, there is state.
+    there are also group, and p_interaction against one effect in all groups. With states, there is state.
     """
     if (what, measure) == ("hazard", "ratio"):
         what = "hazard_ratio"
@@ -59,9 +59,13 @@ def treatment_effect(
     check_choice("measure", measure, ("difference", "ratio", "value"))
     check_level(level)
     if times is None and what != "hazard_ratio":
-        raise InputError(f"The {what.replace('_', ' ')} is compared at some times. Give ", Option("times"), ".")
+        raise InputError(
+            f"The {what.replace('_', ' ')} is compared at some times. Give ", Option("times"), "."
+        )
     if what == "hazard_ratio" and measure == "value":
-        raise InputError("A hazard ratio compares two arms, so neither has a value. Leave out ", Option("measure"), ".")
+        raise InputError(
+            "A hazard ratio compares two arms, so neither has a value. Leave out ", Option("measure"), "."
+        )
     at = None if times is None else checked_times(times)
     if at is not None and not len(at):
         raise InputError(Option("times"), " is empty. Give at least one.")
@@ -87,9 +91,13 @@ def _hazard_ratios(arms: Arms, times: Floats | None, level: float) -> pd.DataFra
 def _curves(arms: Arms, times: Floats, what: str, measure: str, level: float) -> pd.DataFrame:
     block, states = arms.block, arms.census.states if arms.census else ("", "")
     if what == "state" and not arms.census:
-        raise InputError("These events are of one kind, so there are no states. Ask for ", Option("what", "risk"), ".")
+        raise InputError(
+            "These events are of one kind, so there are no states. Ask for ", Option("what", "risk"), "."
+        )
     check_curves(arms, times)
-    limits.check_prediction(rows=len(block) * len(arms.groups), times=len(times) * len(states) * len(arms.treatment.labels))
+    limits.check_prediction(
+        rows=len(block) * len(arms.groups), times=len(times) * len(states) * len(arms.treatment.labels)
+    )
     area = what == "restricted_mean"
     shown = {"survival": slice(1), "risk": slice(1, None)}.get(what, slice(None) if arms.census else slice(1))
     values = subject_values(arms, arm_chances(arms), times, area)[:, :, shown]
@@ -119,7 +127,7 @@ def _table(
     lines: Mapping[str, Sequence[str]],
     greatest: Floats | float = np.inf,
 ) -> pd.DataFrame:
-    """`estimate` has shape (groups, arms, times, lines). The products of `errors` add up to its covariances."""
+    """`estimate` has shape (groups, arms, times, lines). Products of `errors` add up to its covariances."""
     kept = [k for k in range(estimate.shape[1]) if measure == "value" or k != arms.reference]
     estimate, errors, freedom = estimate[:, kept], errors[:, kept], freedom_of(arms.evidence)
     with np.errstate(all="ignore"):
@@ -128,7 +136,9 @@ def _table(
         values = {"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin}
         for name in ("estimate", "lower", "upper"):
             least = -greatest if measure == "difference" else 0.0
-            values[name] = np.exp(values[name]) if measure == "ratio" else np.clip(values[name], least, greatest)
+            values[name] = (
+                np.exp(values[name]) if measure == "ratio" else np.clip(values[name], least, greatest)
+            )
         if measure != "value":
             values["p"] = np.where(estimate == 0, 1.0, 2 * stdtr(freedom, -np.abs(estimate) / se))
             if arms.by:

@@ -39,7 +39,13 @@ def fitted(arms: Arms) -> Process:
 def log_hazard_ratios(arms: Arms, process: Process, times: Floats | None) -> Floats:
     """Each group's mean, with shape (groups, arms, times, hazards, 1 + draws). None is all of follow-up."""
     results = np.full(
-        (len(arms.groups), len(arms.treatment.labels), 1 if times is None else len(times), len(process.intensities), 1 + _DRAWS),
+        (
+            len(arms.groups),
+            len(arms.treatment.labels),
+            1 if times is None else len(times),
+            len(process.intensities),
+            1 + _DRAWS,
+        ),
         np.nan,
     )
     for g, members in enumerate(arms.groups):
@@ -57,7 +63,9 @@ def _of_model(arms: Arms, model: Model, rows: Block, times: Floats | None) -> Fl
         values = np.array([arms.reference, arm], dtype=np.float64)
         periods = periods_together(model, x, column, values)
         if not periods.size:
-            raise InputError(f"The arms cannot be compared: the arm {name!r} was never followed beside the reference.")
+            raise InputError(
+                f"The arms cannot be compared: the arm {name!r} was never followed beside the reference."
+            )
         if times is not None:
             assert isinstance(model.fit, CellFit)
             edges = model.fit.edges

@@ -37,18 +37,30 @@ def arm_chances(arms: Arms) -> Floats:
     others = design.covariate != arms.treatment.column
     if not others.any():
         return np.tile(np.bincount(arm, mass, count), (len(block), 1))
-    plain, source, scores = standardised(design.matrix(block.x)[:, others], mass), arms.evidence.holding(blind), []
+    plain, source, scores = (
+        standardised(design.matrix(block.x)[:, others], mass),
+        arms.evidence.holding(blind),
+        [],
+    )
     for k in range(count):
         fitted = CrossFit.of_steps(source, fold, np.ones(len(block), np.int64), arm == k)
-        odds = np.expm1(np.clip(fitted.increments(blind.x, slice(None), np.arange(2.0))[:, 0], _SURE, -np.log(_SURE)))
+        odds = np.expm1(
+            np.clip(fitted.increments(blind.x, slice(None), np.arange(2.0))[:, 0], _SURE, -np.log(_SURE))
+        )
         # A fold's fit knows the arm's share of the other folds, which runs against its share of this one.
         totals = sum_by(fitted.fold, mass * np.log(odds), mass)
-        scores.append(_SCORE_SPREAD * (np.log(odds) - (totals[0] / np.maximum(totals[1], 1e-300))[fitted.fold]))
+        scores.append(
+            _SCORE_SPREAD * (np.log(odds) - (totals[0] / np.maximum(totals[1], 1e-300))[fitted.fold])
+        )
     spread = np.sqrt(min(_PLAIN_VARIANCE / plain.shape[1], 1.0))
-    features = np.column_stack([*scores, spread * plain[:, : plain.shape[1] * (plain.shape[1] <= _MOST_BALANCED)]])
+    features = np.column_stack(
+        [*scores, spread * plain[:, : plain.shape[1] * (plain.shape[1] <= _MOST_BALANCED)]]
+    )
     regression = LogisticRegression(solver="newton-cholesky", tol=1e-8).fit(features, arm, block.weight)
     chances: Floats = regression.predict_proba(features)
-    _check_overlap(arms, block, chances, plain, np.array(arms.source.encoding.names)[design.covariate[others]].tolist())
+    _check_overlap(
+        arms, block, chances, plain, np.array(arms.source.encoding.names)[design.covariate[others]].tolist()
+    )
     return chances
 
 
@@ -60,14 +72,18 @@ def _check_overlap(arms: Arms, block: Block, chances: Floats, plain: Floats, nam
         for g, members in enumerate(arms.groups):
             where = f" where '{arms.by.name}' is {arms.by.labels[g]!r}" if arms.by else ""
             weight = block.weight * members[arms.block.first]
-            found.append((weight @ alone / weight.sum(), f"{where} had next to no chance of the arm {name!r}", alone))
+            found.append(
+                (weight @ alone / weight.sum(), f"{where} had next to no chance of the arm {name!r}", alone)
+            )
     part, text, alone = max(found, key=lambda each: each[0])
     if part <= _WARNED:
         return
     apart = np.abs((alone * block.weight) @ plain)
     telling = dict.fromkeys(names[j] for j in np.argsort(-apart)[:_NAMED] if apart[j] >= apart.max() / 2)
     problem = f"{part:.0%} of the subjects{text}, mostly by their {listing(map(repr, telling))}."
-    remedy = "Keep to those who could have been in any arm, and leave out columns that follow from the treatment."
+    remedy = (
+        "Keep to those who could have been in any arm, and leave out columns that follow from the treatment."
+    )
     if part > _REFUSED:
         raise InputError(f"The arms cannot be compared: {problem} {remedy}")
     warn(f"The arms overlap poorly: {problem} For them the effect rests on the model alone. {remedy}")

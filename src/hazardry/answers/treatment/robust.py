@@ -13,7 +13,7 @@ from ...arrays import Floats, Ints, sum_by
 from ...errors import InputError, Option
 from ...model.time_grid import batches
 from ...numerics.cells import cell_of
-from ...numerics.ties import distinct, rounding
+from ...numerics.ties import rounding
 from .arms import Arms
 from .crossfit import CrossFit
 
@@ -24,7 +24,7 @@ _BOUND = 10.0  # weights are held within root(n) log(n) over this of their arm's
 
 @dataclass(frozen=True)
 class Steps:
-    """Step k ends at `edges[k]`. Its events count as at one time, and only those followed to it as at risk."""
+    """Step k ends at `edges[k]`. Its events count as at one time, and those followed to it as at risk."""
 
     edges: Floats
     when: Floats  # of each step's events, on average
@@ -53,8 +53,8 @@ def check_curves(arms: Arms, times: Floats) -> None:
     }
     if flaw := next((text for text, found in flaws.items() if found), None):
         raise InputError(
-            f"A doubly robust curve needs each subject's time from the start to a first event, but here {flaw}. "
-            "Ask for ",
+            f"A doubly robust curve needs each subject's time from the start to a first event, but here "
+            f"{flaw}. Ask for ",
             Option("what", "hazard_ratio"),
             ", or use a fitted model's contrast over the population.",
         )
@@ -88,7 +88,9 @@ def subject_values(arms: Arms, chances: Floats, times: Floats, area: bool) -> Fl
         relative, typical = censoring.followed(rows)
         weight = 1 / (np.maximum(own * relative, least) * shares[arm] * typical)
         weight *= np.arange(last)[:, None] < reached
-        ends = (cause[rows] == np.arange(1, len(fits) + 1)[:, None])[:, None] & (np.arange(1, last + 1)[:, None] == reached)
+        ends = (cause[rows] == np.arange(1, len(fits) + 1)[:, None])[:, None] & (
+            np.arange(1, last + 1)[:, None] == reached
+        )
         for k in range(len(shares)):
             x = arms.treated(block.x[rows], k)
             masses = np.array([fit.increments(x, rows, edges).T for fit in fits])
@@ -97,14 +99,16 @@ def subject_values(arms: Arms, chances: Floats, times: Floats, area: bool) -> Fl
             values = _walk(moves, weight * (arm == k) * (ends - moves))
             if area:
                 before, after = steps.when[:last] - edges[:-1], edges[1:] - steps.when[:last]
-                values[1:] = np.cumsum(values[:-1] * before[:, None, None] + values[1:] * after[:, None, None], axis=0)
+                values[1:] = np.cumsum(
+                    values[:-1] * before[:, None, None] + values[1:] * after[:, None, None], axis=0
+                )
                 values[0] = 0.0
             result[k, ..., rows] = values[places]
     return result
 
 
 def _walk(moves: Floats, corrections: Floats) -> Floats:
-    """From shape (causes, steps, rows) to the values after 0, 1, 2, ... steps, as (steps + 1, states, rows)."""
+    """From shape (causes, steps, rows) to the values after 0, 1, 2, ... steps: (steps + 1, states, rows)."""
     values = np.zeros((moves.shape[1] + 1, len(moves) + 1, moves.shape[2]))
     values[0, 0] = 1.0
     for k in range(moves.shape[1]):
@@ -117,8 +121,14 @@ def _usual_edges(arms: Arms) -> Floats:
     block, facts = arms.block, arms.source.facts
     if len(times := np.unique(block.stop)) > _QUANTILE_STEPS + _EVEN_STEPS:
         shares = np.arange(1, _QUANTILE_STEPS + 1) / _QUANTILE_STEPS - 1e-9
-        even = np.searchsorted(times, np.linspace(facts.origin, times[-1], _EVEN_STEPS + 1)[1:-1] * (1 - 1e-9))
-        times = np.r_[np.quantile(block.stop, shares, weights=block.weight, method="inverted_cdf"), times[even], times[-1]]
+        even = np.searchsorted(
+            times, np.linspace(facts.origin, times[-1], _EVEN_STEPS + 1)[1:-1] * (1 - 1e-9)
+        )
+        times = np.r_[
+            np.quantile(block.stop, shares, weights=block.weight, method="inverted_cdf"),
+            times[even],
+            times[-1],
+        ]
     return np.unique(np.r_[facts.origin, times])
 
 
@@ -146,7 +156,9 @@ class _Censoring:
         censored = ~block.event & (usual.reached < count)
         fit = None
         if block.subject_copies @ censored >= _FEW_CENSORED:
-            fit = CrossFit.of_steps(arms.evidence.holding(block), arms.fold, usual.reached + censored, censored)
+            fit = CrossFit.of_steps(
+                arms.evidence.holding(block), arms.fold, usual.reached + censored, censored
+            )
         places = cell_of(usual.edges, (steps.edges[1 : last + 1] + steps.edges[:last]) / 2)
         rough = cls(arms, fit, places, np.empty(0), np.empty(0))
         totals = np.zeros((3, last, len(arms.treatment.labels)))
@@ -163,10 +175,15 @@ class _Censoring:
         x = self.arms.block.x[rows]
         if self.fit is None or not len(self.places):
             return np.ones((len(self.places), len(x)))
-        return np.maximum(self.fit.increments(x, rows, np.arange(self.places[-1] + 2.0)).T[self.places], 1e-12)
+        return np.maximum(
+            self.fit.increments(x, rows, np.arange(self.places[-1] + 2.0)).T[self.places], 1e-12
+        )
 
     def followed(self, rows: slice) -> tuple[Floats, Floats]:
         """The chance of being followed to each step: each row's over its arm's, and its arm's."""
         arm = self.arms.arm[rows]
-        own, typical = np.cumsum(self._relative(rows) * self.scales[:, arm], axis=0), np.cumsum(self.typical, axis=0)[:, arm]
+        own, typical = (
+            np.cumsum(self._relative(rows) * self.scales[:, arm], axis=0),
+            np.cumsum(self.typical, axis=0)[:, arm],
+        )
         return np.exp(typical - own), np.exp(-typical)

@@ -14,11 +14,11 @@ from ...fitting.trained import Trained
 from ...fitting.workspace import Workspace
 from ...model.fit import Fit
 from ...model.records import storable
+from ...model.unshrunk import Unshrunk
 from ..terms.completion import for_likelihood
 from ..terms.fit import TermsFit
 from ..terms.spline import SplineHazard
 from ..unshrunk.fitting import unshrink
-from ...model.unshrunk import Unshrunk
 from .defaults import DefaultMembers
 from .fit import AggregateFit, Share
 from .members import GivenMembers, MemberData, extend_members, given_members
@@ -136,8 +136,13 @@ class Hazard(Estimator[AggregateFit]):
 
     def _unshrunk(self, trained: Drawable, draws: Draws, drawn: tuple[Fit, ...]) -> Unshrunk | None:
         assert isinstance(trained, TrainedAggregate)
-        spline, names = trained.spline or SplineHazard()._train(trained.workspace).fit, trained.workspace.encoding.names
-        return unshrink(trained, spline, draws, drawn, tuple(names.index(n) for n in self._focus() if n in names))
+        spline, names = (
+            trained.spline or SplineHazard()._train(trained.workspace).fit,
+            trained.workspace.encoding.names,
+        )
+        return unshrink(
+            trained, spline, draws, drawn, tuple(names.index(n) for n in self._focus() if n in names)
+        )
 
     def _focus(self) -> tuple[str, ...]:
         """The names of the covariates that are the `focus` of the unshrunk fit."""

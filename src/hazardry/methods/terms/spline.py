@@ -5,18 +5,18 @@ import numpy as np
 from ...arrays import Floats
 from ...errors import check_choice
 from ...fitting.atoms import with_atom_edges
-from ...fitting.workspace import Subsample
-from ...model.records import storable
 from ...fitting.draws import Draws
 from ...fitting.estimator import Drawable
+from ...fitting.workspace import Subsample
 from ...model.fit import Fit
+from ...model.records import storable
 from ...model.unshrunk import Unshrunk
 from ..unshrunk.fitting import unshrink
-from .trained import TrainedTerms
 from .estimator import TermEstimator
 from .places import edges_around_steps
 from .search import Search
 from .start import first_spline
+from .trained import TrainedTerms
 
 
 @storable("SplineHazard")

@@ -32,7 +32,7 @@ class TrainedTrees(Trained[TreesFit]):
     """Trees on top of a `spline` that was trained on the same workspace, or else of a smooth baseline."""
 
     def __init__(self, workspace: Workspace, spline: TrainedTerms | None) -> None:
-        self._spline, self._sample = spline, workspace.sampled(TREE_ROWS)
+        self.spline, self._sample = spline, workspace.sampled(TREE_ROWS)
         self._rate = _RATE if spline else _RATE_FROM_BASELINE
         self._run = IntervalRun if workspace.facts.intervals else Run
         block, fold = self._sample.block, self._sample.fold
@@ -53,8 +53,8 @@ class TrainedTrees(Trained[TreesFit]):
         )
 
     def _fold_starts(self, edges: Floats) -> list[TreesFit]:
-        if self._spline:
-            return [_on(edges, fit) for fit in self._spline.fold_fits()]
+        if self.spline:
+            return [_on(edges, fit) for fit in self.spline.fold_fits()]
         block, fold = self._sample.block, self._sample.fold
         return [self._baseline(edges, block.take((fold != k) | (np.ptp(fold) == 0))) for k in range(FOLDS)]
 
@@ -104,10 +104,10 @@ class TrainedTrees(Trained[TreesFit]):
                 start = replace(start, binning=fit.binning, splits=splits, values=values)
             forests.append(start)
         result = [forests[k % len(forests)] if forests else fit for k in range(len(draws))]
-        if not self._spline:
+        if not self.spline:
             return result
         return [
-            replace(each, start=start) for each, start in zip(result, self._spline.draws(draws), strict=True)
+            replace(each, start=start) for each, start in zip(result, self.spline.draws(draws), strict=True)
         ]
 
 

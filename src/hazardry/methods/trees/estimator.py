@@ -1,15 +1,14 @@
 """Boosted trees in time and the covariates, for jumps and interactions."""
 
 from ...errors import check_choice
-from ...fitting.estimator import Estimator
+from ...fitting.draws import Draws
+from ...fitting.estimator import Drawable, Estimator
 from ...fitting.workspace import Workspace
+from ...model.fit import Fit
 from ...model.records import storable
+from ...model.unshrunk import Unshrunk
 from ..terms.completion import for_likelihood
 from ..terms.spline import SplineHazard
-from ...fitting.draws import Draws
-from ...fitting.estimator import Drawable
-from ...model.fit import Fit
-from ...model.unshrunk import Unshrunk
 from ..unshrunk.fitting import unshrink
 from .boosting import TREE_ROWS, TrainedTrees
 from .fit import TreesFit
@@ -51,7 +50,9 @@ class BoostedHazard(Estimator[TreesFit]):
 
     def _unshrunk(self, trained: Drawable, draws: Draws, drawn: tuple[Fit, ...]) -> Unshrunk | None:
         assert isinstance(trained, TrainedTrees)
-        return unshrink(trained, (trained._spline or SplineHazard()._train(trained.workspace)).fit, draws, drawn)
+        return unshrink(
+            trained, (trained.spline or SplineHazard()._train(trained.workspace)).fit, draws, drawn
+        )
 
     def _train(self, workspace: Workspace) -> TrainedTrees:
         check_choice("start", self.start, ("spline", "baseline"))

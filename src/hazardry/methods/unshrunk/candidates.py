@@ -110,7 +110,10 @@ class Candidates:
     def _within_room(self, ranked: list[int]) -> Iterator[tuple[int, list[Term]]]:
         room = self.room
         for j in ranked:
-            if room > 0 and (width := len(self._covariates[j].levels or ()) - self._scarce(j).sum() - 1) <= room:
+            if (
+                room > 0
+                and (width := len(self._covariates[j].levels or ()) - self._scarce(j).sum() - 1) <= room
+            ):
                 room -= max(width, 1)
                 yield j, self._plain(j)
 
@@ -137,10 +140,8 @@ class Candidates:
         groups = [factor for kind, factor in axis.plain if kind is not TermKind.LINEAR]
         if any(kind is TermKind.APART for kind, _ in axis.plain):  # a line through a far group is only a flag
             lines = lines[:1]
-        first, *others = [*lines[::-1], *groups] or [None]
-        if first is None:
-            return []
-        return [self._term(TermKind.LINEAR, first), *(self._term(TermKind.CURVE, each) for each in others)]
+        factors = [*lines[::-1], *groups]
+        return [self._term(TermKind.CURVE if k else TermKind.LINEAR, each) for k, each in enumerate(factors)]
 
     def _add_families(
         self, ranked: list[int], plain: dict[int, list[Term]], courses: list[tuple[Floats, ...]]
@@ -148,7 +149,9 @@ class Candidates:
         lines, room = {j: line for j in ranked if (line := self._line(j)).width}, _SINGLE_TESTS
         for j, line in lines.items():
             axis = self._shared.axis(j)
-            curves = [axis.part(*ends) for ends in _CURVE_SHAPES if axis.ordered and ends[0] < len(axis.roughness)]
+            curves = [
+                axis.part(*ends) for ends in _CURVE_SHAPES if axis.ordered and ends[0] < len(axis.roughness)
+            ]
             shapes = (*plain[j][1:], *(self._term(TermKind.CURVE, each) for each in curves))
             changes = tuple(self._term(TermKind.TREND, line, times=each) for each in courses)
             if (room := room - sum(len(term.roughness) for term in (*shapes, *changes))) < 0:
@@ -181,7 +184,9 @@ def _own_variances(term: Term, values: Floats) -> Floats:
         return np.full(len(values), _FLAT_VARIANCE)
     if (len(values) == 1 or term.kind is TermKind.ATOM) and (term.factors or term.traits.lasting):
         return np.maximum(WEAK_VARIANCE, WEAK_VARIANCE * values**2)
-    return np.maximum(term.opening_variances() * bool(term.factors or term.traits.lasting), 4 * values**2 + 1e-8)
+    return np.maximum(
+        term.opening_variances() * bool(term.factors or term.traits.lasting), 4 * values**2 + 1e-8
+    )
 
 
 def _well_filled(covariate: Covariate) -> Bools:

@@ -22,6 +22,7 @@ _CURVE_SHARE = 0.6
 # an interaction. More would spoil the limits where the plain model is true. An interaction moves an effect
 # furthest, so it always needs more evidence.
 _REPORTED, _PAIR_BAR = 0.05, 0.02
+_PER_COEFFICIENT = 4.0  # of chi-squared, or the ratios of many subgroups would be largely noise
 # A term that predicts another covariate confounds it, even if the outcome cannot show the term. It is taken
 # up if it does so beyond chance among all such pairs, and explains this share of that covariate.
 _NOTABLE_SHARE = 0.004
@@ -84,9 +85,17 @@ class Given:
                 variances, vectors = np.linalg.eigh(robust)
                 score = score @ vectors
             else:
-                variances = np.full(len(score), score @ robust @ score / max(score @ score, 1e-300))
+                variances = np.full(len(score), score @ robust @ score / (score @ score + 1e-300))
             variances = np.maximum(variances, LEAST_ROBUST if self._sums.dependent else 1.0)
         return float(chdtrc(len(score), (score**2 / variances).sum() / self._sums.excess(self._held) ** 2))
+
+
+def _bar(family: Family, covariates: int) -> float:
+    """The p below which it is taken up."""
+    if family.aspect is not Aspect.INTERACTION:
+        return float(-np.expm1(np.log1p(-_REPORTED) / covariates))
+    size = len(family.terms[0].roughness)
+    return min(_PAIR_BAR, _REPORTED / (covariates - 1), float(chdtrc(size, _PER_COEFFICIENT * size)))
 
 
 class Evidence:
@@ -96,7 +105,7 @@ class Evidence:
         self._candidates, self._sums, self.chosen = candidates, sums, dict.fromkeys(chosen)
         self.held = np.sort(candidates.places(*self.chosen))
         system = sums.information[np.ix_(self.held, self.held)] + np.diag(candidates.precision[self.held])
-        self.inverse: Floats = np.linalg.inv(system)
+        self.inverse: Floats = np.asarray(np.linalg.inv(system), np.float64)
         self._by_column: dict[int, list[Term]] = {}
         for term in self.chosen:
             for column in term.columns:
@@ -136,7 +145,9 @@ class Evidence:
         """At the maximum. If `corrected`, effects are scaled back for its bias, and the baseline follows."""
         best, effects = self.inverse @ self._sums.linear[self.held], slice(self._sums.baseline, None)
         change = best[effects] * (1 / self._sums.excess(self.held) - 1) * corrected
-        return np.asarray(best + self.inverse[:, effects] @ np.linalg.solve(self.inverse[effects, effects], change))
+        return np.asarray(
+            best + self.inverse[:, effects] @ np.linalg.solve(self.inverse[effects, effects], change)
+        )
 
     def with_terms(self, terms: Iterable[Term]) -> "Evidence":
         return Evidence(self._candidates, self._sums, [*self.chosen, *terms])
@@ -146,14 +157,14 @@ class Evidence:
         evidence, families = self, self._candidates.families
         lines = sum(family.aspect is Aspect.LINE for family in families)
         bars = {
-            family: min(_PAIR_BAR, _REPORTED / (lines - 1))
-            if family.aspect is Aspect.INTERACTION
-            else float(-np.expm1(np.log1p(-_REPORTED) / lines))
+            family: _bar(family, lines)
             for family in families
             if family.aspect is not Aspect.LINE and not self.chosen.keys() >= set(family.terms)
         }
         found = {family: self.p(family) / bar for family, bar in bars.items()}
-        for family in sorted((f for f in found if found[f] < 1), key=lambda f: round(np.log(found[f] + 1e-300), 6)):
+        for family in sorted(
+            (f for f in found if found[f] < 1), key=lambda f: round(np.log(found[f] + 1e-300), 6)
+        ):
             if evidence is self or evidence.p(family, alone=True) < bars[family]:
                 evidence = evidence._taking_up(family)
         while terms := evidence._confounding(focus):
@@ -171,14 +182,21 @@ class Evidence:
             if term in evidence.chosen or not evidence._has_room(term):
                 continue
             places = self._candidates.places(term)
-            if rank < 2 or Given(self._sums, evidence.held, evidence.inverse, places).p(places, True) < _REPORTED:
+            if (
+                rank < 2
+                or Given(self._sums, evidence.held, evidence.inverse, places).p(places, True) < _REPORTED
+            ):
                 evidence = evidence.with_terms([term])
         return evidence
 
     def _confounding(self, focus: tuple[int, ...]) -> list[Term]:
         """The curve or product that best predicts some other covariate, if one clearly does."""
         candidates, given = self._candidates, self._common
-        lines = [f for f in candidates.families if f.aspect is Aspect.LINE and f.columns[0] in (focus[:1] or f.columns)]
+        lines = [
+            f
+            for f in candidates.families
+            if f.aspect is Aspect.LINE and f.columns[0] in (focus[:1] or f.columns)
+        ]
         if not lines:
             return []
         owners = np.concatenate([[f.columns[0]] * len(f.terms[0].roughness) for f in lines])
@@ -187,7 +205,10 @@ class Evidence:
         slopes = given.slopes[rows] / np.sqrt(self.inverse.diagonal()[rows])[:, None]
         discrete = np.array([candidates.is_discrete(j) for j in owners.tolist()])
         subjects = max(self._sums.crowding.subjects - len(self.held) + self._sums.baseline, 1.0)
-        best, terms = max(2 * (1 + np.log(len(rows) * len(candidates.families))) / subjects, _NOTABLE_SHARE), []
+        best, terms = (
+            max(2 * (1 + np.log(len(rows) * len(candidates.families))) / subjects, _NOTABLE_SHARE),
+            [],
+        )
         for family in candidates.families:
             open_terms = [term for term in family.terms[:3] if term not in self.chosen][:1]
             if family.aspect not in (Aspect.SHAPE, Aspect.INTERACTION) or not open_terms:

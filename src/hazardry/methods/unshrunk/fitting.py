@@ -12,7 +12,6 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ...arrays import Floats
-from ...data.block import Block
 from ...fitting.draws import Draws
 from ...fitting.trained import Trained
 from ...fitting.units import freedom_of
@@ -55,12 +54,17 @@ def unshrink(
         return None
     _log.info("Estimating effects")
     assert isinstance(spline.link, CellLink)
-    regression = _Regression(data, Candidates(data, spline, trained.fit, focus), OffsetLink(**vars(spline.link)))
+    regression = _Regression(
+        data, Candidates(data, spline, trained.fit, focus), OffsetLink(**vars(spline.link))
+    )
     evidence, point = regression.search(focus)
     p, partners = evidence.by_covariate(len(data.encoding.covariates))
     precision, inverse = regression.candidates.precision[evidence.held], evidence.inverse
     remainder = Remainder(data, point, precision)
-    if tilts := regression.candidates.partial or remainder.gain(trained.fit) > trained.parameters + _CLEAR_GAIN:
+    if (
+        tilts := regression.candidates.partial
+        or remainder.gain(trained.fit) > trained.parameters + _CLEAR_GAIN
+    ):
         point, inverse = regression.tilt(point, precision, trained.fit)
     freedom = freedom_of(data.source)
     moves = np.empty((0, len(precision)))
@@ -86,7 +90,9 @@ class _Regression:
     def search(self, focus: tuple[int, ...]) -> tuple[Evidence, Point]:
         """The terms are chosen on the sample, and then further on all rows."""
         candidates = self.candidates
-        forced = [f.terms[0] for f in candidates.families if f.aspect is Aspect.INTERACTION and f.columns == focus]
+        forced = [
+            f.terms[0] for f in candidates.families if f.aspect is Aspect.INTERACTION and f.columns == focus
+        ]
         chosen, values = dict.fromkeys([*candidates.always, *forced]), candidates.start.copy()
         for whole in (False,) if self.data.is_small else (False, True):
             for _ in range(_ROUNDS):
@@ -126,7 +132,7 @@ class _Regression:
 def _moves(
     data: Workspace, point: Point, inverse: Floats, precision: Floats, draws: Draws, freedom: float
 ) -> Floats:
-    """Changes in the coefficients, one for each draw, whose mean squares and products are their covariance."""
+    """Changes in the coefficients, one for each draw, with their covariance."""
     covariance, rng = inverse, draws.rng(3)
     moves = draws.normal(inverse, rng)
     if data.facts.dependent:
@@ -149,11 +155,15 @@ def _matched(moves: Floats, covariance: Floats) -> Floats:
     return np.asarray(np.sqrt(len(moves)) * left @ right @ root.T)
 
 
-def _fits(candidates: Candidates, link: CellLink, point: Point, moves: Floats, draws: Draws) -> list[TermsFit]:
+def _fits(
+    candidates: Candidates, link: CellLink, point: Point, moves: Floats, draws: Draws
+) -> list[TermsFit]:
     """The fit, and then its draws."""
     structure = Structure((*point.structure.terms, *candidates.unknown))
     unknown = np.concatenate([np.empty(0), *(term.roughness for term in candidates.unknown)])
     doubt = _UNKNOWN_SPREAD * unknown * draws.rng(4).standard_normal((len(moves), len(unknown)))
-    values = np.r_[point.coefficients, 0 * unknown] + np.vstack([np.zeros(structure.ends[-1]), np.c_[moves, doubt]])
+    values = np.r_[point.coefficients, 0 * unknown] + np.vstack(
+        [np.zeros(structure.ends[-1]), np.c_[moves, doubt]]
+    )
     ceiling, present = np.full(link.channels, np.inf), np.ones(len(structure.terms))
     return [TermsFit(link, structure, each, ceiling, present) for each in values]

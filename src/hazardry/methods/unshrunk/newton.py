@@ -1,6 +1,5 @@
 """Maximum likelihood for given terms, and the sums that tests and standard errors need."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +12,6 @@ from ...data.source import Source
 from ...fitting.likelihood import Derivatives
 from ...fitting.units import score_variance
 from ...model.fit import Fit
-from ..terms.kinds import Role
 from ..terms.links import CellLink
 from ..terms.passes import Passes, residuals_of
 from ..terms.sums import NewtonSums, Point, Residuals
@@ -30,8 +28,9 @@ class OffsetLink(CellLink):
     base: Fit | None = None
 
     def offsets(self, fit: Fit, x: Floats) -> Floats:
-        relative = fit.mean_hazard(x, self.edges) / self.crude_rate / (1.0 if self.scales is None else self.scales)
-        return np.log(np.maximum(relative, _LEAST_HAZARD))
+        """The predictor that would give this fit's hazard."""
+        unit = self.rates(np.zeros((1, self.channels)))
+        return np.log(np.maximum(fit.mean_hazard(x, self.edges) / unit, _LEAST_HAZARD))
 
     def derivatives(self, predictor: Floats, block: Block) -> Derivatives:
         if self.base is not None:
@@ -45,15 +44,20 @@ def is_settled(step: Floats, inverse: Floats, tolerance: float = _SETTLED) -> bo
 
 def maximise(passes: Passes, point: Point, precision: Floats) -> tuple[Point, Floats]:
     """The best coefficients under a ridge prior, and the inverse of their information."""
-    best, accepted, inverse = -np.inf, point.coefficients, np.diag(1 / precision)
+    best, accepted = -np.inf, point.coefficients
+    inverse: Floats = np.diag(1 / precision)
     for _ in range(_MOST_STEPS):
         sums, here = NewtonSums(*passes.total(point, Residuals.sums)), point.coefficients
-        value = sums.log_likelihood - precision @ here**2 / 2
+        value = float(sums.log_likelihood - precision @ here**2 / 2)
         if not value > best - 1e-9 * abs(best):
             point = replace(point, coefficients=accepted + _RETREAT * (here - accepted))
             continue
         dense = sums.quadratic(point.structure, here).dense
-        best, accepted, inverse = value, here, np.linalg.inv(dense + np.diag(precision))
+        best, accepted, inverse = (
+            value,
+            here,
+            np.asarray(np.linalg.inv(dense + np.diag(precision)), np.float64),
+        )
         step = inverse @ (sums.gradient - precision * here)
         point = replace(point, coefficients=here + step)
         if is_settled(step, inverse):
@@ -76,11 +80,16 @@ class Crowding(NamedTuple):
         It is the slope of exp(L) on L at the events, over their number. Where events recur there is none.
         """
         weight, events = block.weight[block.first], block.by_subject(block.weight * block.event)
-        totals = np.maximum(block.by_subject(residuals_of(point, block).information.sum(axis=1)) / weight, 1e-9)
+        totals = np.maximum(
+            block.by_subject(residuals_of(point, block).information.sum(axis=1)) / weight, 1e-9
+        )
         subjects, logs = (weight @ totals) ** 2 / (weight @ totals**2), np.log(totals)
         logs -= np.average(logs, weights=events)
         slope = (events @ (logs * totals)) / max(events @ logs**2, events.sum())
-        return cls(float(subjects), float(np.clip(slope, 0.0, 1.0) / events.sum()) * (not block.event[~block.closes].any()))
+        return cls(
+            float(subjects),
+            float(np.clip(slope, 0.0, 1.0) / events.sum()) * (not block.event[~block.closes].any()),
+        )
 
 
 def row_scores(point: Point, block: Block) -> Floats:

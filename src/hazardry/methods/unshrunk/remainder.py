@@ -1,6 +1,6 @@
 """What a fit's log hazard holds beyond some terms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Remainder:
             block, (np.clip(self._link.offsets(each, block.x) - base, -_WIDEST, _WIDEST) for each in draws)
         )
 
-    def _slopes(self, block: Block, differences: Sequence[Floats]) -> Floats:
+    def _slopes(self, block: Block, differences: Iterable[Floats]) -> Floats:
         here, layout = residuals_of(self._point, block), self._point.structure.layout
         system = here.sums().dense + np.diag(self._precision)
         totals = [
@@ -57,6 +57,10 @@ class Remainder:
         block = self._data.sample.block
         squares = self._point.structure.features(FactorValues(block.x), None) ** 2 * block.weight
         pull = (squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)).max(axis=0)
-        chance = np.minimum(_ROWS * (pull / pull.sum() + 1 / len(block)) / 2, 1.0) if len(block) > _ROWS else pull**0
+        chance = (
+            np.minimum(_ROWS * (pull / pull.sum() + 1 / len(block)) / 2, 1.0)
+            if len(block) > _ROWS
+            else pull**0
+        )
         kept = np.diff(np.floor(np.r_[0.0, np.cumsum(chance)] + 0.5)) > 0
         return block.scaled(1 / chance).take(kept)
