@@ -16,6 +16,7 @@ NAMES = (
     "linear",
     "cox_dirichlet",
     "coverage",
+    "effects",
     "awkward",
     "renewals",
     "intervals",

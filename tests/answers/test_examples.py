@@ -5,7 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import reference_cases
+from inference_cases import R as INFERENCE
+from support import reference_cases, reference_data
+
+import hazardry as hz
 
 R = reference_cases()
 
@@ -18,7 +21,18 @@ def run(name):
 
 
 def test_veteran():
-    assert run("veteran") == pytest.approx(np.diff(R["veteran_cox_standardised"]["rmst"]), abs=35)
+    # The contrast lets Karnofsky's effect fade in full, as R's model with a trend does.
+    assert run("veteran") == pytest.approx(np.diff(INFERENCE["fading"]["rmst"]), abs=10)
+
+
+def test_the_veterans_predicted_gain_is_near_that_of_cox():
+    d = reference_data("veteran")
+    X = d[["karno", "age", "trt", "celltype"]]
+    model = hz.Hazard().fit(X, hz.events(d.time, d.status))
+    days = [
+        hz.standardise(model, X, 365, "restricted_mean", setting={"karno": k}).estimate[0] for k in (50, 80)
+    ]
+    assert np.diff(days) == pytest.approx(np.diff(R["veteran_cox_standardised"]["rmst"]), abs=35)
 
 
 def test_channing():

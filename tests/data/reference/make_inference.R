@@ -90,6 +90,29 @@ for (name in setdiff(names(sets), "recurrent")) {
   out[[paste(name, "median")]] <- quantile(curve, 0.5)
 }
 
+# Mean days alive in the first year, at Karnofsky scores of 50 and 80, when its effect follows 1 - KM in time.
+km <- survfit(Surv(time, status) ~ 1, vet)
+steps <- survSplit(Surv(time, status) ~ karno + age + trt + celltype, vet, cut = km$time)
+steps$g <- 1 - c(1, km$surv)[match(steps$time, km$time)]
+terms <- ~ karno + age + trt + celltype + karno:g
+b <- coef(coxph(update(terms, Surv(tstart, time, status) ~ .), steps, ties = "breslow"))
+risk <- function(d) exp(drop(model.matrix(terms, d)[, names(b)] %*% b))
+year <- km$time[km$time <= 365]
+jumps <- sapply(year, function(t) with(steps, sum(status[time == t]) / sum(risk(steps)[time == t])))
+out[["fading"]] <- list(rmst = sapply(c(50, 80), function(k) {
+  rates <- sapply(seq_along(year), function(i) jumps[i] * risk(transform(vet, karno = k, g = 1 - c(1, km$surv)[i])))
+  sum(c(1, rowMeans(exp(-apply(rates, 1, cumsum)))) * diff(c(0, year, 365)))
+}))
+
+eyes <- read.csv("retinopathy.csv")
+ratios <- function(formula) summary(coxph(formula, eyes, cluster = id))$coefficients
+plain <- ratios(Surv(futime, status) ~ trt + type)
+nested <- ratios(Surv(futime, status) ~ type / trt)
+out[["retinopathy"]] <- list(
+  ratio = plain["trt", 2], se = plain["trt", 4], p = plain["trt", 6], by_type = nested[2:3, 2],
+  p_interaction = ratios(Surv(futime, status) ~ type * trt)[3, 6]
+)
+
 numbers <- function(x) sprintf("[%s]", paste(ifelse(is.na(x), "Infinity", sprintf("%.9g", x)), collapse = ", "))
 entry <- function(values) paste(sprintf('"%s": %s', names(values), sapply(values, numbers)), collapse = ", ")
 writeLines(c("{", paste(sprintf('  "%s": {%s}', names(out), sapply(out, entry)), collapse = ",\n"), "}"), "inference.json")

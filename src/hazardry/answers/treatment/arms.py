@@ -150,7 +150,7 @@ def _with_columns(
             table, name = _including(table, Column.of(value, option), y)
         names.append(name)
         written[name] = (
-            {} if value is None else {label(each): each for each in pd.Series(value).unique().tolist()}
+            {} if value is None else {_label(each): each for each in pd.Series(value).unique().tolist()}
         )
     return ArrayPartitions(table, outcome), names, written
 
@@ -170,6 +170,11 @@ def _including(table: Table, column: Column, y: object) -> tuple[Table, str]:
     return Table(np.c_[table.values, own.values], (*table.names, name), True, levels, declared), name
 
 
+def _label(value: object) -> str:
+    """As in a table of covariates, where true and false are numbers."""
+    return label(int(value) if isinstance(value, bool | np.bool_) else value)
+
+
 def _as_splits(chunk: Chunk, names: list[str]) -> Chunk:
     table = chunk.table
     for name in names:
@@ -177,7 +182,7 @@ def _as_splits(chunk: Chunk, names: list[str]) -> Chunk:
             raise InputError(f"There is no column '{name}' among the covariates {listing(table.names, 30)}.")
         absent = np.isnan(table.values[:, table.names.index(name)])
         refuse_rows(absent, f"Column '{name}' is missing", "Fill in or remove those rows.")
-    return as_categories(chunk, names)
+    return as_categories(chunk, [name for name in names if table.names.index(name) not in table.levels])
 
 
 def _split(source: Source, name: str, written: dict[str, dict[str, object]]) -> Split:
@@ -192,10 +197,10 @@ def _reference(source: Source, arms: Split, reference: object) -> int:
     assert arms.column is not None
     if reference is None:
         return source.encoding.design.references[arms.column]
-    labels = [label(each) for each in arms.labels]
-    if label(reference) not in labels:
+    labels = [_label(each) for each in arms.labels]
+    if _label(reference) not in labels:
         raise InputError(
             Option("reference"),
             f" must be one of the arms {listing(map(repr, arms.labels))}, not {reference!r}.",
         )
-    return labels.index(label(reference))
+    return labels.index(_label(reference))

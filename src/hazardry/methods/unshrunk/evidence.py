@@ -22,7 +22,6 @@ _CURVE_SHARE = 0.6
 # an interaction. More would spoil the limits where the plain model is true. An interaction moves an effect
 # furthest, so it always needs more evidence.
 _REPORTED, _PAIR_BAR = 0.05, 0.02
-_PER_COEFFICIENT = 4.0  # of chi-squared, or the ratios of many subgroups would be largely noise
 # A term that predicts another covariate confounds it, even if the outcome cannot show the term. It is taken
 # up if it does so beyond chance among all such pairs, and explains this share of that covariate.
 _NOTABLE_SHARE = 0.004
@@ -69,7 +68,7 @@ class Given:
     def whitener(self, own: Ints) -> Floats:
         """Combinations of these that are independent, with variance 1, if the model is true."""
         size = self._size[own]
-        scaled = self.information[own][:, own] / np.outer(size, size)
+        scaled = self.information[own[:, None], own] / np.outer(size, size)
         values, vectors = (scaled[0], np.ones((1, 1))) if len(own) == 1 else np.linalg.eigh(scaled)
         return np.asarray(vectors[:, values > _RANK] / np.sqrt(values[values > _RANK]) / size[:, None])
 
@@ -80,7 +79,7 @@ class Given:
             return np.nan
         score, variances = self.score[own] @ lines, np.ones(lines.shape[1])
         if self._sums.variance is not None and (cautious or self._sums.dependent):
-            robust = lines.T @ self._robust[own][:, own] @ lines
+            robust = lines.T @ self._robust[own[:, None], own] @ lines
             if self._sums.dependent and len(score) > 1:
                 variances, vectors = np.linalg.eigh(robust)
                 score = score @ vectors
@@ -94,8 +93,7 @@ def _bar(family: Family, covariates: int) -> float:
     """The p below which it is taken up."""
     if family.aspect is not Aspect.INTERACTION:
         return float(-np.expm1(np.log1p(-_REPORTED) / covariates))
-    size = len(family.terms[0].roughness)
-    return min(_PAIR_BAR, _REPORTED / (covariates - 1), float(chdtrc(size, _PER_COEFFICIENT * size)))
+    return min(_PAIR_BAR, _REPORTED / (covariates - 1))
 
 
 class Evidence:
@@ -127,8 +125,15 @@ class Evidence:
         inverse = inverse - inverse[:, gone] @ np.linalg.solve(inverse[np.ix_(gone, gone)], inverse[gone])
         return Given(self._sums, self.held, inverse, np.sort(self._candidates.places(*family.terms)))
 
-    def p(self, family: Family, alone: bool = False) -> float:
-        """Against the covariates not acting in this way. It is NaN if the data cannot tell."""
+    @cached_property
+    def _all_p(self) -> dict[Family, float]:
+        return {family: self._p(family) for family in self._candidates.families}
+
+    def _p(self, family: Family, alone: bool = False) -> float:
+        """Against the covariates not acting in this way. It is NaN if the data cannot tell.
+
+        `alone` says that no other family will be tested, so that what they share is not worth working out.
+        """
         given, places = self._without(family, alone), self._candidates.places
         usual = given.p(places(family.terms[0]), cautious=family.aspect is Aspect.INTERACTION)
         others = [given.p(places(*family.terms), cautious=True)] if len(family.terms) > 1 else []
@@ -161,11 +166,11 @@ class Evidence:
             for family in families
             if family.aspect is not Aspect.LINE and not self.chosen.keys() >= set(family.terms)
         }
-        found = {family: self.p(family) / bar for family, bar in bars.items()}
+        found = {family: self._all_p[family] / bar for family, bar in bars.items()}
         for family in sorted(
             (f for f in found if found[f] < 1), key=lambda f: round(np.log(found[f] + 1e-300), 6)
         ):
-            if evidence is self or evidence.p(family, alone=True) < bars[family]:
+            if evidence is self or evidence._p(family, alone=True) < bars[family]:
                 evidence = evidence._taking_up(family)
         while terms := evidence._confounding(focus):
             evidence = evidence.with_terms(terms)
@@ -227,8 +232,7 @@ class Evidence:
         """As the `p` and `partners` of the saved record."""
         found, partners = {aspect: np.full(covariates, np.nan) for aspect in Aspect}, np.full(covariates, -1)
         pairs = Counter[int]()
-        for family in self._candidates.families:
-            p = self.p(family)
+        for family, p in self._all_p.items():
             for j, other in zip(family.columns, family.columns[::-1], strict=True):
                 if family.aspect is Aspect.INTERACTION and not np.isnan(p):
                     pairs[j] += 1

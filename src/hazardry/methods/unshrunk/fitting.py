@@ -74,7 +74,7 @@ def unshrink(
             moves -= remainder.along_terms(drawn, trained.fit)
     link = CellLink(spline.edges, 1.0, False) if tilts else spline.link
     fit, *others = _fits(regression.candidates, link, point, moves, draws)
-    return Unshrunk(fit, tuple(others), tilts, freedom, p, partners)
+    return Unshrunk(fit, tuple(others), bool(tilts), freedom, p, partners)
 
 
 @dataclass(frozen=True)
