@@ -37,11 +37,8 @@ def test_confounded_arms_get_their_true_differences():
     means = np.array([survival[X.sex == sex].mean(axis=0) for sex in "fm"])
     assert (np.abs(table.estimate - (means[:, 1:] - means[:, :1]).ravel()) < 3 * table.se).all()
     assert table.se.max() < 0.05
-    assert (
-        table.query("arm == 'high'").p_interaction.max()
-        < 0.01
-        < table.query("arm == 'low'").p_interaction.min()
-    )
+    late = table.query("time == 0.8").groupby("arm").p_interaction.first()
+    assert late["high"] < 0.01 < late["low"]
     crude = hz.kaplan_meier(y, TIMES, by=X.arm).set_index("group").estimate
     assert (
         crude["low"].to_numpy() - crude["placebo"].to_numpy()

@@ -27,7 +27,7 @@ from ...errors import InputError, Option, listing
 from ...methods.multistate.transition_data import Census, take_census
 from ...model.reading import has_states
 
-_MOST_ARMS, _MOST_GROUPS = 10, 30  # each arm takes fits of its own, and each group needs all the arms
+_MOST = {"treatment": 10, "by": 30}  # each arm takes fits of its own, and each group needs all the arms
 _FEWEST_SUBJECTS = 5  # one for each fold
 
 
@@ -65,16 +65,8 @@ class Arms:
         if census:
             source = replace(source, reader=replace(source.reader, states=census.states))
         arms, *groups = (_split(source, name, written) for name in names)
-        for split, most, option in (
-            (arms, _MOST_ARMS, "treatment"),
-            *((g, _MOST_GROUPS, "by") for g in groups),
-        ):
-            if not 2 <= len(split.labels) <= most:
-                raise InputError(
-                    Option(option),
-                    f" must have 2 to {most} values, and '{split.name}' has {len(split.labels):,}. "
-                    "Cut a measurement into bands, or use a fitted model's contrast.",
-                )
+        for option, split in zip(given, (arms, *groups), strict=True):
+            _check_count(option, split.name, len(split.labels))
         return cls(
             partitions, source, census, arms, next(iter(groups), None), _reference(source, arms, reference)
         )
@@ -177,12 +169,24 @@ def _label(value: object) -> str:
 
 def _as_splits(chunk: Chunk, names: list[str]) -> Chunk:
     table = chunk.table
-    for name in names:
+    for option, name in zip(_MOST, names, strict=False):
         if name not in table.names:
             raise InputError(f"There is no column '{name}' among the covariates {listing(table.names, 30)}.")
-        absent = np.isnan(table.values[:, table.names.index(name)])
-        refuse_rows(absent, f"Column '{name}' is missing", "Fill in or remove those rows.")
+        values = table.values[:, table.names.index(name)]
+        refuse_rows(np.isnan(values), f"Column '{name}' is missing", "Fill in or remove those rows.")
+        _check_count(option, name, max(len(np.unique(values)), 2))  # a chunk may well hold one value
     return as_categories(chunk, [name for name in names if table.names.index(name) not in table.levels])
+
+
+def _check_count(option: str, name: str, count: int) -> None:
+    if not 2 <= count <= _MOST[option]:
+        raise InputError(
+            Option(option),
+            f" must have 2 to {_MOST[option]} values, and '{name}' has {count:,}. ",
+            "Cut a measurement into bands, or use a fitted model's contrast."
+            if count > 1
+            else "There is nothing to compare.",
+        )
 
 
 def _split(source: Source, name: str, written: dict[str, dict[str, object]]) -> Split:

@@ -1,4 +1,4 @@
-"""Score tests of the candidates from one quadratic likelihood, and the choice of terms that they lead to."""
+"""Score tests of the candidates from one quadratic likelihood."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -18,13 +18,6 @@ from .newton import Crowding
 # of the power of that form's own, and still finds any other form that is plain to see.
 _USUAL_SHARE = 0.9
 _CURVE_SHARE = 0.6
-# The chance that some covariate gets a curve that it does not need; likewise a change, and for each covariate
-# an interaction. More would spoil the limits where the plain model is true. An interaction moves an effect
-# furthest, so it always needs more evidence.
-_REPORTED, _PAIR_BAR = 0.05, 0.02
-# A term that predicts another covariate confounds it, even if the outcome cannot show the term. It is taken
-# up if it does so beyond chance among all such pairs, and explains this share of that covariate.
-_NOTABLE_SHARE = 0.004
 _RANK = 1e-7  # of a column's own information: what is left below this is rounding
 LEAST_ROBUST = 0.5  # of the model's variance. A sandwich from few clusters or events can fall far short.
 
@@ -89,18 +82,11 @@ class Given:
         return float(chdtrc(len(score), (score**2 / variances).sum() / self._sums.excess(self._held) ** 2))
 
 
-def _bar(family: Family, covariates: int) -> float:
-    """The p below which it is taken up."""
-    if family.aspect is not Aspect.INTERACTION:
-        return float(-np.expm1(np.log1p(-_REPORTED) / covariates))
-    return min(_PAIR_BAR, _REPORTED / (covariates - 1))
-
-
 class Evidence:
     """For a fit that has the `chosen` terms."""
 
     def __init__(self, candidates: Candidates, sums: Sums, chosen: Iterable[Term]) -> None:
-        self._candidates, self._sums, self.chosen = candidates, sums, dict.fromkeys(chosen)
+        self.candidates, self.sums, self.chosen = candidates, sums, dict.fromkeys(chosen)
         self.held = np.sort(candidates.places(*self.chosen))
         system = sums.information[np.ix_(self.held, self.held)] + np.diag(candidates.precision[self.held])
         self.inverse: Floats = np.asarray(np.linalg.inv(system), np.float64)
@@ -109,10 +95,16 @@ class Evidence:
             for column in term.columns:
                 self._by_column.setdefault(column, []).append(term)
 
+    @property
+    def effects(self) -> int:
+        """How many of its coefficients belong to covariates."""
+        return len(self.held) - self.sums.baseline
+
     @cached_property
-    def _common(self) -> Given:
-        others = np.setdiff1d(np.arange(len(self._sums.linear)), self.held)
-        return Given(self._sums, self.held, self.inverse, others)
+    def common(self) -> Given:
+        """For all the candidates that it lacks."""
+        others = np.setdiff1d(np.arange(len(self.sums.linear)), self.held)
+        return Given(self.sums, self.held, self.inverse, others)
 
     def _covered(self, family: Family) -> list[Term]:
         return [term for term in self._by_column.get(family.columns[0], ()) if family.covers(term)]
@@ -120,26 +112,26 @@ class Evidence:
     def _without(self, family: Family, alone: bool) -> Given:
         covered, inverse = self._covered(family), self.inverse
         if not (covered or alone):
-            return self._common
-        gone = np.searchsorted(self.held, self._candidates.places(*covered))
+            return self.common
+        gone = np.searchsorted(self.held, self.candidates.places(*covered))
         inverse = inverse - inverse[:, gone] @ np.linalg.solve(inverse[np.ix_(gone, gone)], inverse[gone])
-        return Given(self._sums, self.held, inverse, np.sort(self._candidates.places(*family.terms)))
+        return Given(self.sums, self.held, inverse, np.sort(self.candidates.places(*family.terms)))
 
     @cached_property
-    def _all_p(self) -> dict[Family, float]:
-        return {family: self._p(family) for family in self._candidates.families}
+    def all_p(self) -> dict[Family, float]:
+        return {family: self.p(family) for family in self.candidates.families}
 
-    def _p(self, family: Family, alone: bool = False) -> float:
+    def p(self, family: Family, alone: bool = False) -> float:
         """Against the covariates not acting in this way. It is NaN if the data cannot tell.
 
         `alone` says that no other family will be tested, so that what they share is not worth working out.
         """
-        given, places = self._without(family, alone), self._candidates.places
+        given, places = self._without(family, alone), self.candidates.places
         usual = given.p(places(family.terms[0]), cautious=family.aspect is Aspect.INTERACTION)
         others = [given.p(places(*family.terms), cautious=True)] if len(family.terms) > 1 else []
         if family.aspect is not Aspect.LINE:
             # Posterior odds are a cautious p-value, and allow for the spline's whole search.
-            doubts = [self._candidates.doubts.get(term, 1.0) for term in self._covered(family)]
+            doubts = [self.candidates.doubts.get(term, 1.0) for term in self._covered(family)]
             others = [np.fmin.reduce([*others, *doubts])] if others or min(doubts, default=1) < 1 else []
         if family.aspect is Aspect.INTERACTION:
             return float(np.fmin.reduce([usual, *others]))
@@ -148,91 +140,20 @@ class Evidence:
 
     def coefficients(self, corrected: bool) -> Floats:
         """At the maximum. If `corrected`, effects are scaled back for its bias, and the baseline follows."""
-        best, effects = self.inverse @ self._sums.linear[self.held], slice(self._sums.baseline, None)
-        change = best[effects] * (1 / self._sums.excess(self.held) - 1) * corrected
+        best, effects = self.inverse @ self.sums.linear[self.held], slice(self.sums.baseline, None)
+        change = best[effects] * (1 / self.sums.excess(self.held) - 1) * corrected
         return np.asarray(
             best + self.inverse[:, effects] @ np.linalg.solve(self.inverse[effects, effects], change)
         )
 
-    def with_terms(self, terms: Iterable[Term]) -> "Evidence":
-        return Evidence(self._candidates, self._sums, [*self.chosen, *terms])
-
-    def grown(self, focus: tuple[int, ...]) -> "Evidence":
-        """With the families that the outcome shows, the clearest first; and then those that confound."""
-        evidence, families = self, self._candidates.families
-        lines = sum(family.aspect is Aspect.LINE for family in families)
-        bars = {
-            family: _bar(family, lines)
-            for family in families
-            if family.aspect is not Aspect.LINE and not self.chosen.keys() >= set(family.terms)
-        }
-        found = {family: self._all_p[family] / bar for family, bar in bars.items()}
-        for family in sorted(
-            (f for f in found if found[f] < 1), key=lambda f: round(np.log(found[f] + 1e-300), 6)
-        ):
-            if evidence is self or evidence._p(family, alone=True) < bars[family]:
-                evidence = evidence._taking_up(family)
-        while terms := evidence._confounding(focus):
-            evidence = evidence.with_terms(terms)
-        return evidence
-
-    def _has_room(self, *terms: Term) -> bool:
-        effects = len(self.held) - self._sums.baseline
-        return effects + len(self._candidates.places(*terms)) <= 1.5 * self._candidates.room
-
-    def _taking_up(self, family: Family) -> "Evidence":
-        """With the family's first two forms, and each further one that adds to them."""
-        evidence = self
-        for rank, term in enumerate(family.terms):
-            if term in evidence.chosen or not evidence._has_room(term):
-                continue
-            places = self._candidates.places(term)
-            if (
-                rank < 2
-                or Given(self._sums, evidence.held, evidence.inverse, places).p(places, True) < _REPORTED
-            ):
-                evidence = evidence.with_terms([term])
-        return evidence
-
-    def _confounding(self, focus: tuple[int, ...]) -> list[Term]:
-        """The curve or product that best predicts some other covariate, if one clearly does."""
-        candidates, given = self._candidates, self._common
-        lines = [
-            f
-            for f in candidates.families
-            if f.aspect is Aspect.LINE and f.columns[0] in (focus[:1] or f.columns)
-        ]
-        if not lines:
-            return []
-        owners = np.concatenate([[f.columns[0]] * len(f.terms[0].roughness) for f in lines])
-        rows = np.searchsorted(self.held, candidates.places(*(f.terms[0] for f in lines)))
-        # Each is a partial correlation, once divided by the term's own spread.
-        slopes = given.slopes[rows] / np.sqrt(self.inverse.diagonal()[rows])[:, None]
-        discrete = np.array([candidates.is_discrete(j) for j in owners.tolist()])
-        subjects = max(self._sums.crowding.subjects - len(self.held) + self._sums.baseline, 1.0)
-        best, terms = (
-            max(2 * (1 + np.log(len(rows) * len(candidates.families))) / subjects, _NOTABLE_SHARE),
-            [],
-        )
-        for family in candidates.families:
-            open_terms = [term for term in family.terms[:3] if term not in self.chosen][:1]
-            if family.aspect not in (Aspect.SHAPE, Aspect.INTERACTION) or not open_terms:
-                continue
-            others = (owners != family.columns[0]) & (owners != family.columns[-1])
-            if any(map(candidates.is_discrete, family.columns)):  # a treatment seldom confounds a measurement
-                others &= discrete
-            own = given.positions(candidates.places(*open_terms))
-            shares = ((slopes[others][:, own] @ (lines_of := given.whitener(own))) ** 2).sum(axis=1)
-            share = shares.max(initial=0.0) - (lines_of.shape[1] - 1) * 2 / subjects
-            if share > best * (1 + 1e-6) and self._has_room(*open_terms):
-                best, terms = share, open_terms
-        return terms
+    def with_term(self, term: Term) -> "Evidence":
+        return Evidence(self.candidates, self.sums, [*self.chosen, term])
 
     def by_covariate(self, covariates: int) -> tuple[Floats, Ints]:
         """As the `p` and `partners` of the saved record."""
         found, partners = {aspect: np.full(covariates, np.nan) for aspect in Aspect}, np.full(covariates, -1)
         pairs = Counter[int]()
-        for family, p in self._all_p.items():
+        for family, p in self.all_p.items():
             for j, other in zip(family.columns, family.columns[::-1], strict=True):
                 if family.aspect is Aspect.INTERACTION and not np.isnan(p):
                     pairs[j] += 1

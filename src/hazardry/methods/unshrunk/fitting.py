@@ -6,10 +6,8 @@ find. Where the predictions still hold more than that, the same terms multiply t
 
 import logging
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-from scipy.linalg import eigh
 
 from ...arrays import Floats
 from ...fitting.draws import Draws
@@ -26,9 +24,11 @@ from ..terms.passes import Passes
 from ..terms.structure import Structure
 from ..terms.sums import NewtonSums, Point, Residuals
 from .candidates import Aspect, Candidates
-from .evidence import LEAST_ROBUST, Evidence, Sums
-from .newton import Crowding, OffsetLink, is_settled, maximise, robust_variance, row_scores
+from .evidence import Evidence, Sums
+from .moves import drawn_moves
+from .newton import Crowding, OffsetLink, is_settled, maximise, robust_variance
 from .remainder import Remainder
+from .selection import grown
 
 _ROUNDS = 3  # of tests and refits. The first nearly always finds all.
 _ROUGHLY_SETTLED = 0.3  # on large data, where each further pass is dear
@@ -61,15 +61,13 @@ def unshrink(
     p, partners = evidence.by_covariate(len(data.encoding.covariates))
     precision, inverse = regression.candidates.precision[evidence.held], evidence.inverse
     remainder = Remainder(data, point, precision)
-    if (
-        tilts := regression.candidates.partial
-        or remainder.gain(trained.fit) > trained.parameters + _CLEAR_GAIN
-    ):
+    tilts = regression.candidates.partial or remainder.gain(trained.fit) > trained.parameters + _CLEAR_GAIN
+    if tilts:
         point, inverse = regression.tilt(point, precision, trained.fit)
     freedom = freedom_of(data.source)
     moves = np.empty((0, len(precision)))
     if len(draws):
-        moves = _moves(data, point, inverse, precision, draws, freedom)
+        moves = drawn_moves(data, point, inverse, precision, draws, freedom)
         if tilts:  # a draw of the predictions keeps only what these terms cannot tell
             moves -= remainder.along_terms(drawn, trained.fit)
     link = CellLink(spline.edges, 1.0, False) if tilts else spline.link
@@ -102,7 +100,7 @@ class _Regression:
                     point = maximise(self._on_sample, point, candidates.precision[held])[0]
                     values[held], crowding = point.coefficients, Crowding.of(point, self.data.sample.block)
                 before = Evidence(candidates, self._sums(values, crowding, whole), chosen)
-                evidence = before.grown(focus)
+                evidence = grown(before, focus)
                 step, chosen = evidence.coefficients(corrected=False) - values[evidence.held], evidence.chosen
                 if is_settled(step, evidence.inverse, _ROUGHLY_SETTLED) if whole else evidence is before:
                     break
@@ -127,32 +125,6 @@ class _Regression:
         passes = self._on_sample if self.data.is_small else Passes(self.data.source)
         start = Point(replace(self.link, base=base), point.structure, np.zeros(len(precision)))
         return maximise(passes, start, precision)
-
-
-def _moves(
-    data: Workspace, point: Point, inverse: Floats, precision: Floats, draws: Draws, freedom: float
-) -> Floats:
-    """Changes in the coefficients, one for each draw, with their covariance."""
-    covariance, rng = inverse, draws.rng(3)
-    moves = draws.normal(inverse, rng)
-    if data.facts.dependent:
-        variance = robust_variance(data.source, point) * (1 + 2 / freedom) + np.diag(precision)
-        ratios, lines = eigh(inverse @ variance @ inverse, inverse)
-        lines = inverse @ lines
-        covariance = (lines * np.maximum(ratios, LEAST_ROBUST)) @ lines.T
-        moves = draws.normal(covariance, rng)
-        if data.facts.clustered:  # so that each cluster moves alike in every transition
-            moves = 0.1 * moves + draws.robust_noise(data.source, partial(row_scores, point), rng) @ inverse
-    return _matched(moves, covariance)
-
-
-def _matched(moves: Floats, covariance: Floats) -> Floats:
-    """The moves changed a little, so that standard errors have no noise from the number of draws."""
-    if len(moves) <= len(covariance):
-        return np.asarray(moves * np.sqrt(covariance.diagonal() / (moves**2).mean(axis=0)))
-    root = np.linalg.cholesky(covariance)
-    left, _, right = np.linalg.svd(np.linalg.solve(root, moves.T).T, full_matrices=False)
-    return np.asarray(np.sqrt(len(moves)) * left @ right @ root.T)
 
 
 def _fits(
