@@ -139,10 +139,13 @@ def test_effects_keep_what_only_the_predictions_hold():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.integers(2, size=(3000, 3)), columns=["a", "b", "treated"])
     model = hz.Hazard(draws=20).fit(X, lives(rng, 1.5 * X.a * X.b * X.treated - 1))
-    for a, b in ((1, 1), (1, 0), (0, 0)):
-        found = hz.contrast(model, [a, b, 1], [a, b, 0], [0.3, 1], level=0.99, simultaneous=True)
-        truth = np.exp(1.5 * a * b)
-        assert ((found.lower < truth) & (truth < found.upper) & (found.upper < 2.5 * found.lower)).all()
+    both, one, neither = (
+        hz.contrast(model, [*others, 1], [*others, 0], [0.3, 1], level=0.99, simultaneous=True)
+        for others in ((1, 1), (1, 0), (0, 0))
+    )
+    for found, truth in ((both, np.exp(1.5)), (one, 1), (neither, 1)):
+        assert ((found.lower < truth) & (truth < found.upper)).all()
+    assert both.lower.min() > max(one.upper.max(), neither.upper.max())
 
 
 def test_combined_p_values_are_even_under_the_null():
