@@ -13,6 +13,7 @@ STATES = 50
 DRAWS = 10_000
 PREDICTION_CELLS = 250_000_000  # rows by times in one array: 2 GB
 ANSWER_CELLS = 50_000_000  # lines in one table of predictions, or draws by times for one row
+FORECAST_GROUPS = 1_000
 
 # Model files, unpacked
 MODEL_FILE_BYTES = 1_000_000_000

@@ -6,6 +6,7 @@ from typing import Any
 from .errors import InputError
 from .methods.aggregate.estimator import Hazard
 from .methods.cox_dirichlet.estimator import CoxDirichlet
+from .methods.landmark.estimator import Landmark
 from .methods.linear.additive import AdditiveHazard
 from .methods.linear.cox import CoxHazard
 from .methods.multistate.estimator import MultiState
@@ -24,6 +25,7 @@ _KINDS = (
     CoxDirichlet,
     CoxHazard,
     Hazard,
+    Landmark,
     MultiState,
     ProjectionHazard,
     SingleIndexHazard,

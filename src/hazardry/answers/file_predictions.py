@@ -13,14 +13,16 @@ from ..files.paths import Paths
 from ..model.process import Asking, Fitted, ask, process_of
 from ..model.question import RATES
 from .predictions import column_name, side_by_side
+from .serving import serving
 
 _BATCH_LINES = 1 << 20  # keeps a batch's frame to some tens of megabytes
 
 
+@serving
 def predict_batches(
     model: Fitted,
     source: Paths,
-    times: ArrayLike,
+    times: ArrayLike | None = None,
     given: float | None = None,
     extrapolate: bool = False,
     *,
@@ -28,6 +30,9 @@ def predict_batches(
     level: float | None = None,
     simultaneous: bool = False,
     initial: object = None,
+    horizon: ArrayLike | None = None,
+    discount: float = 0.0,
+    held: bool = False,
     **options: Unpack[ReadingOptions],
 ) -> Iterator[pd.DataFrame]:
     """Yield a fitted model's predictions for the rows of a file, folder or glob, in bounded memory.
@@ -40,11 +45,12 @@ def predict_batches(
     process = process_of(model)
     encoding = check_named(process.encoding)
     asking = Asking(level=level, simultaneous=simultaneous, initial=initial, extrapolate=extrapolate)
+    asking |= Asking(horizon=horizon, discount=discount, held=held)
     # Counted from the origin, the expected count would repeat the cumulative hazard.
     usual = [name for name in process.kind.columns if name != "expected_count" or given is not None]
     questions = []
     for name in as_names(what) if what else usual:
-        asking["given"] = given if what or name not in RATES else None
+        asking["given"] = given if what or horizon is not None or name not in RATES else None
         question = ask(process, 1, name, times, **asking)
         questions.append((column_name(name), question))
 

@@ -16,13 +16,19 @@ from ..model.intervals import estimates
 from ..model.path import along
 from ..model.process import Asking, Fitted, Process, ask, process_of
 from ..model.question import STATE_TABLES, Question
-from ..model.tables import by_row, row_values, tidy_table
+from ..model.tables import by_row, row_table, row_values, tidy_table
+from .serving import serving
 
 _FARTHEST = 1e4  # fitted ranges past the last follow-up within which a quantile is sought: beyond any use
 
 
+@serving
 def predict(
-    estimator: Fitted, X: object, times: ArrayLike, what: str | None = None, **options: Unpack[Asking]
+    estimator: Fitted,
+    X: object,
+    times: ArrayLike | None = None,
+    what: str | None = None,
+    **options: Unpack[Asking],
 ) -> pd.DataFrame:
     """One quantity for each row of `X` at each time.
 
@@ -35,6 +41,11 @@ def predict(
     level : such as 0.95, for intervals. The estimator must have been fitted with `draws`.
     simultaneous : whether each curve's limits hold at all the times at once.
     given : a time already reached, or one for each row. Everything but the hazard counts from there.
+        A time before it is an error, or has missing values if only some of the rows are past it.
+    horizon : in place of `times`, lengths of time counted from each row's own `given`.
+    discount : for "restricted_mean", a continuous rate per unit of time, counted from `given`.
+    held : says that covariates which changed during follow-up in the fit stay as they are from `given` on.
+    unseen : "error", or "average" to give an unseen level of a category the mean hazard of the known ones.
     initial : a multi-state model's state at the start, or at `given`. By default subjects start as they did
         in the data.
     extrapolate : whether to hold the last well-supported hazard past the last follow-up, and to take
@@ -43,6 +54,7 @@ def predict(
     Returns
     -------
     A frame with the columns row (the position in `X`), time and estimate; with a level, lower and upper.
+    With `horizon`, that column comes before time.
     A multi-state model adds state, and for the hazard of each transition from_state too. If the follow-up
     of some category ends clearly early, beyond_follow_up marks the times past that of the row's own.
     """
@@ -70,14 +82,15 @@ def side_by_side(process: Process, x: Floats, questions: Sequence[tuple[str, Que
     columns = {name: values.pop("estimate") for name, values in found.items()}
     for name, limits in found.items():
         columns |= {end if name == "probability" else f"{name}_{end}": v for end, v in limits.items()}
-    table = tidy_table(columns, {"row": np.arange(len(x))}, {"time": first.times}, first.lines)
+    table = row_table(columns, first)
     return marked(table, followed_until(process, x))
 
 
+@serving
 def predict_path(
     estimator: Fitted,
     X: object,
-    times: ArrayLike,
+    times: ArrayLike | None = None,
     what: str | None = None,
     *,
     start: ArrayLike,
@@ -96,6 +109,7 @@ def predict_path(
         raise InputError("start must increase from row to row: give one subject's rows, in time order.")
     if starts[0] > process.facts.origin:
         options["given"] = given_times(options.get("given"), 1, starts[0])
+    options["held"] = True  # the path says how they change
     question = ask(process, 1, what, times, **options)
     check_question(process, question, x)
     table = by_row(along(process, x, starts), question, x[:1]).drop(columns="row")
@@ -106,6 +120,7 @@ def predict_path(
     return marked(table, np.maximum(last, starts)[outlasted].min(keepdims=True))
 
 
+@serving
 def quantiles(
     estimator: Fitted, X: object, shares: ArrayLike = 0.5, **options: Unpack[Asking]
 ) -> pd.DataFrame:
@@ -122,7 +137,7 @@ def quantiles(
         raise InputError("shares must lie between 0 and 1, such as 0.5 for the median.")
     facts, question = process.facts, ask(process, len(x), "risk", [], **options)
     check_question(process, question, x)
-    beyond = question.extrapolate or process.intensities[0].model.fit.open_ended
+    beyond = question.extrapolate or bool(np.isinf(process.reach(question.given)).all())
     until = facts.end + _FARTHEST * (facts.end - facts.origin) * beyond
     values = estimates(
         lambda each, rows: each.quantile_times(question.take(rows), x[rows], wanted, until),

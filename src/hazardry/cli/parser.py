@@ -4,6 +4,7 @@ from argparse import SUPPRESS, Action, ArgumentParser, HelpFormatter
 from functools import partial
 from typing import NoReturn, Protocol
 
+from . import ahead_options as ahead
 from . import options as shared
 
 _OUTCOME = "FILE --time COL --event COL"
@@ -57,7 +58,7 @@ def build_parser() -> ArgumentParser:
         own.set_defaults(handler=handler)
         return own
 
-    for add in (_fitting, _predicting, _explaining, _checking):
+    for add in (_fitting, _predicting, ahead.commands, _explaining, _checking):
         add(command)
     return parser
 
@@ -71,14 +72,7 @@ def _fitting(command: _Command) -> None:
     parser = command("fitting.fit", "fit a model, and write it with its report", f"{_OUTCOME} --out DIR")
     add = parser.add_argument
     add("--out", metavar="DIR", required=True, help="the folder for model.hz and report.html")
-    add(
-        "--model",
-        metavar="NAME",
-        choices=shared.MODELS,
-        default="hazard",
-        help="%(choices)s (default: %(default)s)",
-    )
-    add("--draws", metavar="N", type=int, default=200, help="kept for intervals; 0 for none (default: 200)")
+    ahead.model(parser)
     add("--title", help="of the report")
     add("--no-report", action="store_true", help="write only the model")
     shared.intervals(parser, 0.95)
@@ -98,18 +92,13 @@ def _on_rows(parser: ArgumentParser, needed: bool = False) -> None:
 
 
 def _each_row(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--given", metavar="T", help="count from this time, already reached; or from those in this column")
-    shared.initial(parser)
-    shared.setting(parser, "--set", "give every row this value; if all are set, no FILE is needed")
-    add("--keep", metavar="A,B", type=shared.words, default=[], help="columns of FILE to copy, such as an id")
-    add("--out", metavar="CSV", help="write to this file, in one step, instead of standard output")
-    _on_rows(parser)
+    ahead.keep(parser)
+    ahead.today(parser)
 
 
 def _predicting(command: _Command) -> None:
     parser = command("predicting.predict", "predict for each row", "MODEL [FILE] --times T,U")
-    shared.curve(parser)
+    ahead.curve(parser)
     parser.add_argument(
         "--what",
         metavar="A,B",
@@ -136,8 +125,9 @@ def _predicting(command: _Command) -> None:
 
 def _one_quantity(parser: ArgumentParser, text: str) -> None:
     parser.add_argument("--what", metavar="NAME", type=shared.quantity, help=text)
-    shared.curve(parser)
+    ahead.curve(parser)
     shared.given(parser)
+    ahead.held(parser)
 
 
 def _explaining(command: _Command) -> None:

@@ -2,17 +2,20 @@
 
 import logging
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..answers import predictions
+from ..model.arguments import before, refuse_passed
 from ..model.grounds import BEYOND, check_values
 from ..model.process import Asking, Process, ask
 from ..model.question import RATES
-from .inputs import AskedRows, asking, saved_model, setting_of
+from .inputs import AskedRows, asking, saved_model
 from .outputs import by_transition, print_tables
+from .today import ActiveRows, Ages, served_model
 
 _BATCH_LINES, _BATCH_VALUES = 1 << 19, 1 << 23  # written and read at once: some tens of megabytes each
 _log = logging.getLogger(__name__)
@@ -28,21 +31,25 @@ def arranged(table: pd.DataFrame, what: str) -> pd.DataFrame:
 
 
 def predict(args: Namespace) -> None:
-    process = saved_model(args).model_
+    process = served_model(args).model_
     wanted = [quantity(word) for word in dict.fromkeys(args.what or process.kind.columns)]
 
     def answer(X: pd.DataFrame, options: Asking) -> pd.DataFrame:
-        questions = [(column, ask(process, len(X), what, args.times, **options)) for what, column in wanted]
+        questions = [
+            (column, replace(ask(process, len(X), what, args.times, **options), partial=True))
+            for what, column in wanted
+        ]
         return arranged(
             predictions.side_by_side(process, process.encoding.encode(X), questions), wanted[0][0]
         )
 
-    lines = len(args.times) * max(len(process.states) ** 2, 1)
-    print_tables(_for_each_row(args, process, answer, lines), args.out)
+    lines = len(args.times or args.horizon or [0]) * max(len(process.states) ** 2, 1)
+    times = () if {what for what, _ in wanted} == {"hazard"} else args.times or ()
+    print_tables(_for_each_row(args, process, answer, lines, times), args.out)
 
 
 def quantiles(args: Namespace) -> None:
-    estimator = saved_model(args)
+    estimator = served_model(args)
 
     def answer(X: pd.DataFrame, options: Asking) -> pd.DataFrame:
         table = predictions.quantiles(estimator, X, args.shares, **options).drop(columns="reached")
@@ -56,40 +63,43 @@ def quantiles(args: Namespace) -> None:
 
 
 def _for_each_row(
-    args: Namespace, process: Process, answer: Callable[[pd.DataFrame, Asking], pd.DataFrame], lines: int
+    args: Namespace,
+    process: Process,
+    answer: Callable[[pd.DataFrame, Asking], pd.DataFrame],
+    lines: int,
+    times: Sequence[float] = (),
 ) -> Iterator[pd.DataFrame]:
     """`answer` of a bounded number of rows at a time, where each row gives about `lines` lines."""
-    try:
-        given, columns = None if args.given is None else float(args.given), []
-    except ValueError:
-        given, columns = None, [args.given]
-    encoding = process.encoding
-    rows = AskedRows(args, encoding, setting_of(args.set, encoding), columns, args.keep)
+    encoding, rows = process.encoding, ActiveRows(args, process, kept=args.keep)
     size = max(min(_BATCH_LINES // lines, _BATCH_VALUES // max(len(encoding.names), 1)), 1)
 
-    def table(frame: pd.DataFrame) -> pd.DataFrame:
-        result = answer(frame, asking(args) | {"given": frame[columns[0]] if columns else given})
-        position = result["row"].to_numpy()
-        result["row"] = frame.index.to_numpy()[position]
-        for name in args.keep:
-            result.insert(
-                result.shape[1] - (BEYOND in result),
-                name,
-                frame[name].array.take(position),
-                allow_duplicates=True,
-            )
+    def table(frame: pd.DataFrame, given: Ages) -> pd.DataFrame:
+        result = with_kept(answer(frame, asking(args) | {"given": given}), frame, args.keep)
         _log.info("Predicted for %s rows", f"{frame.index[-1] + 1:,}")
         return result
 
-    def check(frame: pd.DataFrame) -> None:
-        check_values(process, encoding.encode(rows.checked(frame)), args.extrapolate)
-        if columns:  # the extremes are the ones that may be out of range
-            ends = frame.loc[[frame[columns[0]].idxmin(), frame[columns[0]].idxmax()]]
-            answer(ends, asking(args) | {"given": ends[columns[0]]})
+    def check(frame: pd.DataFrame, given: Ages) -> float:
+        check_values(process, encoding.encode(frame), args.extrapolate)
+        if isinstance(given, np.ndarray):
+            options = asking(args) | Asking(given=given, discount=0.0)
+            ask(process, len(frame), process.kind.columns[0], vars(args).get("times", []), **options)
+        return -np.inf if given is None else float(np.min(given))
 
     # Standard output cannot be taken back, so a bad row must be found before any is written.
-    list(rows.map(check, size))
+    earliest, at = np.array([min(rows.map(check, size))]), np.array(times, dtype=np.float64)
+    if np.isfinite(earliest).all():
+        refuse_passed(at, before(at, earliest)[0])
     return rows.map(table, size)
+
+
+def with_kept(table: pd.DataFrame, frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """With each row numbered as in the file, and these columns of it."""
+    position = table["row"].to_numpy()
+    table["row"] = frame.index.to_numpy()[position]
+    for name in names:
+        place = table.shape[1] - (BEYOND in table)
+        table.insert(place, name, frame[name].array.take(position), allow_duplicates=True)
+    return table
 
 
 def path(args: Namespace) -> None:

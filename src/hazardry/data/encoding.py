@@ -1,19 +1,21 @@
 """The coding of covariates, frozen at fit time and applied to every later table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
-from ..errors import InputError, listing, warn
+from ..errors import InputError, Option, check_choice, listing, warn
 from .columns import label, parse_levels, refuse_rows
 from .table import Table, as_table
 from .tidy import incomplete_rows
 
 RARE_EVENTS = 5  # a level with fewer events cannot stand on its own
+UNSEEN = -1.0  # the code of a level that the model never saw
+UNSEEN_RULES = ("error", "average")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Covariate:
     level_rows: Floats | None = None  # weighted rows at each level, then where it is missing
     level_events: Floats | None = None  # likewise for events
     wild: tuple[float, float] | None = None  # the extremes seen, if wild ones lay beyond `low` or `high`
+    changes: bool = False  # whether it differs between the rows of some subject
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Encoding:
     columns: tuple[str, ...]  # every column of the user's table
     named: bool
     missing: str
+
+    takes_unseen: ClassVar[bool] = False
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -65,12 +70,14 @@ class Encoding:
         """A table's values in this coding, without a copy where nothing changes."""
         positions = self._positions(table)
         in_place = positions == list(range(table.values.shape[1]))
-        if not table.levels and not self._categorical:
+        if not table.levels and not self.categories:
             return table.values if in_place else table.values[:, positions]
         x = np.asfortranarray(table.values[:, positions])
         for k, (covariate, j) in enumerate(zip(self.covariates, positions, strict=True)):
             if covariate.levels is not None:
-                x[:, k] = _level_codes(covariate.name, covariate.levels, x[:, k], table.levels.get(j))
+                x[:, k] = _level_codes(
+                    covariate.name, covariate.levels, x[:, k], table.levels.get(j), self.takes_unseen
+                )
             elif j in table.levels:
                 x[:, k] = parse_levels(covariate.name, _codes(x[:, k]), table.levels[j])
         return x
@@ -106,8 +113,20 @@ class Encoding:
         return Design(self.covariates)
 
     @cached_property
-    def _categorical(self) -> bool:
-        return any(covariate.levels is not None for covariate in self.covariates)
+    def categories(self) -> list[int]:
+        """The positions of the covariates that have levels."""
+        return [j for j, covariate in enumerate(self.covariates) if covariate.levels is not None]
+
+    def with_unseen(self, rule: str) -> "Encoding":
+        """This coding, or for "average" one that codes an unseen level as `UNSEEN`."""
+        check_choice("unseen", rule, UNSEEN_RULES)
+        return self if rule == "error" else _OpenEncoding(*(getattr(self, f.name) for f in fields(self)))
+
+    def seen(self, x: Floats) -> Floats:
+        """Coded rows with the commonest level in place of an unseen one."""
+        if not self.takes_unseen:
+            return x
+        return np.where((x == UNSEEN) & np.isin(np.arange(x.shape[1]), self.categories), self.typical, x)
 
     def _positions(self, table: Table) -> list[int]:
         if not self.covariates:
@@ -123,6 +142,10 @@ class Encoding:
                 f"has {table.values.shape[1]}. Give the same columns, as an array of rows by columns."
             )
         return [covariate.column for covariate in self.covariates]
+
+
+class _OpenEncoding(Encoding):
+    takes_unseen = True
 
 
 class Design:
@@ -178,7 +201,9 @@ def _codes(values: Floats) -> Any:
     return np.nan_to_num(values, nan=-1).astype(np.int64)
 
 
-def _level_codes(name: str, known: tuple[str, ...], values: Floats, levels: tuple[str, ...] | None) -> Floats:
+def _level_codes(
+    name: str, known: tuple[str, ...], values: Floats, levels: tuple[str, ...] | None, takes_unseen: bool
+) -> Floats:
     if levels is None:  # numbers given for a covariate whose levels look like numbers
         codes, distinct = pd.factorize(values)
         levels = tuple(label(value) for value in distinct)
@@ -188,11 +213,14 @@ def _level_codes(name: str, known: tuple[str, ...], values: Floats, levels: tupl
         return np.where(codes < 0, np.nan, codes)
     recoded = np.append(pd.Index(known).get_indexer(pd.Index(levels)), np.nan)[codes]
     unseen = recoded < 0
-    if unseen.any():
+    if unseen.any() and not takes_unseen:
         refuse_rows(
             unseen,
             f"Covariate '{name}' has the level {listing(repr(levels[k]) for k in pd.unique(codes[unseen]))}, "
             "which the model never saw,",
-            f"The known levels are {listing(known, 30)}. Use one of them, or fit again with the new level.",
+            f"The known levels are {listing(known, 30)}. Use one of them, or fit again with the new level. ",
+            "To predict for it as an average level, use ",
+            Option("unseen", "average"),
+            ".",
         )
     return np.asarray(recoded, dtype=np.float64)

@@ -42,6 +42,7 @@ class Facts:
     atoms: Floats = field(default_factory=lambda: np.empty((0, 2)))
     visit_period: float | None = None
     bunch_period: float | None = None  # that of events which bunch as at visits, but were fitted as given
+    unit: str | None = None  # of time, if the command line was told it
 
     @property
     def crude_rate(self) -> float:

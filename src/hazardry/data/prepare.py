@@ -154,6 +154,7 @@ def _encoding(found: Survey, missing: str, parent: Encoding | None) -> tuple[Enc
                 checks.check_number_not_identifier(name, low, high, found.counts["subjects"])
             mean = float(np.clip(columns.sums[1, j] / columns.sums[0, j], low, high))
             covariates.append(Covariate(name, j, low, high, mean, absent))
+    covariates = [replace(c, changes=True) if columns.changes[c.column] else c for c in covariates]
     return Encoding(tuple(covariates), layout.names, layout.named, missing), ignored
 
 

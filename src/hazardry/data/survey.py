@@ -87,6 +87,7 @@ class ColumnSurvey:
     checks: Floats  # two random combinations of the rows present, then the same of their values
     all_distinct: Bools  # whole numbers that never repeat between subjects, as far as was looked
     levels: dict[int, dict[str, Floats]]
+    changes: Bools  # differs between the rows of some subject
 
     def __add__(self, other: "ColumnSurvey") -> "ColumnSurvey":
         levels = {j: dict(found) for j, found in self.levels.items()}
@@ -103,6 +104,7 @@ class ColumnSurvey:
             self.checks + other.checks,
             self.all_distinct & other.all_distinct,
             levels,
+            self.changes | other.changes,
         )
 
 
@@ -190,7 +192,13 @@ def _survey_columns(table: Table, block: Block, events: Floats) -> ColumnSurvey:
     sums = np.vstack([weight.sum() - lost[2], weight @ x, lost[:3], timing.sum() - lost[3], timing @ x])
     checks = np.vstack([probes.sum(axis=1)[:, None] - lost[4:], probes @ x])
     layout = replace(table, values=np.empty((0, width)), levels={})
-    return ColumnSurvey(layout, low, high, sums, checks, _never_repeat(block), levels)
+    return ColumnSurvey(layout, low, high, sums, checks, _never_repeat(block), levels, _changes(block))
+
+
+def _changes(block: Block) -> Bools:
+    later = np.flatnonzero(~block.opens)
+    now, before = block.x[later], block.x[later - 1]
+    return np.asarray(((now != before) & ~(np.isnan(now) & np.isnan(before))).any(axis=0))
 
 
 def _never_repeat(block: Block) -> Bools:

@@ -20,7 +20,8 @@ from ..data.support import SupportSums
 from ..errors import InputError, listing, warn
 from ..model.arguments import as_times
 from ..model.fit import Fit
-from ..model.grounds import check_start, check_strata, check_values
+from ..model.grounds import check_fixed, check_question, check_start, check_strata, check_values
+from ..model.process import ask
 from ..model.single import Model
 from ..parallel import single_threaded_blas
 from .draws import Draws
@@ -149,6 +150,8 @@ class Estimator(Saveable[Model], Generic[_State]):
         self._model.kind.require("survival", "survival curve")
         if given is None:
             check_start(self._model)
+        else:
+            check_fixed(self._model)
         return None if given is None else as_times(given, "given")
 
     def predict_hazard(self, X: object, times: ArrayLike, extrapolate: bool = False) -> Floats:
@@ -164,15 +167,31 @@ class Estimator(Saveable[Model], Generic[_State]):
         return self._model.cumulative(self._rows(X, extrapolate), as_times(times), extrapolate)
 
     def predict_survival(
-        self, X: object, times: ArrayLike, given: ArrayLike | None = None, extrapolate: bool = False
+        self,
+        X: object,
+        times: ArrayLike | None = None,
+        given: ArrayLike | None = None,
+        extrapolate: bool = False,
+        *,
+        horizon: ArrayLike | None = None,
+        held: bool = False,
     ) -> Floats:
         """The chance of no event by each time, with shape (rows, times).
 
-        It is conditional on reaching the earliest entry, or `given`: one time, or one for each row.
+        It is conditional on reaching the earliest entry, or `given`: one time, or one for each row. It is
+        missing for a row that is already past the time. `horizon` and `held` are as for `hazardry.predict`.
         """
-        return self._model.survival(
-            self._rows(X, extrapolate), as_times(times), self._start(given), extrapolate
+        model = self._model
+        model.kind.require("survival", "survival curve")
+        x = model.encoding.encode(X)
+        question = ask(
+            model, len(x), "survival", times, given=given, extrapolate=extrapolate, horizon=horizon, held=held
         )
+        check_question(model, question, x)
+        survival = model.accrued(x, question.given, question.at)
+        np.exp(np.negative(survival, out=survival), out=survival)
+        np.copyto(survival, np.nan, where=question.passed)
+        return survival
 
     def predict(self, X: object) -> Floats:
         """A risk score for each row, higher for an earlier event: the mean cumulative hazard over time."""

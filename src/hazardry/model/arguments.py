@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..data.columns import Column
-from ..errors import InputError
+from ..errors import InputError, Option
+from ..numerics.ties import rounding
 
 
 def as_times(times: ArrayLike, name: str = "times") -> Floats:
@@ -32,6 +33,22 @@ def check_given(given: Floats, rows: int, origin: float) -> None:
         raise InputError(f"given must be one time, or one for each of the {rows:,} rows.")
     if not (np.isfinite(given) & (given >= origin)).all():
         raise InputError(f"given must be a finite time, no earlier than the start at {origin:.10g}.")
+
+
+def before(times: Floats, given: Floats) -> Bools:
+    """Shape (given, times): whether each time has passed."""
+    return np.asarray(times < (given - rounding(given, 0.0))[:, None])
+
+
+def refuse_passed(times: Floats, passed: Bools) -> None:
+    if passed.any():
+        raise InputError(
+            f"Time {times[passed][0]:.10g} is earlier than ",
+            Option("given"),
+            ", the time already reached. Times are on the model's own scale. To count from given, use ",
+            Option("horizon"),
+            " in their place.",
+        )
 
 
 def row_shares(rows: int, weight: ArrayLike | None) -> Floats:

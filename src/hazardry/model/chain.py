@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import limits
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..data.audit import Audit
 from ..data.columns import label
 from ..data.encoding import Encoding
@@ -18,12 +18,13 @@ from ..data.support import Support, plausible_values
 from ..data.windows import Window
 from ..errors import InputError, Option, listing
 from ..numerics.ties import reached
+from .areas import area
 from .product_integral import product_integral
 from .question import MULTI_STATE, RATES, Lines, Question, Transition
 from .reading import OutcomeReader
 from .records import expect, storable
 from .single import Intensity, Model
-from .time_grid import QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
+from .time_grid import QUANTILE_SPLIT, batches, crossing_times, nodes, with_left_limits
 
 
 class _Chance(NamedTuple):
@@ -142,16 +143,41 @@ class Chain:
     def answer(self, question: Question, x: Floats) -> Floats:
         if question.what in RATES:
             return np.dstack([each.model.answer(question, x[:, each.columns]) for each in self.intensities])
-        evaluate = self._time_spent if question.what == "restricted_mean" else self._probabilities
-        result = np.empty((len(x), len(question.times), question.width))
-        for rows, grid in self._grids(question, len(x), question.times.max()):
-            result[rows] = evaluate(question, x[rows], grid, np.maximum(question.times, grid[0]))
+        result, grid = np.empty((len(x), len(question.times), question.width)), self._nodes_for(question)
+        for rows in batches(len(x), 2 * (len(grid) + len(question.times)) * len(self.models)):
+            own = question.take(rows)
+            chances = partial(self._probabilities, own, x[rows], grid)
+            result[rows] = area(chances, own, grid) if own.what == "restricted_mean" else chances(own.at)
         return np.minimum(result, question.greatest, out=result)
+
+    def answer_in_turn(self, question: Question, periods: Sequence[Floats]) -> Floats:
+        """One walk through the nodes for each period in turn, which moves only within that period."""
+        grid, count = self._nodes_for(question), len(periods)
+        is_jump, ends = np.tile(np.isin(grid, self._jumps), count), len(grid) * np.arange(1, count + 1) - 1
+        result = np.empty((len(periods[0]), count, question.width))
+        for rows in batches(len(result), len(is_jump) * len(self.models)):
+            own, steps = question.take(rows), []
+            bounds = np.column_stack([own.given, own.at])
+            for k, x in enumerate(periods):
+                low, high = np.split(self._totals(x[rows], bounds[:, k : k + 2]), 2, axis=1)
+                totals = np.clip(self._totals(x[rows], grid[None]), low, high)
+                steps.append(np.diff(totals, axis=1, prepend=low))
+            totals = np.cumsum(np.hstack(steps), axis=1)
+            result[rows] = self._walked(own, np.hstack([totals, totals[:, ends]]), is_jump, ends)
+        return result
+
+    def reach(self, given: Floats) -> Floats:
+        return self.models[0].reach(given)
+
+    def refuse_unseen(self, x: Floats) -> None:
+        for each in self.intensities:
+            each.model.refuse_unseen(x[:, each.columns])
 
     def quantile_times(self, question: Question, x: Floats, shares: Floats, until: float) -> Floats:
         result = np.full((len(x), len(shares), question.width), np.inf)
         for rows, grid in self._grids(question, len(x), until, QUANTILE_SPLIT):
-            risk = np.minimum(self._probabilities(question, x[rows], grid, grid), np.nextafter(1, 0))
+            risk = self._probabilities(replace(question, given=grid[:1]), x[rows], grid, grid[None])
+            risk = np.minimum(risk, np.nextafter(1, 0))
             for k in range(question.width if len(grid) > 1 else 0):
                 result[rows, :, k] = crossing_times(-np.log1p(-risk[:, :, k]), grid, self._jumps, shares)
         return result
@@ -160,41 +186,54 @@ class Chain:
     def _jumps(self) -> Floats:
         return np.unique(np.concatenate([model.fit.jump_times() for model in self.models]))
 
+    def _nodes(self, until: float, split: int = 1) -> Floats:
+        cuts = np.unique(np.concatenate([self.models[0].breaks, *(model.cuts for model in self.models)]))
+        return with_left_limits(nodes(self.facts, cuts, until, split), self._jumps)
+
+    def _nodes_for(self, question: Question) -> Floats:
+        """From the last node up to the earliest `given`."""
+        grid = self._nodes(max(question.at.max(), question.given.max()))
+        return grid[min(int(np.searchsorted(grid, question.given.min(), side="right")), len(grid) - 1) - 1 :]
+
     def _grids(
         self, question: Question, rows: int, until: float, split: int = 1
     ) -> Iterator[tuple[Ints, Floats]]:
         """Batches of the rows that count from one time, each with the nodes from that time on."""
-        cuts = np.unique(np.concatenate([self.models[0].breaks, *(model.cuts for model in self.models)]))
-        whole = with_left_limits(nodes(self.facts, cuts, until, split), self._jumps)
+        whole = self._nodes(until, split)
         given = np.broadcast_to(question.given, rows)
         order = np.argsort(given, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(given[order])) + 1):
             for part in batches(len(group), (len(whole) + len(question.times)) * len(self.models)):
                 yield group[part], np.r_[given[group[0]], whole[whole > given[group[0]]]]
 
+    def _totals(self, x: Floats, times: Floats) -> Floats:
+        return np.dstack([each.model.at_times(x[:, each.columns], times) for each in self.intensities])
+
     def _probabilities(self, question: Question, x: Floats, grid: Floats, times: Floats) -> Floats:
-        """Shape (rows, times, lines), from the first node of the grid."""
-        distinct, position = np.unique(times, return_inverse=True)
-        at, chances = np.r_[grid, distinct], self._chances(question.what, question.initial)
-        totals = np.dstack([each.model.cumulative(x[:, each.columns], at, True) for each in self.intensities])
-        is_jump, last_node = np.isin(grid, self._jumps), reached(grid[1:], distinct, self.facts.origin)
-        walks = {}
+        """Shape (rows, times, lines), for times of shape (rows or 1, times).
+
+        All rows walk the same nodes. Holding a row's cumulative hazards at their values at `given` until
+        then, and at its own time from then on, keeps it still outside its own stretch.
+        """
+        low, is_jump = self._totals(x, question.given[:, None]), np.isin(grid, self._jumps)
+        if len(times) == 1:
+            distinct, position = np.unique(times[0], return_inverse=True)
+            totals = np.maximum(self._totals(x, np.r_[grid, distinct][None]), low)
+            last_node = reached(grid[1:], distinct, self.facts.origin)
+            return self._walked(question, totals, is_jump, last_node)[:, position]
+        totals = np.maximum(self._totals(x, np.r_[grid, grid[-1]][None]), low)
+        highs, last_node = np.split(self._totals(x, times), times.shape[1], axis=1), np.array([len(grid) - 1])
+        return np.hstack([self._walked(question, np.minimum(totals, h), is_jump, last_node) for h in highs])
+
+    def _walked(self, question: Question, totals: Floats, is_jump: Bools, last_node: Ints) -> Floats:
+        chances, walks = self._chances(question.what, question.initial), {}
         for start, absorbing in {chance[:2] for chance in chances}:
             weights = self.initial if start is None else np.eye(len(self.states))[start]
             used = slice(None) if absorbing is None else self.ends[:, 0] != absorbing
             walks[start, absorbing] = product_integral(
                 weights / weights.sum(), self.ends[used], totals[:, :, used], is_jump, last_node
             )
-        return np.dstack([walks[chance[:2]][:, position, chance.state] for chance in chances])
-
-    def _time_spent(self, question: Question, x: Floats, grid: Floats, times: Floats) -> Floats:
-        """The area under the probabilities: that of whole cells, and of the start of each time's own cell."""
-        cells, last = len(grid) - 1, np.searchsorted(grid, times, side="right") - 1
-        left, right = np.r_[grid[:-1], grid[last]], np.r_[grid[1:], times]
-        heights = self._probabilities(question, x, grid, gauss_points(left, right))
-        areas = heights.reshape(len(x), 2, len(left), -1).mean(axis=1) * (right - left)[:, None]
-        whole = np.cumsum(np.pad(areas[:, :cells], ((0, 0), (1, 0), (0, 0))), axis=1)
-        return np.asarray(whole[:, last] + areas[:, cells:])
+        return np.dstack([walks[chance[:2]][:, :, chance.state] for chance in chances])
 
 
 def state_number(state: object, states: Sequence[str]) -> int:

@@ -65,6 +65,9 @@ class Trending(Fit):
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         return self._carried_on(self.fit.cumulative, x, times)
 
+    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
+        return self._carried_on(lambda rows, at: self.fit.at_own_times(rows, at, cumulative), x, times)
+
     def jump_times(self) -> Floats:
         return self.fit.jump_times()
 

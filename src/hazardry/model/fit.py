@@ -1,11 +1,21 @@
 """A fit's state, kept apart from its estimator so that a model can carry and save replicates of it."""
 
 from abc import ABC, abstractmethod
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from ..arrays import Floats
 from ..numerics.cells import curve_through_cells
+from .own_times import cells_at_own_times
+
+_SQUARE_TIMES = 256  # distinct times evaluated together for rows with their own: this bounds the waste
+
+
+@runtime_checkable
+class _Mixture(Protocol):
+    fits: tuple["Fit", ...]
+    weights: Floats
 
 
 class Fit(ABC):
@@ -25,6 +35,21 @@ class Fit(ABC):
     @abstractmethod
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         """The integral of the hazard, or the sum of its jumps, from the origin."""
+
+    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
+        """The hazard or its integral, for `times` of shape (rows, times) in any order.
+
+        This evaluates a few rows at all of their times. A fit with a direct way overrides it.
+        """
+        if isinstance(self, _Mixture):
+            return np.tensordot(self.weights, [f.at_own_times(x, times, cumulative) for f in self.fits], 1)
+        evaluate, result = self.cumulative if cumulative else self.hazard, np.empty(times.shape)
+        size = len(x) if len(np.unique(times)) <= _SQUARE_TIMES else max(_SQUARE_TIMES // times.shape[1], 1)
+        for first in range(0, len(x), size):
+            rows = slice(first, first + size)
+            distinct, position = np.unique(times[rows], return_inverse=True)
+            result[rows] = np.take_along_axis(evaluate(x[rows], distinct), position, axis=1)
+        return result
 
     def check(self, covariates: int) -> None:  # noqa: B027
         """Called on loading. Raise ValueError unless the arrays suit each other and this many covariates."""
@@ -63,3 +88,6 @@ class CellFit(Fit):
 
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         return curve_through_cells(self.rates(x), self.edges, times, cumulative=True)
+
+    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
+        return cells_at_own_times(self.rates(x), self.edges, times, cumulative)

@@ -1,14 +1,15 @@
 """Whether the data give grounds for an answer: what is refused, and what is marked."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
 from ..data.support import refuse_implausible
-from ..errors import InputError, Option
+from ..errors import InputError, Option, listing
 from ..numerics.ties import rounding
+from .arguments import refuse_passed
 from .process import Process
 from .question import RATES, Question
 
@@ -18,14 +19,14 @@ BEYOND = "beyond_follow_up"
 def check_values(process: Process, x: Floats, extrapolate: bool) -> Floats:
     """The coded rows, unless one has a value implausibly far from those that were seen."""
     if process.support and not extrapolate:
-        refuse_implausible(process.encoding, process.plausible, x)
+        refuse_implausible(process.encoding, process.plausible, process.encoding.seen(x))
     return x
 
 
 def check_strata(process: Process, x: Floats, extrapolate: bool) -> Floats:
     """The coded rows, unless one lies in a stratum that has no baseline of its own."""
-    for each in () if extrapolate else process.intensities:
-        each.model.fit.refuse_unseen(x[:, each.columns])
+    if not extrapolate:
+        process.refuse_unseen(process.encoding.seen(x))
     return x
 
 
@@ -48,11 +49,28 @@ def check_question(process: Process, question: Question, x: Floats, needs_baseli
         check_strata(process, x, question.extrapolate)
     if question.from_origin and question.what not in RATES:
         check_start(process)
+    if not question.partial:
+        refuse_passed(question.times, question.passed.all(axis=0))
+    if (question.ahead or not question.from_origin) and question.what != "hazard" and not question.held:
+        check_fixed(process)
+
+
+def check_fixed(process: Process, exempt: Collection[object] = ()) -> None:
+    """Refuse to look ahead with today's values frozen, if they went on changing in the fit."""
+    if names := [repr(c.name) for c in process.encoding.covariates if c.changes and c.name not in exempt]:
+        raise InputError(
+            f"In the fit, {listing(names)} changed during follow-up, and this would freeze today's values. "
+            "Give their future course to predict_path (the command path) or as a forecast's scenario, fit "
+            "a Landmark (the command landmark) to predict from the latest values, or say that they stay "
+            "as they are with ",
+            Option("held", True),
+            ".",
+        )
 
 
 def followed_until(process: Process, x: Floats) -> Floats | None:
     """When the follow-up of each row's own category ends. None for a model in which none ends early."""
-    return _followed_until(process, dict(enumerate(x.T)), len(x))
+    return _followed_until(process, dict(enumerate(process.encoding.seen(x).T)), len(x))
 
 
 def settings_followed_until(process: Process, *settings: Mapping[int, float]) -> Floats | None:
@@ -75,7 +93,7 @@ def _followed_until(process: Process, columns: Mapping[int, Floats], rows: int) 
 
 def marked(table: pd.DataFrame, last: Floats | None) -> pd.DataFrame:
     """With a last column that says which times lie past `last`: one time, or one for each row or line."""
-    if last is not None:
+    if last is not None and "time" in table:
         ends = last[table["row"].to_numpy()] if "row" in table else last
         table[BEYOND] = table["time"].to_numpy() > ends + rounding(ends, 0.0)
     return table

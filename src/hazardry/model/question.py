@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import InputError, Option, Part, check_choice
+from .arguments import before
 
 RATES = ("hazard", "cumulative_hazard")
 STATE_TABLES = ("state", "transition")
@@ -95,9 +96,35 @@ class Question:
     simultaneous: bool
     extrapolate: bool
     from_origin: bool = False  # whether `given` was left out
+    ahead: bool = False  # whether `times` are horizons, which count from each row's own `given`
+    discount: float = 0.0
+    held: bool = False  # whether covariates that changed in the fit are said to stay as they are
+    partial: bool = False  # whether these rows are one batch of those asked about
+    own_times: Floats | None = None  # shape (rows or 1, times), in place of `times`
 
     def take(self, rows: slice | Ints) -> "Question":
+        if self.own_times is not None and len(self.own_times) > 1:
+            return replace(self, own_times=self.own_times[rows])
         return self if len(self.given) == 1 else replace(self, given=self.given[rows])
+
+    @property
+    def at(self) -> Floats:
+        """The times on the model's own scale, with shape (rows, times), or (1, times) if rows share them."""
+        if self.own_times is not None:
+            return self.own_times
+        return self.given[:, None] + self.times if self.ahead else self.times[None, :]
+
+    @property
+    def axis(self) -> dict[str, Floats]:
+        """The column that labels the times in a table."""
+        return {"horizon" if self.ahead else "time": self.times}
+
+    @property
+    def passed(self) -> Bools:
+        """Which times lie before `given`, and so have no answer. It broadcasts to (rows, times)."""
+        if self.ahead or self.from_origin or self.what == "hazard":
+            return np.zeros((1, len(self.times)), dtype=bool)
+        return before(self.times, self.given)
 
     @property
     def width(self) -> int:
@@ -108,5 +135,5 @@ class Question:
     def greatest(self) -> Floats:
         """The largest possible value, which broadcasts to (rows, times, lines)."""
         if self.what == "restricted_mean":
-            return np.maximum(self.times - self.given[:, None], 0.0)[:, :, None]
+            return np.maximum(self.at - self.given[:, None], 0.0)[:, :, None]
         return np.full((1, 1, 1), 1.0 if self.what in _CHANCES else np.inf)

@@ -17,6 +17,7 @@ from ..data.support import Support, plausible_values
 from ..errors import InputError, Option
 from ..numerics.ties import rounding
 from ..parallel import thread_map
+from .areas import area
 from .arguments import check_given, checked_times
 from .edges import Edges, Trending
 from .fit import Fit
@@ -24,12 +25,12 @@ from .question import ONE_TRANSITION, RECURRENT, SINGLE_EVENT, Kind, Lines, Ques
 from .reading import OutcomeReader
 from .records import expect, increasing, storable
 from .tail import Tail
-from .time_grid import GAUSS, QUANTILE_SPLIT, batches, crossing_times, gauss_points, nodes, with_left_limits
+from .time_grid import QUANTILE_SPLIT, batches, crossing_times, nodes, with_left_limits
+from .unseen import Averaging
 
 _LEAST_HAZARD = 1e-6  # of the crude rate: stands in for 0 where a trend is measured
 _BATCH_ROWS, _BATCH_CELLS = 2048, 1 << 19  # one thread's share: at most 4 MB of results
 _LAW_SPLIT = 12  # a law's quantiles get checked against its formula, so they hold to about five digits
-_DIAGONAL_ROWS = 128  # rows with a time each are evaluated as a square, so this bounds the waste
 
 
 class Intensity(NamedTuple):
@@ -113,7 +114,8 @@ class Model:
     @cached_property
     def extended(self) -> Fit:
         """The fit, for any values of the covariates."""
-        return Trending(self.fit, self.edges, self.draw) if self.edges else self.fit
+        fit = Trending(self.fit, self.edges, self.draw) if self.edges else self.fit
+        return Averaging(fit, self.encoding) if self.encoding.categories else fit
 
     @property
     def well_entered(self) -> float:
@@ -166,43 +168,60 @@ class Model:
     def lines(self, what: str) -> Lines:
         return {}
 
+    def reach(self, given: Floats) -> Floats:
+        return np.array([np.inf if self.fit.open_ended else self.facts.end])
+
+    def refuse_unseen(self, x: Floats) -> None:
+        self.fit.refuse_unseen(x)
+
     def answer(self, question: Question, x: Floats) -> Floats:
-        what, times = question.what, question.times
-        if what == "hazard":
-            return self.hazard(x, times, extrapolate=True)[:, :, None]
-        if what == "restricted_mean":
-            return np.clip(self._restricted_mean(question, x)[:, :, None], 0.0, question.greatest)
-        total = self.cumulative(x, times, extrapolate=True)[:, :, None]
-        if (question.given > self.facts.origin).any():
-            total = np.maximum(total - self.cumulative_at(x, question.given, True)[:, None, None], 0.0)
-        return np.exp(-total) if what == "survival" else -np.expm1(-total) if what == "risk" else total
+        if question.what == "hazard":
+            return self.at_times(x, question.at, cumulative=False)[:, :, None]
+        if question.what == "restricted_mean":
+            return np.clip(self._restricted_mean(question, x), 0.0, question.greatest)
+        return _quantity(question.what, self.accrued(x, question.given, question.at))
+
+    def answer_in_turn(self, question: Question, periods: Sequence[Floats]) -> Floats:
+        bounds = np.column_stack([question.given, question.at])
+        parts = [self.accrued(x, bounds[:, k], bounds[:, k + 1, None]) for k, x in enumerate(periods)]
+        return _quantity(question.what, np.cumsum(np.hstack(parts), axis=1))
+
+    def accrued(self, x: Floats, given: Floats, times: Floats) -> Floats:
+        """The cumulative hazard from `given` to times of shape (rows or 1, times)."""
+        if not (given > self.facts.origin).any():
+            return self.at_times(x, times)
+        if len(given) == len(times):  # in one pass, since most of the work is the same at any time
+            totals = self.at_times(x, np.column_stack([given, times]))
+            return np.maximum(totals[:, 1:] - totals[:, :1], 0.0)
+        return np.maximum(self.at_times(x, times) - self.at_times(x, given[:, None]), 0.0)
+
+    def at_times(self, x: Floats, times: Floats, cumulative: bool = True) -> Floats:
+        """The cumulative hazard, or the hazard, at times of shape (rows or 1, times), in range or past it."""
+        if len(times) == 1:
+            return self.cumulative(x, times[0], True) if cumulative else self.hazard(x, times[0], True)
+
+        def evaluate(rows: slice) -> Floats:
+            own = self._snapped(times[rows])
+            inside = self._in_range(own)
+            values = self.extended.at_own_times(x[rows], inside, cumulative)
+            if (late := (own > inside).any(axis=1)).any():
+                tail, past = self._tail(x[rows][late]), np.maximum(own[late], self.facts.end)
+                if cumulative:
+                    values[late] += tail.cumulative(past)
+                else:
+                    values[late] = np.where(past > self.facts.end, tail.hazard(past), values[late])
+            return values
+
+        return _in_batches(evaluate, len(x), times.shape[1])
 
     def _restricted_mean(self, question: Question, x: Floats) -> Floats:
-        """The area under survival from `given` to each time.
+        grid = nodes(self.facts, self.cuts, max(question.at.max(), question.given.max()))
 
-        It is the rest of the cell that holds `given`, plus whole cells, less the rest of the time's own cell.
-        """
-        times = question.times
-        grid = nodes(self.facts, self.cuts, max(times.max(), question.given.max()))
-        cells = len(grid) - 1
-        ends = np.minimum(np.searchsorted(grid, times), cells)
-        left, right = np.r_[grid[:-1], times], np.r_[grid[1:], grid[ends]]
-        points = gauss_points(left, right)
-        result = np.empty((len(x), len(times)))
-        for rows in batches(len(x), len(points)):
-            part, start = x[rows], question.take(rows).given
-            spent = self.cumulative_at(part, start, True)
-            survival = np.exp(np.minimum(spent[:, None] - self.cumulative(part, points, True), 0.0))
-            areas = survival.reshape(len(part), 2, -1).mean(axis=1) * (right - left)
-            first = np.minimum(np.searchsorted(grid, start), cells)
-            total = np.zeros((len(part), cells + 1))
-            np.cumsum(areas[:, :cells] * (np.arange(cells) >= first[:, None]), axis=1, out=total[:, 1:])
-            rest = np.maximum(grid[first] - start, 0.0)
-            for share in GAUSS if rest.any() else ():
-                height = np.exp(spent - self.cumulative_at(part, start + share * rest, True))
-                total += (height * rest / 2)[:, None]
-            result[rows] = total[:, ends] - areas[:, cells:]
-        return result
+        def of(part: Floats, own: Question) -> Floats:
+            return area(lambda at: _quantity("survival", self.accrued(part, own.given, at)), own, grid)
+
+        parts = batches(len(x), 2 * (len(grid) + len(question.times)))
+        return np.concatenate([of(x[rows], question.take(rows)) for rows in parts])
 
     def quantile_times(self, question: Question, x: Floats, shares: Floats, until: float) -> Floats:
         jumps = self.fit.jump_times()
@@ -258,10 +277,7 @@ class Model:
     def cumulative_at(self, x: Floats, given: Floats, extrapolate: bool) -> Floats:
         """Each row's cumulative hazard at `given`: one time, or one for each row."""
         check_given(given, len(x), self.facts.origin)
-        if len(given) == 1:
-            return self.cumulative(x, given, extrapolate)[:, 0]
-        parts = [slice(k, k + _DIAGONAL_ROWS) for k in range(0, len(x), _DIAGONAL_ROWS)]
-        return np.concatenate([self.cumulative(x[b], given[b], extrapolate).diagonal() for b in parts])
+        return self.at_times(x, self.checked_times(given, extrapolate)[:, None])[:, 0]
 
     def _in_range(self, times: Floats) -> Floats:
         return np.clip(times, self.facts.origin, np.inf if self.fit.open_ended else self.facts.end)
@@ -274,25 +290,42 @@ class Model:
         self, evaluate: Callable[[Floats, Floats], Floats], x: Floats, times: Floats, extrapolate: bool
     ) -> Floats:
         times = self.checked_times(times, extrapolate)
-        limits.check_prediction(rows=len(x), times=len(times))
-        result = np.empty((len(x), len(times)))
-        size = int(np.clip(_BATCH_CELLS // max(len(times), 1), 16, _BATCH_ROWS))
+        return _in_batches(lambda rows: evaluate(x[rows], times), len(x), len(times))
 
-        def fill(first: int) -> None:
-            result[first : first + size] = evaluate(x[first : first + size], times)
-
-        list(thread_map(fill, range(0, len(x) if len(times) else 0, size)))
-        return result
+    def _snapped(self, times: Floats) -> Floats:
+        end = self.facts.end
+        return np.where(np.abs(times - end) <= rounding(end, self.facts.origin), end, times)
 
     def checked_times(self, times: Floats, extrapolate: bool) -> Floats:
         """Refuse times that cannot be predicted at, and move those within rounding of the end onto it."""
-        times, end = checked_times(times), self.facts.end
-        times = np.where(np.abs(times - end) <= rounding(end, self.facts.origin), end, times)
+        times, end = self._snapped(checked_times(times)), self.facts.end
         if (times > end).any() and not (extrapolate or self.fit.open_ended):
-            raise InputError(
-                f"Time {times.max():.10g} is past the last follow-up: the fitted range is "
-                f"{self.facts.origin:.10g} to {end:.10g}. Ask for times within it, or use ",
-                Option("extrapolate", True),
-                " to hold the last well-supported hazard.",
-            )
+            raise past_follow_up(times.max(), self.facts)
         return times
+
+
+def past_follow_up(time: float, facts: Facts) -> InputError:
+    return InputError(
+        f"Time {time:.10g} is past the last follow-up: the fitted range is "
+        f"{facts.origin:.10g} to {facts.end:.10g}. Ask for times within it, or use ",
+        Option("extrapolate", True),
+        " to hold the last well-supported hazard.",
+    )
+
+
+def _quantity(what: str, total: Floats) -> Floats:
+    """From the cumulative hazard, with an axis for its one line."""
+    total = total[:, :, None]
+    return np.exp(-total) if what == "survival" else -np.expm1(-total) if what == "risk" else total
+
+
+def _in_batches(evaluate: Callable[[slice], Floats], rows: int, times: int) -> Floats:
+    limits.check_prediction(rows=rows, times=times)
+    result = np.empty((rows, times))
+    size = int(np.clip(_BATCH_CELLS // max(times, 1), 16, _BATCH_ROWS))
+
+    def fill(first: int) -> None:
+        result[first : first + size] = evaluate(slice(first, first + size))
+
+    list(thread_map(fill, range(0, rows if times else 0, size)))
+    return result

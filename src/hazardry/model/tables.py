@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats
+from .arguments import refuse_passed
 from .intervals import Bounds, estimates
 from .process import Process
 from .question import Question
@@ -15,7 +16,7 @@ from .time_grid import batches
 
 
 def row_values(process: Process, question: Question, x: Floats) -> dict[str, Floats]:
-    return estimates(
+    values = estimates(
         lambda each, rows: each.answer(question.take(rows), x[rows]),
         process,
         (len(x), len(question.times), question.width),
@@ -23,11 +24,22 @@ def row_values(process: Process, question: Question, x: Floats) -> dict[str, Flo
         question.level,
         question.simultaneous,
     )
+    if (passed := question.passed).any():
+        return {name: np.where(passed[:, :, None], np.nan, array) for name, array in values.items()}
+    return values
+
+
+def row_table(values: Mapping[str, Floats], question: Question) -> pd.DataFrame:
+    """A line for each row and time. After a horizon comes the time that it reaches."""
+    shape = next(iter(values.values())).shape
+    table = tidy_table(values, {"row": np.arange(shape[0])}, question.axis, question.lines)
+    if question.ahead:
+        table.insert(2, "time", np.broadcast_to(question.at[:, :, None], shape).ravel())
+    return table
 
 
 def by_row(process: Process, question: Question, x: Floats) -> pd.DataFrame:
-    axes = {"row": np.arange(len(x))}, {"time": question.times}, question.lines
-    return tidy_table(row_values(process, question, x), *axes)
+    return row_table(row_values(process, question, x), question)
 
 
 def standardised(
@@ -45,13 +57,14 @@ def curve(
     values = estimates(
         lambda each, _: evaluate(each)[None], process, shape, bounds, level, question.simultaneous
     )
-    return tidy_table(values, {}, {"time": question.times}, question.lines)
+    return tidy_table(values, {}, question.axis, question.lines)
 
 
 def population_mean(
     process: Process, question: Question, x: Floats, shares: Floats, fixed: Mapping[int, float] | None = None
 ) -> Floats:
     """The mean answer over the rows, once the columns in `fixed` have been given its values."""
+    refuse_passed(question.times, question.passed.any(axis=0))  # a mean of the other rows would mislead
     total = np.zeros((len(question.times), question.width))
     for rows in batches(len(x), total.size + x.shape[1]):
         part = x[rows].copy()

@@ -52,11 +52,6 @@ def outside_atoms(times: Floats, atoms: Floats) -> Floats:
     return times
 
 
-def gauss_points(left: Floats, right: Floats) -> Floats:
-    """The first point of every cell, then the second. The mean height at the two is exact for steps."""
-    return np.asarray(left + GAUSS[:, None] * (right - left)).ravel()
-
-
 def crossing_times(total: Floats, grid: Floats, jumps: Floats, shares: Floats) -> Floats:
     """When the risk 1 - exp(-total) of each row first reaches each share on the grid, or infinity."""
     each, is_jump = np.arange(len(total)), np.isin(grid, jumps)

@@ -5,11 +5,21 @@ is shown. `level` is that of the bands, which appear if the model has draws. `un
 by default where few are left at risk. `unit` names the unit of time, such as "days".
 """
 
-from .checks import calibration, selection
-from .hazards import hazard_over_covariate, hazard_over_time, surface
-from .lifetimes import probability
-from .outcomes import expected_count, prior_posterior, states, survival
-from .ratios import effects, hazard_ratio
+from .ahead import explanation, forecast
+from .served import (
+    calibration,
+    effects,
+    expected_count,
+    hazard_over_covariate,
+    hazard_over_time,
+    hazard_ratio,
+    prior_posterior,
+    probability,
+    selection,
+    states,
+    surface,
+    survival,
+)
 from .style import curves
 
 __all__ = [
@@ -17,6 +27,8 @@ __all__ = [
     "curves",
     "effects",
     "expected_count",
+    "explanation",
+    "forecast",
     "hazard_over_covariate",
     "hazard_over_time",
     "hazard_ratio",

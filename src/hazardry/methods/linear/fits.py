@@ -82,6 +82,10 @@ class SmoothCoxFit(LinearCellFit, CoxFit):
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         return self.risk(x) * curve_through_cells(self.baseline[None], self.edges, times, cumulative=True)
 
+    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
+        curve = curve_through_cells(self.baseline[None], self.edges, times.ravel(), cumulative)
+        return self.risk(x) * curve.reshape(times.shape)
+
 
 @storable("steps")
 @dataclass(frozen=True)
@@ -110,6 +114,9 @@ class StepCoxFit(CoxFit):
 
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         return self.risk(x) * self._baseline(reached(self.knots[1:], times, self.knots[0]))
+
+    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
+        return self.cumulative(x, times) if cumulative else self.hazard(x, times)  # both broadcast
 
     def _baseline(self, knots: Ints) -> Floats:
         bounds = stretches(len(self.knots) - 1)

@@ -121,27 +121,42 @@ class MultiState(Saveable[Chain]):
         return dict(zip(self.states_, (initial / initial.sum()).tolist(), strict=True))
 
     def state_probabilities(
-        self, X: object, times: ArrayLike, initial: object = None, **options: Unpack[_Tabulating]
+        self,
+        X: object,
+        times: ArrayLike | None = None,
+        initial: object = None,
+        **options: Unpack[_Tabulating],
     ) -> pd.DataFrame:
         """The chance of being in each state: a frame of row, time, state and probability (lower, upper)."""
         return self._table("state", X, times, initial=initial, **options)
 
     def cumulative_incidence(
-        self, X: object, times: ArrayLike, initial: object = None, **options: Unpack[_Tabulating]
+        self,
+        X: object,
+        times: ArrayLike | None = None,
+        initial: object = None,
+        **options: Unpack[_Tabulating],
     ) -> pd.DataFrame:
         """The chance of having been in each state that can be entered, even if it was left again."""
         return self._table("risk", X, times, initial=initial, **options)
 
     def transition_probabilities(
-        self, X: object, times: ArrayLike, **options: Unpack[_Tabulating]
+        self, X: object, times: ArrayLike | None = None, **options: Unpack[_Tabulating]
     ) -> pd.DataFrame:
         """`state_probabilities` from each state that can be left, which the column from_state names."""
         return self._table("transition", X, times, **options)
 
     def _table(
-        self, what: str, X: object, times: ArrayLike, standardise: bool = False, **options: Unpack[Asking]
+        self,
+        what: str,
+        X: object,
+        times: ArrayLike | None,
+        standardise: bool = False,
+        **options: Unpack[Asking],
     ) -> pd.DataFrame:
-        chain = self._model
+        chain = replace(
+            self._model, encoding=self._model.encoding.with_unseen(options.get("unseen", "error"))
+        )
         x = chain.encoding.encode(X)
         question = ask(chain, len(x), what, times, **options)
         check_question(chain, question, x)

@@ -1,0 +1,126 @@
+"""`forecast`, `backtest`, `explain`, `episodes` and `landmark`."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..answers import backtests, forecasts, reasons
+from ..data import start_stop
+from ..errors import InputError
+from ..files.cohort import Loaded
+from ..files.dataset import open_dataset
+from ..files.paths import find_files
+from ..methods.landmark.estimator import Landmark
+from ..methods.multistate.estimator import MultiState
+from ..model.process import Process
+from .inputs import asking, cohort, reading_of, roles_of, setting_of
+from .models import estimators
+from .outputs import MODEL_NAME, check_folder, print_tables, write_folder
+from .predicting import with_kept
+from .today import ActiveRows, served_model
+
+
+def forecast(args: Namespace) -> None:
+    model = served_model(args)
+    if args.given is None and not args.start_date:
+        raise InputError("Say how long each row has lasted: --given COL, or --start-date COL with --as-of.")
+    scenario = _scenario(args.scenario or (), model.model_)
+    args.set = [
+        *(args.set or ()),
+        *(text.split(",")[0] for text in args.scenario or ()),
+    ]  # not read from FILE
+    frame, given = ActiveRows(args, model.model_, [args.value], [args.by, args.from_state]).whole()
+    table = forecasts.forecast(
+        model,
+        frame,
+        np.broadcast_to(np.asarray(given), len(frame)),
+        args.horizon,
+        args.value,
+        args.by,
+        args.level if model.model_.has_draws else None,
+        scenario=scenario,
+        initial=frame[args.from_state] if args.from_state else args.initial,
+        what=args.what,
+        held=args.held,
+        extrapolate=args.extrapolate,
+    )
+    print_tables([table], args.out)
+
+
+def _scenario(texts: list[str] | tuple[()], process: Process) -> dict[str, Any]:
+    scenario: dict[str, Any] = {}
+    for text in texts:
+        name, equals, values = text.partition("=")
+        steps = [setting_of([f"{name}{equals}{value}"], process.encoding) for value in values.split(",")]
+        (name,) = steps[0]
+        scenario[name] = [step[name] for step in steps] if len(steps) > 1 else steps[0][name]
+    return scenario
+
+
+def explain(args: Namespace) -> None:
+    model = served_model(args)
+    frame, given = ActiveRows(args, model.model_, kept=args.keep).whole()
+    table = reasons.explain(model, frame, args.time, what=args.what, **asking(args) | {"given": given})
+    print_tables([with_kept(table, frame, args.keep)], args.out)
+
+
+def _estimator(args: Namespace) -> Any:
+    (estimator,) = estimators([args.model], args).values()
+    return estimator.set_params(missing=args.missing, draws=args.draws)
+
+
+def landmark(args: Namespace) -> None:
+    folder = Path(args.out).expanduser()
+    check_folder(folder)
+    model = Landmark(_estimator(args), args.window, args.landmarks)
+    with cohort(args, stream=False) as data:
+        model.fit(data)
+    write_folder(folder, model.save, None)
+    print(model.audit_, model.summary(), f"Wrote {folder / MODEL_NAME}.", sep="\n\n")
+
+
+def backtest(args: Namespace) -> None:
+    began = args.start_date or args.began
+    if not began:
+        raise InputError("A backtest needs each row's place in the calendar: --start-date or --began.")
+    covariates = list(dict.fromkeys([*args.covariates, *args.categorical, *(args.strata or ())]))
+    roles, reading = roles_of(args, covariates, {}), reading_of(args)
+    columns = list(dict.fromkeys([*roles.columns, *filter(None, (began, args.value, args.by))]))
+    frame = Loaded(open_dataset(find_files(args.files), columns, reading, roles.labels), roles).frame
+    X = frame[covariates].astype(dict.fromkeys([*args.categorical, *(args.strata or ())], "category"))
+    try:
+        back_to = args.back_to if args.start_date else float(args.back_to)
+    except ValueError:
+        raise InputError("With --began, --back-to is a number on the same calendar.") from None
+    table = backtests.backtest(
+        MultiState(_estimator(args)) if args.to_state else _estimator(args),
+        X,
+        roles.outcome(frame),
+        frame[began],
+        back_to,
+        args.horizon,
+        frame[args.value] if args.value else None,
+        frame[args.by] if args.by else None,
+        args.level if args.draws else None,
+        unit=args.unit if args.start_date else None,
+        date_order=args.date_order,
+        held=args.held,
+        unseen=args.unseen,
+        extrapolate=args.extrapolate,
+    )
+    print_tables([table], args.out)
+
+
+def episodes(args: Namespace) -> None:
+    def read(path: str | None) -> pd.DataFrame | None:
+        if path is None:
+            return None
+        return open_dataset(find_files([path]), None, reading_of(args), {args.id: ()}).whole().frame
+
+    roles = {name: getattr(args, name) for name in ("id", "stop", "time", "start", "event", "count")}
+    print_tables(
+        [start_stop.episodes(*map(read, (args.subjects, args.visits, args.events)), **roles)], args.out
+    )

@@ -1,0 +1,1 @@
+"""Dynamic prediction from the latest values of covariates that change."""

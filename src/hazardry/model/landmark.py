@@ -1,0 +1,119 @@
+"""A process whose clock restarts at `given`, which is one more of its covariates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+
+from ..arrays import Floats
+from ..data.audit import Audit
+from ..data.encoding import Encoding
+from ..data.facts import Facts
+from ..data.support import Support, plausible_values
+from ..errors import InputError, Option
+from ..numerics.ties import rounding
+from .chain import Chain
+from .question import Kind, Lines, Question
+from .records import expect, increasing, storable
+from .single import Model
+
+
+@storable("landmark-model")
+@dataclass(frozen=True)
+class LandmarkModel:
+    inner: object  # a `Model` or `Chain` in the time since the landmark, which is its last column
+    landmarks: Floats
+    encoding: Encoding  # this and the rest describe the user's rows
+    facts: Facts
+    audit: Audit
+    support: Support | None
+
+    def check(self, covariates: int) -> None:
+        expect(increasing(self.landmarks, 1), self._columns is not None)
+
+    @property
+    def ahead(self) -> Model | Chain:
+        if not isinstance(self.inner, Model | Chain):
+            raise ValueError("a record does not hold together")
+        return self.inner
+
+    @property
+    def kind(self) -> Kind:
+        return self.ahead.kind
+
+    @property
+    def has_draws(self) -> bool:
+        return self.ahead.has_draws
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return self.ahead.states
+
+    @cached_property
+    def plausible(self) -> Floats:
+        return plausible_values(self.support, self.encoding, self.facts)
+
+    @property
+    def reader(self) -> NoReturn:
+        _refuse()
+
+    @property
+    def intensities(self) -> NoReturn:
+        _refuse()
+
+    def with_models(self, models: Sequence[Model]) -> NoReturn:
+        _refuse()
+
+    def replicates(self) -> list["LandmarkModel"]:
+        return [replace(self, inner=each) for each in self.ahead.replicates()]
+
+    def starting_state(self, what: str, initial: object, later: bool) -> int | None:
+        return self.ahead.starting_state(what, initial, later=True)
+
+    def lines(self, what: str) -> Lines:
+        return self.ahead.lines(what)
+
+    def reach(self, given: Floats) -> Floats:
+        """Nobody was followed past the end of the data, or for longer than the window."""
+        return np.minimum(given + self.ahead.facts.end, self.facts.end)
+
+    def refuse_unseen(self, x: Floats) -> None:
+        self.ahead.refuse_unseen(self._rows(x, self.landmarks[:1]))
+
+    def answer(self, question: Question, x: Floats) -> Floats:
+        rows, zero = self._rows(x, question.given), np.array([self.ahead.facts.origin])
+        if question.ahead:
+            return self.ahead.answer(replace(question, given=zero, ahead=False), rows)
+        waits = question.at - question.given[:, None]
+        waits = np.where(waits > rounding(question.at, 0.0), waits, 0.0)
+        return self.ahead.answer(replace(question, given=zero, own_times=waits), rows)
+
+    def answer_in_turn(self, question: Question, periods: Sequence[Floats]) -> NoReturn:
+        raise InputError(
+            "A Landmark already allows for how covariates go on to change, so its ",
+            Option("scenario"),
+            " can only set today's values. For a course over time, fit Hazard to the same rows.",
+        )
+
+    def quantile_times(self, question: Question, x: Floats, shares: Floats, until: float) -> Floats:
+        inner, rows = self.ahead, self._rows(x, question.given)
+        limit = until if until > self.facts.end else inner.facts.end
+        waits = inner.quantile_times(replace(question, given=np.zeros(1)), rows, shares, limit)
+        return np.asarray(waits + question.given[:, None, None])
+
+    @cached_property
+    def _columns(self) -> list[int]:
+        names = (*self.encoding.names, self.ahead.encoding.columns[-1])
+        return [names.index(name) for name in self.ahead.encoding.names]
+
+    def _rows(self, x: Floats, given: Floats) -> Floats:
+        return np.column_stack([x, np.broadcast_to(given, len(x))])[:, self._columns]
+
+
+def _refuse() -> NoReturn:
+    raise InputError(
+        "A Landmark looks ahead from the values known at a time, and has no one hazard along a subject's "
+        "history. Use predict, quantiles, forecast or explain, check it with backtest, or fit Hazard."
+    )
