@@ -69,7 +69,8 @@ def risks(train, test):
     trees.fit(
         fit[inputs],
         fit.soon,
-        eval_X=stop[inputs], eval_y=stop.soon,
+        eval_X=stop[inputs],
+        eval_y=stop.soon,
         callbacks=[early_stopping(30, verbose=False)],
     )
     return found | {"LightGBM": trees.predict_proba(test[inputs])[:, 1]}

@@ -44,6 +44,7 @@ def fixtures():
         "hazard-adjusted": (hz.Hazard(), ending),
         "hazard-coarse": (hz.Hazard([hz.CoxHazard(baseline="step")]), coarse),
         "multi-state": (hz.MultiState(hz.CoxHazard()), causes),
+        "landmark": (hz.Landmark(hz.CoxHazard(), landmarks=[0, 0.5]), y),
         "projection": (hz.ProjectionHazard(), y),
         "single-index": (hz.SingleIndexHazard(), y),
         "spline": (hz.SplineHazard(), y),
@@ -60,6 +61,9 @@ def predictions(model):
             for (a, b), e in model.estimators_.items()
             for k, v in predictions(e).items()
         }
+    if isinstance(model, hz.Landmark):
+        table = hz.predict(model, NEW, given=0.25, horizon=TIMES, level=0.5, extrapolate=True)
+        return {name: table[name] for name in ("estimate", "lower", "upper")}
     x, times = model.model_.encoding.encode(NEW), np.array(TIMES)
     return {
         "hazard": model.predict_hazard(NEW, TIMES, extrapolate=True),

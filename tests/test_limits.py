@@ -45,6 +45,9 @@ PAST = {
         lambda n: hz.MultiState().fit(None, hz.transitions(Y["time"], levels(n - 1).g, [])),
         lambda n: hz.aalen_johansen(hz.transitions(Y["time"], levels(n - 1).g, [])),
     ],
+    "FORECAST_GROUPS": [
+        lambda n: hz.forecast(saved("cox"), MANY[:n], 0, 1, by=np.arange(n), extrapolate=True)
+    ],
     "DRAWS": [lambda n: hz.Hazard(draws=n).fit(None, Y)],
     "PREDICTION_CELLS": [
         lambda n: saved("cox").predict_survival(MANY, grid(n // len(MANY) + 1)),

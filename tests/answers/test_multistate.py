@@ -106,6 +106,8 @@ def test_the_product_integral_matches_fine_steps(chain):
 def test_probabilities_sum_to_one_whatever_else_is_asked(chain):
     model, X = chain[1], pd.DataFrame({"x": [0, 1, 9]})
     many = model.state_probabilities(X, [9, 0.3, 0, 1.234], "ill", given=[0, 0.2, 0.1], extrapolate=True)
+    assert many.probability.isna().equals((many.time == 0) & (many.row > 0))
+    many = many.dropna()
     assert_allclose(many.groupby(["row", "time"]).probability.sum(), 1, atol=1e-12)
     assert many.probability.between(0, 1).all()
     one = model.state_probabilities(X[1:2], 1.234, "ill", given=0.2)

@@ -86,9 +86,9 @@ def test_each_quantity_has_its_closed_form(data, constant):
 
 def test_time_in_a_state_counts_from_each_rows_own_time(data, constant):
     table = hz.predict(constant, {"x": [0, 1]}, [2, 0.6], "restricted_mean", given=[0.3, 1], initial="ill")
-    spans = [(0, 1.7), (0, 0.3), (1, 1), (1, 0)]
+    spans = [(0, 1.7), (0, 0.3), (1, 1)]
     expected = [time_spent(generator(crude(data[0], x)), span)[1] for x, span in spans]
-    assert_allclose(table.estimate, np.ravel(expected), atol=1e-8)
+    assert_allclose(table.estimate, np.r_[np.ravel(expected), [np.nan] * 3], atol=1e-8)
 
 
 def test_quantiles_are_those_of_the_incidence(data, constant):

@@ -62,11 +62,13 @@ def test_the_hazard_ratio_is_coxs(veteran):
 @pytest.mark.parametrize("given", [None, 0.31, [0.0, 0.52, 1.2]])
 def test_the_restricted_mean_is_the_area_under_survival(smooth, given):
     grid = np.linspace(0, 3, 30001)
-    curves = smooth.predict_survival(X[:3], grid, given, extrapolate=True)
     starts = np.broadcast_to(0.0 if given is None else given, 3)
+    whole = smooth.predict_survival(X[:3], grid, extrapolate=True)
+    curves = np.minimum(whole / smooth.predict_survival(X[:3], starts).diagonal()[:, None], 1)
     expected = np.c_[np.trapezoid(curves, grid), np.trapezoid(curves[:, :10001], grid[:10001])]
     table = hz.predict(smooth, X[:3], [3, 1], "restricted_mean", given=given, extrapolate=True)
-    assert_allclose(table.estimate, np.maximum(expected - starts[:, None], 0).ravel(), atol=1e-5)
+    expected = np.where(starts[:, None] > [3, 1], np.nan, expected - starts[:, None])
+    assert_allclose(table.estimate, expected.ravel(), atol=1e-5)
     alone = hz.predict(smooth, X[:3], 1, "restricted_mean", given=given)
     assert_allclose(alone.estimate, table.estimate[1::2], atol=1e-13)
 

@@ -76,7 +76,7 @@ def backtest(
     )
 
     def per_case(amounts: Bools) -> Floats:
-        return np.bincount(subject, amounts)[subject[active]]
+        return np.asarray(np.bincount(subject, amounts)[subject[active]], dtype=np.float64)
 
     closes = np.r_[subject[1:] != subject[:-1], True]
     observed, lost = [], []

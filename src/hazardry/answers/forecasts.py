@@ -36,7 +36,7 @@ def forecast(
     level: float | None = 0.95,
     *,
     scenario: Mapping[str, Any] | None = None,
-    initial: object = None,
+    initial: Any = None,
     what: str | None = None,
     held: bool = False,
     unseen: str = "error",
@@ -192,7 +192,7 @@ def _periods(X: Any, scenario: Mapping[str, Any], count: int) -> list[Any]:
     ]
 
 
-def named_column(X: Any, data: object, role: str, rows: int | None = None) -> Column:
+def named_column(X: Any, data: Any, role: str, rows: int | None = None) -> Column:
     """A column that was given as it is, or by its name in `X`."""
     if isinstance(data, str):
         if data not in getattr(X, "columns", ()):

@@ -1,6 +1,7 @@
 """`forecast`, `backtest`, `explain`, `episodes` and `landmark`."""
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..errors import InputError
 from ..files.cohort import Loaded
 from ..files.dataset import open_dataset
 from ..files.paths import find_files
+from ..files.read import with_categories
 from ..methods.landmark.estimator import Landmark
 from ..methods.multistate.estimator import MultiState
 from ..model.process import Process
@@ -86,11 +88,11 @@ def backtest(args: Namespace) -> None:
     began = args.start_date or args.began
     if not began:
         raise InputError("A backtest needs each row's place in the calendar: --start-date or --began.")
-    covariates = list(dict.fromkeys([*args.covariates, *args.categorical, *(args.strata or ())]))
-    roles, reading = roles_of(args, covariates, {}), reading_of(args)
+    roles = roles_of(args, args.covariates, [*args.categorical, *(args.strata or ())])
     columns = list(dict.fromkeys([*roles.columns, *filter(None, (began, args.value, args.by))]))
-    frame = Loaded(open_dataset(find_files(args.files), columns, reading, roles.labels), roles).frame
-    X = frame[covariates].astype(dict.fromkeys([*args.categorical, *(args.strata or ())], "category"))
+    data = Loaded(open_dataset(find_files(args.files), columns, roles.reading(reading_of(args))), roles)
+    frame, roles = data.frame, data.roles
+    X = with_categories(frame[list(roles.covariates)], roles.categorical)
     try:
         back_to = args.back_to if args.start_date else float(args.back_to)
     except ValueError:
@@ -106,7 +108,7 @@ def backtest(args: Namespace) -> None:
         frame[args.by] if args.by else None,
         args.level if args.draws else None,
         unit=args.unit if args.start_date else None,
-        date_order=args.date_order,
+        date_order=roles.date_order,
         held=args.held,
         unseen=args.unseen,
         extrapolate=args.extrapolate,
@@ -118,7 +120,8 @@ def episodes(args: Namespace) -> None:
     def read(path: str | None) -> pd.DataFrame | None:
         if path is None:
             return None
-        return open_dataset(find_files([path]), None, reading_of(args), {args.id: ()}).whole().frame
+        reading = replace(reading_of(args), labels={args.id: ()})
+        return open_dataset(find_files([path]), None, reading).whole().frame
 
     roles = {name: getattr(args, name) for name in ("id", "stop", "time", "start", "event", "count")}
     print_tables(

@@ -33,12 +33,14 @@ def arranged(table: pd.DataFrame, what: str) -> pd.DataFrame:
 def predict(args: Namespace) -> None:
     process = served_model(args).model_
     wanted = [quantity(word) for word in dict.fromkeys(args.what or process.kind.columns)]
+    has_mean = "restricted_mean" in dict(wanted)
 
     def answer(X: pd.DataFrame, options: Asking) -> pd.DataFrame:
-        questions = [
-            (column, replace(ask(process, len(X), what, args.times, **options), partial=True))
-            for what, column in wanted
-        ]
+        questions = []
+        for what, column in wanted:
+            # Beside other quantities, a discount is for the mean alone.
+            own = options | Asking(discount=0.0) if what != "restricted_mean" and has_mean else options
+            questions.append((column, replace(ask(process, len(X), what, args.times, **own), partial=True)))
         return arranged(
             predictions.side_by_side(process, process.encoding.encode(X), questions), wanted[0][0]
         )
@@ -82,7 +84,7 @@ def _for_each_row(
         check_values(process, encoding.encode(frame), args.extrapolate)
         if isinstance(given, np.ndarray):
             options = asking(args) | Asking(given=given, discount=0.0)
-            ask(process, len(frame), process.kind.columns[0], vars(args).get("times", []), **options)
+            ask(process, len(frame), "hazard", vars(args).get("times", []), **options)
         return -np.inf if given is None else float(np.min(given))
 
     # Standard output cannot be taken back, so a bad row must be found before any is written.

@@ -48,7 +48,7 @@ class ActiveRows:
             and len({folded(u).removesuffix("s") for u in (args.unit, process.facts.unit)}) > 1
         ):
             raise InputError(f"The model's times are in {process.facts.unit}. Leave out --unit.")
-        self._status, equals, self._value = (args.active or "").partition("=")
+        self._status, equals, self._value = str(args.active or "").partition("=")
         if args.active and not equals:
             raise InputError("--active needs a column and its value for active rows, as in churned=no.")
         texts = [name for name in (*kept, self._status, args.start_date, args.end_date) if name]

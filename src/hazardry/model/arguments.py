@@ -40,7 +40,7 @@ def before(times: Floats, given: Floats) -> Bools:
     return np.asarray(times < (given - rounding(given, 0.0))[:, None])
 
 
-def refuse_passed(times: Floats, passed: Bools) -> None:
+def refuse_passed(times: Floats, passed: Bools | np.bool_) -> None:
     if passed.any():
         raise InputError(
             f"Time {times[passed][0]:.10g} is earlier than ",

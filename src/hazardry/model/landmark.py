@@ -18,6 +18,7 @@ from .chain import Chain
 from .question import Kind, Lines, Question
 from .records import expect, increasing, storable
 from .single import Model
+from .spliced import spliced
 
 
 @storable("landmark-model")
@@ -29,15 +30,22 @@ class LandmarkModel:
     facts: Facts
     audit: Audit
     support: Support | None
+    near: object = None  # a second one, fitted to short waits alone, which takes over for those
 
     def check(self, covariates: int) -> None:
         expect(increasing(self.landmarks, 1), self._columns is not None)
 
-    @property
+    @cached_property
     def ahead(self) -> Model | Chain:
-        if not isinstance(self.inner, Model | Chain):
+        inner, near = self.inner, self.near
+        if not (isinstance(inner, Model | Chain) and isinstance(near, Model | Chain | None)):
             raise ValueError("a record does not hold together")
-        return self.inner
+        early = (
+            {(e.model.transition, e.model.encoding.names): e.model for e in near.intensities} if near else {}
+        )
+        models = [each.model for each in inner.intensities]
+        pairs = [(early.get((model.transition, model.encoding.names)), model) for model in models]
+        return inner.with_models([spliced(first, model) if first else model for first, model in pairs])
 
     @property
     def kind(self) -> Kind:
@@ -67,7 +75,7 @@ class LandmarkModel:
         _refuse()
 
     def replicates(self) -> list["LandmarkModel"]:
-        return [replace(self, inner=each) for each in self.ahead.replicates()]
+        return [replace(self, inner=each, near=None) for each in self.ahead.replicates()]
 
     def starting_state(self, what: str, initial: object, later: bool) -> int | None:
         return self.ahead.starting_state(what, initial, later=True)

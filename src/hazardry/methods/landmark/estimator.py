@@ -10,7 +10,8 @@ from sklearn.base import clone
 from ...arrays import Floats
 from ...data.audit import counted, figure
 from ...data.chunks import as_partitions
-from ...data.histories import History, gathered
+from ...data.histories import History, as_outcome, censored_at, gathered
+from ...data.outcome import outcome_fields
 from ...data.prepare import prepare
 from ...data.support import SupportSums
 from ...errors import InputError, Option
@@ -26,6 +27,8 @@ from ...model.tables import row_values
 from ..multistate.estimator import MultiState
 from .stack import choose_landmarks, stack
 
+_NEAR_SHARE, _NEAR_EVENTS = 1 / 3, 100  # of the events in the stack, and the fewest worth a fit of their own
+
 
 @storable("Landmark")
 class Landmark(Saveable[LandmarkModel]):
@@ -37,7 +40,8 @@ class Landmark(Saveable[LandmarkModel]):
     Parameters
     ----------
     estimator : the estimator to copy; by default `Hazard()`. With states, it is fitted to each transition.
-    window : the longest horizon needed. By default, cases are followed to the end.
+    window : the longest horizon needed. By default, cases are followed to the end, and the default estimator
+        gets a second fit for the near future.
     landmarks : the times, by default the scheduled visits or times spread over the follow-up.
     missing, draws : as for any estimator. Left at their defaults, the estimator's own apply.
     """
@@ -83,11 +87,22 @@ class Landmark(Saveable[LandmarkModel]):
             name += "_"
         frame[name] = at
         inner = template.fit(frame, outcome).model_
+        near, waits = None, outcome["time"][outcome["event"]]
+        if self.estimator is None and self.window is None and len(waits) * _NEAR_SHARE >= _NEAR_EVENTS:
+            # Today's values say most about the near future, which one fit to all waits would blur.
+            seam = float(np.quantile(waits, _NEAR_SHARE, method="higher"))
+            early = outcome["start"] < seam
+            if seam > 0 and "lower" not in fields:
+                near = (
+                    clone(template)
+                    .fit(frame[early], as_outcome(censored_at(outcome_fields(outcome), seam))[early])
+                    .model_
+                )
         # Their changing is allowed for, so nothing is refused on that account.
         covariates = tuple(replace(c, changes=False) for c in source.encoding.covariates)
         support = SupportSums.watch(source).total().support(source.encoding, source.facts)
         encoding = replace(source.encoding, covariates=covariates)
-        self.model_ = LandmarkModel(inner, marks, encoding, source.facts, source.audit, support)
+        self.model_ = LandmarkModel(inner, marks, encoding, source.facts, source.audit, support, near)
         return self
 
     def _template(self, states: bool) -> Any:
@@ -99,7 +114,7 @@ class Landmark(Saveable[LandmarkModel]):
     def estimator_(self) -> Any:
         """The model of the stack, in the time since the landmark."""
         estimator = self._template(bool(self._model.states))
-        estimator.model_ = self._model.ahead
+        estimator.model_ = self._model.inner
         return estimator
 
     @property

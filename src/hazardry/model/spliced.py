@@ -1,0 +1,39 @@
+"""One fit up to a time, and another from there."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from .fit import Fit
+from .single import Model
+
+
+@dataclass(frozen=True)
+class Spliced(Fit):
+    early: Fit
+    late: Fit
+    seam: float
+
+    def hazard(self, x: Floats, times: Floats) -> Floats:
+        early = self.early.hazard(x, np.minimum(times, self.seam))
+        return np.where(times <= self.seam, early, self.late.hazard(x, times))
+
+    def cumulative(self, x: Floats, times: Floats) -> Floats:
+        early = self.early.cumulative(x, np.minimum(times, self.seam))
+        if not (times > self.seam).any():
+            return early
+        late = self.late.cumulative(x, np.r_[self.seam, np.maximum(times, self.seam)])
+        return np.asarray(early + late[:, 1:] - late[:, :1])
+
+    def jump_times(self) -> Floats:
+        early, late = self.early.jump_times(), self.late.jump_times()
+        return np.r_[early[early <= self.seam], late[late > self.seam]]
+
+
+def spliced(early: Model, late: Model) -> Model:
+    """`late`, with the hazard of `early` for as long as that was followed. They share their covariates."""
+    seam = early.facts.end
+    draws = tuple(Spliced(a, b, seam) for a, b in zip(early.draws, late.draws, strict=True))
+    atoms = np.r_[early.atoms, late.atoms[late.atoms[:, 0] >= seam]]
+    return replace(late, fit=Spliced(early.fit, late.fit, seam), draws=draws, atoms=atoms)

@@ -1,0 +1,52 @@
+"""The commands that look ahead from today."""
+
+import pandas as pd
+from numpy.testing import assert_allclose
+
+import hazardry as hz
+
+DATES = "--start-date joined --end-date left --as-of 2024-12-31 --unit months"
+COX = "--covariates plan,price --model cox --draws 10"
+
+
+def test_the_fitted_file_is_scored_from_its_dates(cli):
+    customers = hz.datasets.churn(300)
+    customers.assign(gone=customers.left.notna()).to_csv("c.csv", index=False)
+    assert cli(f"fit c.csv {DATES} {COX} --no-report --out m").status == 0
+    y = hz.durations(customers.joined, customers.left, "2024-12-31", "months")
+    model, active, ages = hz.load("m/model.hz"), customers[~y["event"]], y["time"][~y["event"]]
+    risk = 1 - model.predict_survival(active, given=ages, horizon=3, extrapolate=True)[:, 0]
+    for rows in (DATES, DATES.replace("--end-date left", "--active gone=false")):
+        table = cli(f"predict m c.csv {rows} --horizon 3 --what risk --extrapolate").table
+        assert list(table.row) == list(active.index)
+        assert_allclose(table.risk, risk)
+    cli(f"predict m c.csv {DATES} --horizon 30").refused("--extrapolate")
+    cli("predict m c.csv --given price --times 3 --extrapolate").refused("--horizon")
+    assert_allclose(
+        cli(f"forecast m c.csv {DATES} --horizon 3 --value price").table.estimate, risk @ active.price
+    )
+    expected = hz.forecast(model, active, ages, [1, 3], by="plan", scenario={"price": [30, 60]})
+    assert_allclose(
+        cli(f"forecast m c.csv {DATES} --horizon 1,3 --by plan --scenario price=30,60").table.upper,
+        expected.upper,
+    )
+    reasons = cli(f"explain m c.csv {DATES} --horizon 3 --extrapolate").table
+    assert_allclose(reasons.groupby("row").contribution.sum(), risk - risk.mean(), atol=1e-9)
+    check = cli(f"backtest c.csv {DATES} {COX} --back-to 2023-12-31 --horizon 12.03").table
+    assert check.observed[0] == ((customers.joined <= "2023-12-31") & (customers.left > "2023-12-31")).sum()
+    active.assign(plan="new").to_csv("new.csv")
+    cli("predict m new.csv --times 3").refused("--unseen average")
+    assert len(cli("predict m new.csv --times 3 --unseen average").table) == len(active)
+
+
+def test_from_logs_to_a_landmark_forecast(cli):
+    for name, frame in zip("ev", hz.datasets.fleet(100), strict=True):
+        frame.to_csv(f"{name}.csv", index=False)
+    assert cli("episodes e.csv --visits v.csv --stop cycles --event failed --out rows.csv").status == 0
+    outcome = "--id id --start start --time stop --event event --covariates vibration,depot"
+    assert cli(f"landmark rows.csv {outcome} --model cox --draws 5 --window 30 --out m").status == 0
+    risk = hz.predict(
+        hz.load("m/model.hz"), pd.read_csv("rows.csv"), what="risk", given=50, horizon=10
+    ).estimate
+    assert_allclose(cli("predict m rows.csv --given 50 --horizon 10 --what risk").table.risk, risk)
+    assert_allclose(cli("forecast m rows.csv --given 50 --horizon 10").table.estimate, risk.sum())
