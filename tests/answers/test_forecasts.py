@@ -172,6 +172,17 @@ def test_a_landmark_is_the_fit_to_those_then_at_risk_and_is_saved(tmp_path):
     )
 
 
+def test_the_default_landmark_joins_its_two_fits(tmp_path):
+    _, X, y = engines()
+    model = hz.Landmark(draws=3).fit(X, y)
+    model.save(tmp_path / "model.hz")
+    loaded, waits = hz.load(tmp_path / "model.hz"), np.linspace(0, 80, 4001)
+    assert waits[0] < loaded.model_.near.facts.end < waits[-1]
+    hazard = hz.predict(loaded, X[:1], what="hazard", given=20, horizon=waits).estimate
+    total = hz.predict(model, X[:1], what="cumulative_hazard", given=20, horizon=80, level=0.5).estimate
+    assert_allclose(total, np.trapezoid(hazard, waits), rtol=2e-3)
+
+
 def test_landmarks_of_states_and_of_recurrent_events():
     model = hz.Landmark(hz.CoxHazard(), landmarks=[0]).fit(X, STATES)
     assert_allclose(

@@ -139,8 +139,10 @@ def commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
     parser.add_argument("--window", metavar="H", type=shared.number, help="the longest horizon needed")
     parser.add_argument("--landmarks", metavar="T,U", type=shared.numbers, help="(default: from the data)")
     _refitting(parser)
+    _episodes(command("forecasting.episodes", "build start-stop rows from logs", "SUBJECTS --visits FILE"))
 
-    parser = command("forecasting.episodes", "build start-stop rows from logs", "SUBJECTS --visits FILE")
+
+def _episodes(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("subjects", metavar="SUBJECTS", help="a file with one row for each subject")
     add("--visits", metavar="FILE", help="a log of id, time and measured values")

@@ -28,7 +28,7 @@ class Spliced(Fit):
 
     def jump_times(self) -> Floats:
         early, late = self.early.jump_times(), self.late.jump_times()
-        return np.r_[early[early <= self.seam], late[late > self.seam]]
+        return np.append(early[early <= self.seam], late[late > self.seam])
 
 
 def spliced(early: Model, late: Model) -> Model:
