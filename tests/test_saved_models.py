@@ -48,7 +48,7 @@ def objects(path):
 
 
 def test_every_estimator_and_every_kind_of_record_has_a_fixture():
-    assert {type(hz.load(path)).__name__ for path in FILES} == {*ESTIMATORS, "MultiState"}
+    assert {type(hz.load(path)).__name__ for path in FILES} == {*ESTIMATORS, "MultiState", "Landmark"}
     held = {entry.get("class") for path in FILES for entry in objects(path)}
     assert storable_kinds().keys() - held == set(), "add a model to tests/make_models.py"
 

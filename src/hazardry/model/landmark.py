@@ -34,6 +34,8 @@ class LandmarkModel:
 
     def check(self, covariates: int) -> None:
         expect(increasing(self.landmarks, 1), self._columns is not None)
+        if self.support:
+            expect(*(w.suits(c) for w, c in zip(self.support.windows, self.encoding.covariates, strict=True)))
 
     @cached_property
     def ahead(self) -> Model | Chain:
