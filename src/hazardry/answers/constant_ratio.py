@@ -35,4 +35,4 @@ def constant_ratio(
     if question.level is not None:
         values |= ratio_limits(estimate, se, check_level(question.level))
     over_time = {name: np.tile(line, (len(question.times), 1)) for name, line in values.items()}
-    return tidy_table(over_time, {"time": question.times}, question.lines)
+    return tidy_table(over_time, question.axis, question.lines)

@@ -25,7 +25,8 @@ def effects(args: Namespace) -> None:
             "This model has no draws, so there are no intervals or tests. Fit it with --draws 200 for those."
         )
     X = AskedRows(args, estimator.model_.encoding).whole()
-    print_tables([by_transition(effect_table(estimator, X, level=level, extrapolate=args.extrapolate))])
+    table = effect_table(estimator, X, level=level, each_level=args.each_level, extrapolate=args.extrapolate)
+    print_tables([by_transition(table)])
 
 
 def _population(

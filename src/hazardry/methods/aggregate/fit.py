@@ -32,6 +32,9 @@ class AggregateFit(Fit):
     def cumulative(self, x: Floats, times: Floats) -> Floats:
         return np.tensordot(self.weights, [fit.cumulative(x, times) for fit in self.fits], 1)
 
+    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
+        return np.tensordot(self.weights, [fit.at_own_times(x, times, cumulative) for fit in self.fits], 1)
+
     def jump_times(self) -> Floats:
         return np.unique(np.concatenate([fit.jump_times() for fit in self.fits]))
 
