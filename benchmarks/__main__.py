@@ -19,6 +19,8 @@ NAMES = (
     "effects",
     "awkward",
     "renewals",
+    "forecasts",
+    "landmarks",
     "intervals",
     "features",
     "streaming",

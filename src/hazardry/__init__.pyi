@@ -26,8 +26,8 @@ from .answers.served import proportional_hazards_test as proportional_hazards_te
 from .answers.served import residuals as residuals
 from .answers.served import standardise as standardise
 from .answers.served import validate as validate
-from .data.start_stop import episodes as episodes
 from .answers.treatment.effect import treatment_effect as treatment_effect
+from .data.start_stop import episodes as episodes
 from .errors import HazardryWarning as HazardryWarning
 from .errors import InputError as InputError
 from .files.batches import read_batches as read_batches

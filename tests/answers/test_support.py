@@ -306,7 +306,7 @@ def test_answers_beside_a_spike(estimator):
 def test_a_chain_gives_a_spike_to_its_own_cause():
     life, _ = renewals()
     ends = np.where(life == 365, "renewal", "other")
-    model = hz.MultiState(hz.SplineHazard()).fit(None, hz.transitions(life, ends, "none"))
+    model = hz.MultiState(hz.SplineHazard()).fit(None, hz.transitions(life, ends, []))
     found = model.cumulative_incidence(None, [364.9, 400]).query("state == 'renewal'")["probability"]
     np.testing.assert_allclose(found, [0, (life == 365).mean()], atol=0.005)
 

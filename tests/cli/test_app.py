@@ -29,11 +29,9 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize("name", commands())
 def test_each_command_has_help_and_a_place_in_the_manual(cli, name):
     assert f"hazardry {name}" in cli(name, "--help").out
-    manual, reading = ((ROOT / "docs" / page).read_text("utf-8") for page in ("command-line.md", "files.md"))
+    manual = (ROOT / "docs/command-line.md").read_text("utf-8")
     assert f"hazardry {name}" in manual
-    assert [
-        option for option in commands()[name]._option_string_actions if option not in manual + reading
-    ] == []
+    assert [option for option in commands()[name]._option_string_actions if option not in manual] == []
 
 
 def test_messages_name_only_options_that_exist():

@@ -60,8 +60,15 @@ def test_batches_change_nothing_and_a_late_bad_row_stops_all_output(cli, cox, mo
 
 
 def test_predict_replaces_only_its_own_file(cli, cox):
-    for time in "12":
-        assert cli("predict m data.csv --out p.csv --times", time).status == 0
+    def predict(options):
+        return cli("predict m data.csv --out p.csv", options)
+
+    assert predict("--times 2").status == predict("--times 2").status == 0
+    for other in ("--times 1", "--times 2 --given 1", "--times 2 --set x=0"):
+        predict(other).refused("another question")
+    pd.read_csv("data.csv")[:50].to_csv("data.csv", index=False)
+    predict("--times 1").refused("another question")
+    assert predict("--times 2").status == 0
     assert Path("p.csv").read_text() == cli("predict m data.csv --times 2").out
     before = Path("data.csv").read_bytes()
     cli("predict m data.csv --times 1 --out data.csv").refused("left alone")
@@ -83,7 +90,7 @@ def test_predict_reads_as_forgivingly_as_fit(cli):
 def test_labels_stay_text_in_a_spreadsheet(cli):
     frame = cohort(200).assign(to=lambda frame: frame.g.map({"a": "=1+1", "b": 'say "x", y', "c": "-1"}))
     frame.rename(columns={"id": "@id"}).to_csv("data.csv", index=False)
-    cli("fit data.csv --time stop --to-state to --censored none --model cox --draws 0 --no-report --out m")
+    cli("fit data.csv --time stop --to-state to --censored= --model cox --draws 0 --no-report --out m")
     table = cli("predict m data.csv --times 1 --keep @id").table
     assert set(table.state) == {"event-free", "'=1+1", 'say "x", y', "-1"} and "'@id" in table
 
@@ -164,7 +171,11 @@ def test_checks_of_a_model(cli, cox):
 
 
 def test_observed_curves(cli):
-    question = ("observed", REFERENCE / "gehan.csv", "--time time --event cens --by treat --times 10")
+    question = (
+        "observed",
+        REFERENCE / "gehan.csv",
+        "--time time --event cens --event-value 1 --by treat --times 10",
+    )
     # The published Kaplan-Meier values for Freireich's trial.
     assert_allclose(cli(*question).table.survival, [0.753, 0.381], atol=5e-4)
     controls = reference_data("gehan").query("treat == 'control'").time  # none is censored

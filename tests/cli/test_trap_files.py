@@ -112,6 +112,23 @@ def test_codes_stay_as_they_are_written(cli):
     assert ",123456789012345\n" in cli("predict m b.parquet --set code=2,region=EU --times 1 --keep id").out
 
 
+def test_predict_reads_a_file_as_fit_did(cli):
+    write(dose=["500,5", "1.250", "2.000"], mass=[f"{60 + k} kg" for k in range(7)])
+    cli("fit a.csv --time t --event e --covariates dose,mass --model cox --draws 0 --out m --no-report")
+    Path("b.csv").write_text("dose\tmass\n1.250\t61 kg\n")
+    assert cli("predict m b.csv --times 5").table.equals(
+        cli("predict m --set dose=1250,mass=61 --times 5").table
+    )
+    Path("b.csv").write_text("dose,mass\n1250,61 lb\n")
+    cli("predict m b.csv --times 5").refused("'mass' is in lb", "in kg")
+
+
+def test_dropped_rows_are_counted_with_their_weight(cli):
+    Path("a.csv").write_text("t,e,n\n0,0,980\n2,1,5\n3,0,15\n")
+    result = cli("check a.csv --time t --event e --weight n --weight-kind frequency")
+    assert "Dropped 1 row censored with zero length, with a weight of 980 in all" in result.out
+
+
 def test_rows_are_selected_before_their_cells_are_typed(cli):
     write(PARAMCD=["OS", "PFS", "BOR"], t=[5, 3, "stable"])
     assert "Subjects     40" in cli("check a.csv --time t --event e --where paramcd=OS,PFS").out

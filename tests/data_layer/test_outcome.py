@@ -148,7 +148,7 @@ def test_the_kind_of_weight_is_a_field():
         hz.events(STOP, [1, 0, 1], weight=STOP, weight_kind="survey")
 
 
-@pytest.mark.parametrize("name", ["CNSR", "Censored", "is_censored", "os_cnsr", "censor"])
+@pytest.mark.parametrize("name", ["CNSR", "Censored", "is_censored", "os_cnsr", "censor", "cens"])
 def test_a_column_named_like_a_censoring_flag_needs_the_events_value(name):
     flags = pd.Series([0, 1, 0], name=name)
     with pytest.raises(hz.InputError, match=f"'{name}' is named like a censoring flag"):

@@ -26,7 +26,7 @@ def fit(frame=DATA, columns=("x",), **settings):
 
 def test_gehan():
     gehan = reference_data("gehan")
-    model = hz.CoxDirichlet().fit(gehan[["treat"]], hz.events(gehan.time, gehan.cens))
+    model = hz.CoxDirichlet().fit(gehan[["treat"]], hz.events(gehan.time, gehan.cens, event_value=1))
     assert model.coef_names_ == ("treat=control",)
     np.testing.assert_allclose([model.coef_[0], model.se_[0]], [1.669, 0.414], atol=5e-4)
 

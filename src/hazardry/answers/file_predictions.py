@@ -60,4 +60,5 @@ def predict_batches(
         return table
 
     rows = max(_BATCH_LINES // max(len(question.times) * question.width, 1), 1)
-    return map_batches(predict, source, encoding.names, Reading(**options), rows, model_labels(encoding))
+    reading = Reading(**options, fitted=encoding.conventions)
+    return map_batches(predict, source, encoding.names, reading, rows, model_labels(encoding))

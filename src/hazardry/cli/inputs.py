@@ -21,6 +21,7 @@ from ..files.batches import check_named, map_batches, model_labels
 from ..files.cohort import open_cohort
 from ..files.names import folded
 from ..files.options import Reading, ReadingOptions
+from ..files.paths import find_files
 from ..files.roles import Roles
 from ..loading import load
 from ..model.process import Asking, Fitted
@@ -69,13 +70,23 @@ def cohort(args: Namespace, stream: bool | None) -> AbstractContextManager[Parti
 def held_out(args: Namespace, estimator: Fitted) -> AbstractContextManager[Partitions]:
     """Data with an outcome, and the covariates that a saved model needs."""
     encoding = check_named(estimator.model_.encoding)
-    reading = replace(reading_of(args), labels=model_labels(encoding))
+    reading = replace(reading_of(args, encoding.conventions), labels=model_labels(encoding))
     return open_cohort(args.files, roles_of(args, encoding.names), reading, stream=False)
 
 
-def saved_model(args: Namespace) -> Fitted:
+def _model_path(args: Namespace) -> Path:
     path = Path(args.model).expanduser()
-    path = path / MODEL_NAME if path.is_dir() else path
+    return path / MODEL_NAME if path.is_dir() else path
+
+
+def last_change(args: Namespace) -> int:
+    """When the model, or any file asked about, was last written."""
+    files = find_files(args.files) if args.files else []
+    return max(path.stat().st_mtime_ns for path in (_model_path(args), *files))
+
+
+def saved_model(args: Namespace) -> Fitted:
+    path = _model_path(args)
     if not path.exists():
         raise InputError(f"There is no model {path}. 'hazardry fit ... --out DIR' writes DIR/{MODEL_NAME}.")
     return cast(Fitted, load(path))
@@ -138,7 +149,7 @@ class AskedRows:
             yield function(pd.DataFrame(self.setting, index=[0]))
             return
         copied = [name for name in self.kept if name not in (*unset, *self.numbers)]
-        reading = reading_of(self.args)
+        reading = reading_of(self.args, self.encoding.conventions)
         reading = replace(reading, na_values=_by_column(self.args.na_values) | dict.fromkeys(copied, ()))
         labels = dict.fromkeys(copied, ())
         found = False

@@ -96,10 +96,12 @@ def outcome(parser: ArgumentParser) -> None:
     add("--from-state", metavar="COL", help="the state that it starts in; omit for competing risks")
 
 
-def covariates(parser: ArgumentParser) -> None:
+def covariates(parser: ArgumentParser, missing: bool = True) -> None:
     add = parser.add_argument_group("covariates").add_argument
     add("--covariates", metavar="A,B", type=words, action="extend", default=[], help="none are assumed")
     add("--categorical", metavar="A,B", type=words, default=[], help="covariates whose numbers are codes")
+    if not missing:
+        return
     add(
         "--missing",
         choices=("indicator", "drop", "error"),

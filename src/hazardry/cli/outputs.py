@@ -1,6 +1,7 @@
 """Writing tables and folders: whole or not at all, and never over what is not ours."""
 
 import csv
+import filecmp
 import io
 import os
 import re
@@ -29,10 +30,11 @@ _FORMULA = re.compile(r"(?![+-][\d.]+(e[+-]?\d+)?\Z)\s*[=+\-@]")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
-def print_tables(tables: Iterable[pd.DataFrame], out: str | None = None) -> None:
+def print_tables(tables: Iterable[pd.DataFrame], out: str | None = None, changed: int = 0) -> None:
     """Write frames with the same columns as one CSV table, to standard output or to a file.
 
-    The only file that is replaced is one with the very same header: an earlier answer to the same question.
+    The only file that is replaced is an earlier answer to the same question. It has the same header and
+    times, and is either equal or from before `changed`, when the model or the data were last written.
     """
     rest = iter(tables)
     first = next(rest)
@@ -46,8 +48,19 @@ def print_tables(tables: Iterable[pd.DataFrame], out: str | None = None) -> None
     if os.path.lexists(path) and not (path.is_file() and _begins(path, header)):
         raise _not_ours(path)
     _check_writable(path.parent, path)
-    with storage.replacing(path) as scratch, scratch.open("wb") as file:
-        _write(file, header, chain([first], rest))
+    with storage.replacing(path) as scratch:
+        with scratch.open("wb") as file:
+            _write(file, header, chain([first], rest))
+        if path.exists() and not filecmp.cmp(path, scratch, shallow=False):
+            asked = next(name for name in ("share", "horizon", "time") if name in first)
+            before, now = (
+                set(pd.read_csv(one, usecols=[asked], nrows=len(first))[asked]) for one in (path, scratch)
+            )
+            if before != now or path.stat().st_mtime_ns >= changed:
+                raise InputError(
+                    f"{path} answers another question, so it was left alone. "
+                    "Choose another --out, or remove it."
+                )
 
 
 def by_transition(table: pd.DataFrame) -> pd.DataFrame:

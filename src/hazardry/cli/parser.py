@@ -154,7 +154,12 @@ def _explaining(command: _Command) -> None:
         default="survival",
         help="survival (default), risk, restricted_mean or hazard_ratio",
     )
-    add("--measure", choices=("difference", "ratio", "value"), default="difference", help="(default: difference)")
+    add(
+        "--measure",
+        choices=("difference", "ratio", "value"),
+        default="difference",
+        help="(default: difference)",
+    )
     add("--by", metavar="COL", help="a column of subgroups")
     shared.times(parser, needed=False)
     shared.intervals(parser, 0.95)

@@ -13,7 +13,7 @@ from ..model.arguments import before, refuse_passed
 from ..model.grounds import BEYOND, check_values
 from ..model.process import Asking, Process, ask
 from ..model.question import RATES
-from .inputs import AskedRows, asking, saved_model
+from .inputs import AskedRows, asking, last_change, saved_model
 from .outputs import by_transition, print_tables
 from .today import ActiveRows, Ages, served_model
 
@@ -47,7 +47,7 @@ def predict(args: Namespace) -> None:
 
     lines = len(args.times or args.horizon or [0]) * max(len(process.states) ** 2, 1)
     times = () if {what for what, _ in wanted} == {"hazard"} else args.times or ()
-    print_tables(_for_each_row(args, process, answer, lines, times), args.out)
+    print_tables(_for_each_row(args, process, answer, lines, times), args.out, last_change(args))
 
 
 def quantiles(args: Namespace) -> None:
@@ -61,7 +61,7 @@ def quantiles(args: Namespace) -> None:
         return table.rename(columns={"estimate": "time"})
 
     lines = len(args.shares) * max(len(estimator.model_.states), 1)
-    print_tables(_for_each_row(args, estimator.model_, answer, lines), args.out)
+    print_tables(_for_each_row(args, estimator.model_, answer, lines), args.out, last_change(args))
 
 
 def _for_each_row(

@@ -3,17 +3,13 @@
 from argparse import Namespace
 
 from ..answers.treatment import effect
-from ..files.names import folded
 from .inputs import cohort
 from .outputs import print_tables
 
 
 def treatment_effect(args: Namespace) -> None:
     splits = [name for name in (args.treatment, args.by) if name]
-    args.covariates = [
-        *splits,
-        *(name for name in args.covariates if folded(name) not in map(folded, splits)),
-    ]
+    args.categorical = [*splits, *args.categorical]  # which reads them as written, among the covariates
     with cohort(args, stream=False) as data:
         table = effect.treatment_effect(
             data,

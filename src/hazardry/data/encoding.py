@@ -1,6 +1,6 @@
 """The coding of covariates, frozen at fit time and applied to every later table."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -10,6 +10,7 @@ import pandas as pd
 from ..arrays import Bools, Floats
 from ..errors import InputError, Option, check_choice, listing, warn
 from .columns import label, parse_levels, refuse_rows
+from .conventions import Conventions
 from .table import Table, as_table
 from .tidy import incomplete_rows
 
@@ -41,6 +42,7 @@ class Encoding:
     columns: tuple[str, ...]  # every column of the user's table
     named: bool
     missing: str
+    conventions: Conventions = field(default_factory=Conventions)  # of the files that were fitted
 
     takes_unseen: ClassVar[bool] = False
 

@@ -20,7 +20,7 @@ Fields = Mapping[str, NDArray[Any]]
 INITIAL_STATE = "event-free"
 WEIGHT_KINDS = ("frequency", "sampling")
 _FLAG_SPELLINGS = (("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
-_CENSORING_NAME = re.compile(r"(?i)cnsr|(?<!un)(?<!li)(?<!not)(?<!not.)cens(or|ur|[^a-z])")
+_CENSORING_NAME = re.compile(r"(?i)cnsr|(?<!un)(?<!li)(?<!not)(?<!not.)cens(or|ur|[^a-z]|$)")
 _DROP = (
     " To leave out a file's rows with no outcome, pass ",
     Option("drop_missing_outcome", True, "hz.scan's drop_missing_outcome=True"),
@@ -199,7 +199,7 @@ def check_censoring_labels(name: str, values: Sequence[str], censored: object) -
             *with_options("list it in {censored}, or read it as missing with {na_values}.", na_values="NA"),
         )
     for named in as_items(censored):
-        if len(values) and not among([*values, "none"], named).any():  # "none" may say that there is none
+        if len(values) and not among(values, named).any():
             raise InputError(
                 f"{_describe(name, values)}, and none is the censoring value {named!r}. Correct ",
                 Option("censored"),

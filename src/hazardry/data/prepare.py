@@ -51,6 +51,7 @@ def prepare(
     except checks.MeasurementAsText as error:
         list(partitions.map(partial(_name_stray_cells, name=error.name)))
         raise
+    encoding = replace(encoding, conventions=partitions.conventions)
     facts = _facts(found, within.facts if within else None)
     if states:
         facts = replace(facts, recurrent=False)
@@ -254,7 +255,9 @@ def _audit(found: Survey, facts: Facts, encoding: Encoding, ignored: dict[str, s
         notes=(),
     )
     notes = [] if "id" in found.fields else ["No id was given, so each row counts as one subject."]
-    notes += _outcome_notes(audit, facts) + _change_notes(audit, facts) + _covariate_notes(audit, encoding)
+    notes += (
+        _outcome_notes(audit, facts) + _change_notes(audit, found, facts) + _covariate_notes(audit, encoding)
+    )
     return replace(audit, notes=tuple(notes))
 
 
@@ -279,13 +282,17 @@ def _outcome_notes(audit: Audit, facts: Facts) -> list[str]:
     return notes
 
 
-def _change_notes(audit: Audit, facts: Facts) -> list[str]:
-    dropped = {
-        "censored with zero length": audit.dropped_empty,
-        "with zero weight": audit.dropped_weightless,
-        "with a missing covariate": audit.dropped_incomplete,
+def _change_notes(audit: Audit, found: Survey, facts: Facts) -> list[str]:
+    reasons = {
+        "empty": "censored with zero length",
+        "weightless": "with zero weight",
+        "incomplete": "with a missing covariate",
     }
-    notes = [f"Dropped {counted(count, 'row')} {reason}." for reason, count in dropped.items() if count]
+    notes = []
+    for key, reason in reasons.items():
+        rows, weight = found.counts[key], found.counts[f"{key}_weight"]
+        weighted = f", with a weight of {weight:,} in all" * (weight not in (0, rows))
+        notes += [f"Dropped {counted(rows, 'row')} {reason}{weighted}."] * (rows > 0)
     if audit.same_day_events:
         notes.append(
             f"Kept {counted(audit.same_day_events, 'event')} of zero length, with half the recording step "

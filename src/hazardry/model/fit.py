@@ -1,7 +1,6 @@
 """A fit's state, kept apart from its estimator so that a model can carry and save replicates of it."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 
