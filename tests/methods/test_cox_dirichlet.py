@@ -123,7 +123,7 @@ def test_a_bounded_base_ends_every_curve():
     for survival in (model.predict_survival(DATA, times), *model.sample_survival(DATA, times)):
         assert (survival[:, 1:] == 0).all()
     assert np.isfinite(model.predict_hazard(DATA, times)).all()
-    assert np.isfinite(model.predict_survival(DATA, times, given=5.0)).all()
+    assert np.isfinite(model.predict_survival(DATA, [5.0, 9.0], given=5.0)).all()
 
 
 @pytest.mark.parametrize("frame", [DATA, LATE], ids=["from zero", "late entry"])
