@@ -103,3 +103,29 @@ def test_groups_that_do_not_differ_are_seldom_adjusted():
         return is_adjusted(hz.Hazard().fit(X, hz.events(np.minimum(life, 1), life < 1)))
 
     assert sum(map(adjusted, range(10))) <= 2
+
+
+def test_a_small_group_with_no_part_in_a_spike_is_spared_it():
+    risks = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        plan = np.resize(list("abcd"), 100)
+        life = np.ceil(rng.exponential(40, 100))
+        life = np.where((plan != "a") & (rng.random(100) < 0.3), np.minimum(life, 3), life)
+        model = hz.Hazard().fit({"plan": plan}, hz.events(np.minimum(life, 30), life <= 30))
+        risks.append(1 - model.predict_survival({"plan": ["a"]}, 3, given=2).item())
+    assert np.median(risks) < 0.07  # it is 0.025, and 0.32 in the other plans
+
+
+def test_ties_that_hold_most_events_are_spikes_where_other_times_are_exact():
+    rng, ties = np.random.default_rng(0), np.repeat([180.0, 360, 540, 720, 900], [9, 5, 5, 4, 4])
+    times = np.r_[ties, rng.uniform(910, 1000, 2), rng.uniform(100, 1000, 12)]
+    model = hz.Hazard().fit(None, hz.events(times, np.arange(41) < 29))
+    assert model.model_.spike_times.tolist() == pytest.approx([180, 360, 540, 720, 900])
+
+
+def test_early_failures_and_renewals_are_no_schedule_of_visits():
+    rng = np.random.default_rng(0)
+    times = np.r_[rng.uniform(5, 60, 24), np.repeat([360.0, 720, 1080], 4)]
+    model = hz.SplineHazard().fit(None, hz.events(times, np.ones(36)))
+    assert model.predict_survival(None, 15).item() == pytest.approx(np.mean(times > 15), abs=0.12)

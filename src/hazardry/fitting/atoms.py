@@ -24,6 +24,7 @@ _MOST_BONUS = 6.0  # which leaves 2.4 standard errors
 _SAME_DAY_SHARE = 0.02  # of the subjects: fewer events of zero length make too little bias to see
 _LEAST_RATIO = 1.4  # smaller bumps are left to the smooth terms
 _MOST_ATOMS = 64  # five years of monthly spikes
+_FEW_TIMES = 100  # of events: among more, a spike has lone neighbours enough
 _FEW_VALUES, _GROUPED_COVARIATES = 12, 50  # a spike may show in one group alone
 
 
@@ -49,6 +50,8 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     if not facts.recording.grouped and 0 < len(rest := np.flatnonzero(gains <= _GAIN)) < len(times):
         # Among few lone events a spike's neighbours are other spikes, so the rest are judged without them.
         gains[rest] = _gains(times[rest], sum_by(slot, evidence)[0, rest], facts)
+    if not facts.recording.grouped:
+        gains = np.maximum(gains, _gains_among_lone(sum_by(slot, evidence)[0], block, facts))
     if same_day and times[0] <= _same_day_end(facts):  # sharing the first step's cell would bias that step
         share = block.weight[rows[slot == 0]].sum() / facts.subjects
         if share >= _SAME_DAY_SHARE and evidence[slot == 0].sum() >= _FEWEST_EVENTS:
@@ -71,6 +74,20 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     bounds = np.c_[np.maximum(lower, np.r_[0.0, upper][:-1]), upper]
     late = np.minimum(bounds + rounding(bounds, bounds), facts.end)  # a hair late, as all edges are
     return np.asarray(np.where(bounds > facts.origin, late, bounds))
+
+
+def _gains_among_lone(counts: Floats, block: Block, facts: Facts) -> Floats:
+    """Where a few ties hold most events, the exits that tie with none still show that times are exact."""
+    gains, tied = np.zeros(len(counts)), np.flatnonzero(counts > 1.5)
+    if len(tied) <= _FEW_VALUES and len(counts) <= _FEW_TIMES:
+        ties = np.unique(
+            block.stop[block.closes & ~block.leaves & (block.stop < facts.end)], return_counts=True
+        )[1]
+        others = np.r_[np.delete(counts, tied), ties[:_FEW_TIMES]]
+        for k in tied if len(others) else ():
+            both = np.r_[counts[k], np.sort(others)]
+            gains[k] = _gains(np.arange(len(both), dtype=np.float64), both, facts)[0]
+    return gains
 
 
 def _endings(block: Block, facts: Facts) -> Iterator[tuple[float, float]]:

@@ -12,6 +12,9 @@ _BINS, _PADDING = 1024, 8  # of the periodogram: up to 128 visits, with their pe
 _BUNCHED = 0.85  # the mean cosine of the phase: that of times within a sixth of a period of their visit
 _FEWEST_EVENTS, _FEWEST_VISITS = 30, 3  # fewer could bunch by chance
 _MOST_AT_ONE = 0.7  # a single peak is in phase with every long period
+_MOST_AT_START = (
+    0.25  # early failures are in phase with any renewals, but no visit finds so many at the outset
+)
 _LEAST_STEPS = 8  # in a period: otherwise the recording step itself is the period
 _LEAST_TIMES = 3  # distinct ones at each visit, on average: one time alone is a spike, or a recording step
 
@@ -44,6 +47,7 @@ def find_visits(block: Block, facts: Facts, censoring_too: bool = True) -> tuple
         or visits < _FEWEST_VISITS
         or found.max() > _MOST_AT_ONE * weight.sum()
         or spread < _LEAST_TIMES
+        or weight @ (times < period / 4) > _MOST_AT_START * weight.sum()
     ):
         return None
     held = np.unique(visit[block.closes & (np.abs(cycles - visit) < 0.25)])

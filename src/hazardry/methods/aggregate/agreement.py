@@ -20,6 +20,7 @@ from ...fitting.scoring import mean_hazards
 from ...fitting.units import Units
 from ...fitting.workspace import Subsample
 from ...model.fit import Fit
+from ...numerics.cells import cell_of
 from ...numerics.shrinkage import log_mean
 from ..terms.stretches import SPREAD, likeliest_stretch, rough_evidence
 from .adjusted import CERTAIN_MASS, Adjustment
@@ -33,6 +34,8 @@ _LARGEST = 8.0  # a bound on log factors
 _PROPOSED, _KEPT = -2.5, 0.25  # the rough log odds that earn an exact look, and the chance that earns a place
 _CLEAR = 0.9  # the chance from which a group's spikes get even odds of a factor too
 _ROUNDS, _TRIED = 16, 3  # the most adjustments, and the most groups looked at for each
+_ABSENT = 0.2  # the prior odds that a group has no part in the spikes
+_FAINT = 0.4  # of its fitted spike, what a group must be left with for that to be worth saying
 _FEWEST_LEAVING = 1.5  # someone is always the last to leave, so one alone shows nothing
 
 
@@ -53,7 +56,7 @@ def adjustments(
             break
         search.rates[np.ix_(best.group.holds(sample.block.x), best.cells)] *= np.exp(best.log_factor)
         found.append(best)
-    return [*found, *search.certainties()]
+    return [*found, *search.absences(), *search.certainties()]
 
 
 class _Search:
@@ -141,6 +144,37 @@ class _Search:
             self._apart.append(candidate.group)
         error = np.sqrt(chance / precision + chance * (1 - chance) * size**2)
         return Adjustment(group, cells, chance * size, error) if chance > _KEPT else None
+
+    def absences(self) -> Iterator[Adjustment]:
+        """Where a group seems to have no part in the spikes, or in one: renewals that are another plan's.
+
+        A smooth prior gives that no chance either. The group's hazard there moves toward the one beside it.
+        """
+        cells, groups = np.arange(self.rates.shape[1]), self._groups
+        ordinary = np.delete(cells, self._atoms)
+        if not len(self._atoms) or self._sample.facts.intervals:
+            return
+        beside = ordinary[np.maximum(np.searchsorted(ordinary, self._atoms) - 1, 0)]
+        rates, widths = groups.rows @ self.rates, np.diff(self._edges)[self._atoms]
+        usual = np.minimum(rates[:, beside] / np.maximum(rates[:, self._atoms], 1e-300), 1.0)
+        block = self._sample.block
+        copies = (block.weight if block.copies is None else np.minimum(block.weight, block.copies))[:, None]
+        middles = self._edges[self._atoms] + widths / 2
+        at_risk = (block.start[:, None] < middles) & (block.stop[:, None] > middles)
+        left = block.event[:, None] & (cell_of(self._edges, block.stop)[:, None] == self._atoms)
+        expected = groups.rows @ (copies * at_risk * -np.expm1(-self.rates[:, self._atoms] * widths))
+        evidence = expected * (1 - usual) + groups.rows @ (copies * left) * np.log(np.maximum(usual, 1e-12))
+        alike = (groups.siblings > 1) & (groups.siblings <= FEW_VALUES)
+        singles = np.eye(len(widths), dtype=bool)[: len(widths) * (len(widths) > 1)]
+        choices = np.vstack([np.ones(len(widths), bool), singles])
+        prior = np.log(_ABSENT / np.r_[1, np.full(len(singles), len(singles))]) - self._shared
+        odds = evidence @ choices.T + prior
+        for k in np.flatnonzero(alike & (expit(odds.max(axis=1)) > _KEPT)):
+            chosen, chance = choices[odds[k].round(6).argmax()], expit(odds[k].max())
+            share = np.average(usual[k, chosen], weights=rates[k, self._atoms][chosen] * widths[chosen])
+            if share < _FAINT:
+                size = np.log(1 - chance + chance * share)
+                yield Adjustment(groups.groups[k], np.isin(cells, self._atoms[chosen]), size, min(-size, 1.0))
 
     def certainties(self) -> Iterator[Adjustment]:
         """Where all who were at risk in some groups left at a spike: a term, it may be, that nobody outlasts.
