@@ -112,6 +112,12 @@ class Chain:
         together = zip(self.initial_draws, *(model.replicates() for model in self.models), strict=False)
         return [replace(self, models=tuple(models), initial=initial) for initial, *models in together]
 
+    def drawn_answers(self, question: Question, x: Floats) -> Floats:
+        if question.what in RATES:
+            parts = [each.model.drawn_answers(question, x[:, each.columns]) for each in self.intensities]
+            return np.concatenate(parts, axis=-1)
+        return np.stack([each.answer(question, x) for each in self.replicates()])
+
     def starting_state(self, what: str, initial: object, later: bool) -> int | None:
         if initial is not None:
             if what == "transition":

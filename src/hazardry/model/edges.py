@@ -57,7 +57,7 @@ class Trending(Fit):
 
     fit: Fit
     edges: Edges
-    draw: int | None  # its number, if this is a draw
+    draw: int | Ints | None  # its number if this is a draw, or those of a `Bundle`
 
     def hazard(self, x: Floats, times: Floats) -> Floats:
         return self._carried_on(self.fit.hazard, x, times)
@@ -80,22 +80,29 @@ class Trending(Fit):
         side = (x[rows, columns] > high[columns]).astype(np.int64)
         reach, width = self.edges.reach[side, columns], (high - low)[columns]
         rows, columns, side, reach, width = (v[reach != 0] for v in (rows, columns, side, reach, width))
+        if not len(rows):
+            return evaluate(held, times)
         distance = np.minimum(np.abs(x[rows, columns] - held[rows, columns]), _FARTHEST * width) / width
         inner = held[rows]
         inner[np.arange(len(rows)), columns] += reach
         share = np.abs(reach) / width
-        secant = (self._log_total(held[rows]) - self._log_total(inner)) / share
+        at_edge, within = np.split(self._log_total(np.r_[held[rows], inner]), 2, axis=-1)
+        secant = (at_edge - within) / share
         # The effects of skewed measures tend to flatten, so the longer a tail, the less of its trend goes on.
         trend = secant * np.where(share < 1, (1 - share) / (1 - _OUTER), 1.0)
         if self.draw is not None:
-            trend += self._doubts[side, columns] * np.hypot(_TREND_DOUBT * secant, _FLAT_DOUBT)
-        logs = np.clip(np.bincount(rows, trend * distance, len(x)), -_WIDEST_LOG_FACTOR, _WIDEST_LOG_FACTOR)
-        return np.asarray(evaluate(held, times) * np.exp(logs)[:, None])
+            trend += self._doubts[..., side, columns] * np.hypot(_TREND_DOUBT * secant, _FLAT_DOUBT)
+        logs = np.zeros((*trend.shape[:-1], len(x)))
+        np.add.at(logs.T, rows, (trend * distance).T)
+        factors = np.exp(np.clip(logs, -_WIDEST_LOG_FACTOR, _WIDEST_LOG_FACTOR))
+        return np.asarray(evaluate(held, times) * factors[..., None])
 
     def _log_total(self, x: Floats) -> Floats:
-        totals = np.diff(self.fit.cumulative(x, self.edges.period))[:, 0] if len(x) else np.empty(0)
+        totals = np.diff(self.fit.cumulative(x, self.edges.period))[..., 0]
         return np.log(np.maximum(totals, self.edges.floor))
 
     @cached_property
     def _doubts(self) -> Floats:
-        return np.random.default_rng(self.draw).standard_normal(self.edges.ends.shape)[:, self.edges.ranks]
+        shape, draws = self.edges.ends.shape, np.asarray(self.draw)
+        doubts = [np.random.default_rng(draw).standard_normal(shape) for draw in draws.ravel().tolist()]
+        return np.reshape(doubts, draws.shape + shape)[..., self.edges.ranks]

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..numerics.cells import curve_through_cells
 from .own_times import cells_at_own_times
+from .shared_rows import SharedRows
 
 _SQUARE_TIMES = 256  # distinct times evaluated together for rows with their own: this bounds the waste
 
@@ -42,12 +43,21 @@ class Fit(ABC):
             result[rows] = np.take_along_axis(evaluate(x[rows], distinct), position, axis=1)
         return result
 
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        """Any of those three, by the shape of `times`, on rows that other fits are read on too."""
+        if times.ndim > 1:
+            return self.at_own_times(rows.x, times, cumulative)
+        return self.cumulative(rows.x, times) if cumulative else self.hazard(rows.x, times)
+
     def check(self, covariates: int) -> None:  # noqa: B027
         """Called on loading. Raise ValueError unless the arrays suit each other and this many covariates."""
 
     def mean_hazard(self, x: Floats, edges: Floats) -> Floats:
         """The increments of the cumulative hazard over the widths of the cells, with shape (rows, cells)."""
-        return np.maximum(np.diff(self.cumulative(x, edges), axis=1), 0.0) / np.diff(edges)
+        return self.mean_on(SharedRows(x), edges)
+
+    def mean_on(self, rows: SharedRows, edges: Floats) -> Floats:
+        return np.maximum(np.diff(self.read(rows, edges, cumulative=True)), 0.0) / np.diff(edges)
 
     def log_ratio(self, first: Floats, second: Floats) -> tuple[float, float] | None:
         """The log hazard ratio of two coded rows and its standard error, if they have a closed form.
@@ -64,21 +74,48 @@ class Fit(ABC):
         return np.empty(0)
 
 
-class CellFit(Fit):
+class SharingFit(Fit):
+    """A fit that writes `read` alone, and so can share work with other fits on the same rows."""
+
+    @abstractmethod
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats: ...
+
+    def hazard(self, x: Floats, times: Floats) -> Floats:
+        return self.read(SharedRows(x), times, cumulative=False)
+
+    def cumulative(self, x: Floats, times: Floats) -> Floats:
+        return self.read(SharedRows(x), times, cumulative=True)
+
+    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
+        return self.read(SharedRows(x), times, cumulative)
+
+
+class CellFit(SharingFit):
+    """A hazard for each time cell."""
+
     edges: Floats
 
     @abstractmethod
     def rates(self, x: Floats) -> Floats:
         """Shape (rows, cells)."""
 
-    def mean_hazard(self, x: Floats, edges: Floats) -> Floats:
-        return self.rates(x) if np.array_equal(edges, self.edges) else super().mean_hazard(x, edges)
+    def rates_on(self, rows: SharedRows) -> Floats:
+        return self.rates(rows.x)
 
-    def hazard(self, x: Floats, times: Floats) -> Floats:
-        return curve_through_cells(self.rates(x), self.edges, times, cumulative=False)
+    def mean_on(self, rows: SharedRows, edges: Floats) -> Floats:
+        own = edges is self.edges or np.array_equal(edges, self.edges)
+        return self.rates_on(rows) if own else super().mean_on(rows, edges)
 
-    def cumulative(self, x: Floats, times: Floats) -> Floats:
-        return curve_through_cells(self.rates(x), self.edges, times, cumulative=True)
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        through = cells_at_own_times if times.ndim > 1 else curve_through_cells
+        return through(self.rates_on(rows), self.edges, times, cumulative)
 
-    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
-        return cells_at_own_times(self.rates(x), self.edges, times, cumulative)
+
+class SharingCellFit(CellFit):
+    """One whose draws have parts in common. It gets each from `rows.part`, and a first fit by `mean_on`."""
+
+    @abstractmethod
+    def rates_on(self, rows: SharedRows) -> Floats: ...
+
+    def rates(self, x: Floats) -> Floats:
+        return self.rates_on(SharedRows(x))

@@ -9,8 +9,9 @@ from scipy.special import expit, ndtri
 from .. import limits
 from ..arrays import Floats
 from ..errors import InputError, Option, check_level
-from ..parallel import single_threaded_blas
+from ..parallel import single_threaded_blas, thread_map
 from .process import Process
+from .single import BATCH_ROWS
 
 _BATCH_CELLS = 1 << 22  # draws by rows by times, held at once: 32 MB
 _WIDEST_LOG_SPREAD = 3.0  # a wider spread comes from draws near a bound, and says nothing of the other tail
@@ -53,10 +54,12 @@ def estimates(
     level: float | None,
     simultaneous: bool,
     summary: Summary = percentiles,
+    drawn: Callable[[slice], Floats] | None = None,
 ) -> dict[str, Floats]:
     """The arrays "estimate" and, with a level, "lower" and "upper", each of shape (rows, times, ...).
 
-    `evaluate` gives a model's values for a slice of the rows. A simultaneous band holds over the times.
+    `evaluate` gives a model's values for a slice of the rows, and `drawn` those of all replicates at once, if
+    there is a quicker way to them. A simultaneous band holds over the times.
     """
     check_band(level, simultaneous)
     replicates = () if level is None else replicates_of(model)
@@ -69,16 +72,21 @@ def estimates(
     result = {name: np.empty(shape) for name in ("estimate", "lower", "upper")[: 3 if replicates else 1]}
     low, high = (np.broadcast_to(bound, shape) for bound in bounds)
     size = max(_BATCH_CELLS // max(width * (len(replicates) + 1), 1), 1)
+
+    def summarise(rows: slice) -> dict[str, Floats]:
+        estimate = evaluate(model, rows)
+        if level is None:
+            return {"estimate": estimate}
+        draws = drawn(rows) if drawn else np.stack([evaluate(replicate, rows) for replicate in replicates])
+        return {"estimate": estimate} | summary(estimate, draws, (low[rows], high[rows]), level, simultaneous)
+
+    # With draws, a thread takes a batch all the way. Without them, the model shares out each one.
+    size, each = (min(size, BATCH_ROWS), thread_map) if replicates else (size, map)
+    batches = [slice(first, first + size) for first in range(0, shape[0] if width else 0, size)]
     with single_threaded_blas():
-        for first in range(0, shape[0] if width else 0, size):
-            rows = slice(first, first + size)
-            result["estimate"][rows] = estimate = evaluate(model, rows)
-            if level is not None:
-                draws = np.stack([evaluate(replicate, rows) for replicate in replicates])
-                for name, values in summary(
-                    estimate, draws, (low[rows], high[rows]), level, simultaneous
-                ).items():
-                    result.setdefault(name, np.empty(shape))[rows] = values
+        for rows, found in zip(batches, each(summarise, batches), strict=True):
+            for name, values in found.items():
+                result.setdefault(name, np.empty(shape))[rows] = values
     return result
 
 
@@ -91,7 +99,8 @@ def interval(
     band, the limits are stretched away from the median, on a scale that has no bounds.
     """
     count, tail = len(draws), (1 - check_level(level)) / 2
-    draws = np.where(np.isnan(draws), estimate, draws)
+    if np.isnan(draws).any():
+        draws = np.where(np.isnan(draws), estimate, draws)
     seen = max(tail, min(2 / (count + 1), 1 / 3))
     ordered = np.sort(draws, axis=0)
     lower, middle, upper = (_percentile(ordered, share) for share in (seen, 0.5, 1 - seen))

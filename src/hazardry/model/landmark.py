@@ -93,12 +93,19 @@ class LandmarkModel:
         self.ahead.refuse_unseen(self._rows(x, self.landmarks[:1]))
 
     def answer(self, question: Question, x: Floats) -> Floats:
-        rows, zero = self._rows(x, question.given), np.array([self.ahead.facts.origin])
+        return self.ahead.answer(self._from_landmark(question), self._rows(x, question.given))
+
+    def drawn_answers(self, question: Question, x: Floats) -> Floats:
+        return self.ahead.drawn_answers(self._from_landmark(question), self._rows(x, question.given))
+
+    def _from_landmark(self, question: Question) -> Question:
+        zero = np.array([self.ahead.facts.origin])
         if question.ahead:
-            return self.ahead.answer(replace(question, given=zero, ahead=False), rows)
+            return replace(question, given=zero, ahead=False)
         waits = question.at - question.given[:, None]
-        waits = np.where(waits > rounding(question.at, 0.0), waits, 0.0)
-        return self.ahead.answer(replace(question, given=zero, own_times=waits), rows)
+        return replace(
+            question, given=zero, own_times=np.where(waits > rounding(question.at, 0.0), waits, 0.0)
+        )
 
     def answer_in_turn(self, question: Question, periods: Sequence[Floats]) -> NoReturn:
         raise InputError(

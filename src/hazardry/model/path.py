@@ -32,6 +32,10 @@ class _PathModel(Model):
     def breaks(self) -> Floats:
         return self.starts[self.starts > self.facts.origin]
 
+    @property
+    def _bundled(self) -> None:
+        """With one row, there is little to share."""
+
     def hazard(self, x: Floats, times: Floats, extrapolate: bool = False) -> Floats:
         return np.where(times < self.starts[0], 0.0, self._current(super().hazard, times))
 

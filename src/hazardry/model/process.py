@@ -61,6 +61,9 @@ class Process(Protocol):
     def answer(self, question: Question, x: Floats) -> Floats:
         """Shape (rows, times, lines)."""
 
+    def drawn_answers(self, question: Question, x: Floats) -> Floats:
+        """Each replicate's answer, along a first axis. It is quicker than asking them in turn."""
+
     def answer_in_turn(self, question: Question, periods: Sequence[Floats]) -> Floats:
         """As `answer` for a chance or a count, where each of these rows holds up to its increasing time."""
 

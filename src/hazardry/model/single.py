@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import limits
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..data.audit import Audit
 from ..data.block import Block
 from ..data.encoding import Encoding
@@ -19,6 +19,7 @@ from ..numerics.ties import rounding
 from ..parallel import thread_map
 from .areas import area
 from .arguments import check_given, checked_times
+from .bundle import Bundle
 from .edges import Edges, Trending
 from .fit import Fit
 from .question import ONE_TRANSITION, RECURRENT, SINGLE_EVENT, Kind, Lines, Question, Transition
@@ -30,7 +31,7 @@ from .unseen import Averaging
 from .unshrunk import Unshrunk
 
 _LEAST_HAZARD = 1e-6  # of the crude rate: stands in for 0 where a trend is measured
-_BATCH_ROWS, _BATCH_CELLS = 2048, 1 << 19  # one thread's share: at most 4 MB of results
+BATCH_ROWS, _BATCH_CELLS = 2048, 1 << 19  # one thread's share: at most 4 MB of results
 _LAW_SPLIT = 12  # a law's quantiles get checked against its formula, so they hold to about five digits
 
 
@@ -68,7 +69,9 @@ class Model:
     # The bounds of the cells that hold a spike. `facts` has none, so that all estimators are scored alike.
     atoms: Floats = field(default_factory=lambda: np.empty((0, 2)))
     unshrunk: Unshrunk | None = None  # set if `fit` shrinks effects, to predict better
-    draw: int | None = None  # the number of a replicate
+    draw: int | Ints | None = (
+        None  # the number of a replicate, or those of all the draws if `fit` bundles them
+    )
 
     @property
     def kind(self) -> Kind:
@@ -160,6 +163,23 @@ class Model:
     def replicates(self) -> list["Model"]:
         return [replace(self, fit=draw, draws=(), draw=k) for k, draw in enumerate(self.draws)]
 
+    def drawn_answers(self, question: Question, x: Floats) -> Floats:
+        # An area takes hundreds of times for each row: too many to hold for all the draws at once.
+        if self._bundled is None or question.what == "restricted_mean":
+            return np.stack([each.answer(question, x) for each in self.replicates()])
+        return self._bundled.answer(question, x)
+
+    @cached_property
+    def _bundled(self) -> "Model | None":
+        """All the replicates in one, whose results have a first axis for them. Jumps can differ by draw."""
+        if len(self.fit.jump_times()):
+            return None
+        return replace(self, fit=Bundle(self.draws), draws=(), draw=np.arange(len(self.draws)))
+
+    @property
+    def _draw_axis(self) -> tuple[int, ...]:
+        return self.draw.shape if isinstance(self.draw, np.ndarray) else ()
+
     def for_effects(self) -> "Model":
         """With the fit that statements about effects come from."""
         if self.unshrunk is None:
@@ -185,7 +205,7 @@ class Model:
 
     def answer(self, question: Question, x: Floats) -> Floats:
         if question.what == "hazard":
-            return self.at_times(x, question.at, cumulative=False)[:, :, None]
+            return self.at_times(x, question.at, cumulative=False)[..., None]
         if question.what == "restricted_mean":
             return np.clip(self._restricted_mean(question, x), 0.0, question.greatest)
         return _quantity(question.what, self.accrued(x, question.given, question.at))
@@ -201,7 +221,7 @@ class Model:
             return self.at_times(x, times)
         if len(given) == len(times):  # in one pass, since most of the work is the same at any time
             totals = self.at_times(x, np.column_stack([given, times]))
-            return np.maximum(totals[:, 1:] - totals[:, :1], 0.0)
+            return np.maximum(totals[..., 1:] - totals[..., :1], 0.0)
         return np.maximum(self.at_times(x, times) - self.at_times(x, given[:, None]), 0.0)
 
     def at_times(self, x: Floats, times: Floats, cumulative: bool = True) -> Floats:
@@ -216,12 +236,13 @@ class Model:
             if (late := (own > inside).any(axis=1)).any():
                 tail, past = self._tail(x[rows][late]), np.maximum(own[late], self.facts.end)
                 if cumulative:
-                    values[late] += tail.cumulative(past)
+                    values[..., late, :] += tail.cumulative(past)
                 else:
-                    values[late] = np.where(past > self.facts.end, tail.hazard(past), values[late])
+                    held = np.where(past > self.facts.end, tail.hazard(past), values[..., late, :])
+                    values[..., late, :] = held
             return values
 
-        return _in_batches(evaluate, len(x), times.shape[1])
+        return _in_batches(evaluate, (*self._draw_axis, len(x), times.shape[1]))
 
     def _restricted_mean(self, question: Question, x: Floats) -> Floats:
         grid = nodes(self.facts, self.cuts, max(question.at.max(), question.given.max()))
@@ -248,10 +269,10 @@ class Model:
 
         def evaluate(x: Floats, times: Floats) -> Floats:
             inside, position = np.unique(self._in_range(times), return_inverse=True)
-            hazard = self.extended.hazard(x, inside)[:, position]
-            hazard[:, times < self.facts.origin] = 0.0
+            hazard = self.extended.hazard(x, inside)[..., position]
+            hazard[..., times < self.facts.origin] = 0.0
             if (late := times > inside[position]).any():
-                hazard[:, late] = self._tail(x).hazard(times[late])
+                hazard[..., late] = self._tail(x).hazard(times[late])
             return hazard
 
         return self._evaluate(evaluate, x, times, extrapolate)
@@ -261,9 +282,9 @@ class Model:
 
         def evaluate(x: Floats, times: Floats) -> Floats:
             inside, position = np.unique(self._in_range(times), return_inverse=True)
-            total = self.extended.cumulative(x, inside)[:, position]
+            total = self.extended.cumulative(x, inside)[..., position]
             if (late := times > inside[position]).any():
-                total[:, late] += self._tail(x).cumulative(times[late])
+                total[..., late] += self._tail(x).cumulative(times[late])
             return total
 
         return self._evaluate(evaluate, x, times, extrapolate)
@@ -299,7 +320,7 @@ class Model:
         self, evaluate: Callable[[Floats, Floats], Floats], x: Floats, times: Floats, extrapolate: bool
     ) -> Floats:
         times = self.checked_times(times, extrapolate)
-        return _in_batches(lambda rows: evaluate(x[rows], times), len(x), len(times))
+        return _in_batches(lambda rows: evaluate(x[rows], times), (*self._draw_axis, len(x), len(times)))
 
     def _snapped(self, times: Floats) -> Floats:
         end = self.facts.end
@@ -324,17 +345,20 @@ def past_follow_up(time: float, facts: Facts) -> InputError:
 
 def _quantity(what: str, total: Floats) -> Floats:
     """From the cumulative hazard, with an axis for its one line."""
-    total = total[:, :, None]
+    total = total[..., None]
     return np.exp(-total) if what == "survival" else -np.expm1(-total) if what == "risk" else total
 
 
-def _in_batches(evaluate: Callable[[slice], Floats], rows: int, times: int) -> Floats:
+def _in_batches(evaluate: Callable[[slice], Floats], shape: tuple[int, ...]) -> Floats:
+    rows, times = shape[-2:]
     limits.check_prediction(rows=rows, times=times)
-    result = np.empty((rows, times))
-    size = int(np.clip(_BATCH_CELLS // max(times, 1), 16, _BATCH_ROWS))
+    size = int(np.clip(_BATCH_CELLS // max(times, 1), 16, BATCH_ROWS))
+    if 0 < rows <= size and times:
+        return evaluate(slice(None))
+    result = np.empty(shape)
 
     def fill(first: int) -> None:
-        result[first : first + size] = evaluate(slice(first, first + size))
+        result[..., first : first + size, :] = evaluate(slice(first, first + size))
 
     list(thread_map(fill, range(0, rows if times else 0, size)))
     return result

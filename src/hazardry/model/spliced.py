@@ -5,25 +5,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats
-from .fit import Fit
+from .fit import Fit, SharingFit
+from .shared_rows import SharedRows
 from .single import Model
 
 
 @dataclass(frozen=True)
-class Spliced(Fit):
+class Spliced(SharingFit):
     early: Fit
     late: Fit
     seam: float
 
-    def hazard(self, x: Floats, times: Floats) -> Floats:
-        early = self.early.hazard(x, np.minimum(times, self.seam))
-        return np.where(times <= self.seam, early, self.late.hazard(x, times))
-
-    def cumulative(self, x: Floats, times: Floats) -> Floats:
-        early = self.early.cumulative(x, np.minimum(times, self.seam))
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        early = self.early.read(rows, np.minimum(times, self.seam), cumulative)
         if not (times > self.seam).any():
             return early
-        late = self.late.cumulative(x, np.r_[self.seam, np.maximum(times, self.seam)])
+        if not cumulative:
+            return np.where(times <= self.seam, early, self.late.read(rows, times, cumulative))
+        late = self.late.read(rows, np.insert(np.maximum(times, self.seam), 0, self.seam, -1), cumulative)
         return np.asarray(early + late[:, 1:] - late[:, :1])
 
     def jump_times(self) -> Floats:

@@ -23,6 +23,7 @@ def row_values(process: Process, question: Question, x: Floats) -> dict[str, Flo
         (0.0, question.greatest),
         question.level,
         question.simultaneous,
+        drawn=lambda rows: process.drawn_answers(question.take(rows), x[rows]),
     )
     if (passed := question.passed).any():
         return {name: np.where(passed[:, :, None], np.nan, array) for name, array in values.items()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import exprel
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..data.facts import Facts
 from ..numerics.cells import cell_of
 from ..numerics.ties import reached
@@ -30,7 +30,9 @@ class Tail:
     power: Floats | None
 
     @classmethod
-    def of(cls, fit: Fit, x: Floats, facts: Facts, atoms: Floats, first: float, draw: int | None) -> "Tail":
+    def of(
+        cls, fit: Fit, x: Floats, facts: Facts, atoms: Floats, first: float, draw: int | Ints | None
+    ) -> "Tail":
         """`first` is when a fair number have entered. `draw` is the number of one that follows a trend."""
         held = _held(fit, x, facts, atoms)
         if draw is None:
@@ -38,7 +40,7 @@ class Tail:
         edges = first + (facts.supported_end - first) * _TREND_PERIODS
         rates = np.maximum(hazard_between_spikes(fit, x, atoms, edges), 1e-300)
         power = np.diff(np.log(rates)) / np.diff(np.log(edges[1:] + edges[:-1]))
-        kept = max(np.interp(draw * _GOLDEN % 1, (0, 1), _TREND_KEPT), 0.0)
+        kept = np.maximum(np.interp(draw * _GOLDEN % 1, (0, 1), _TREND_KEPT), 0.0)[..., None, None]
         return cls(facts, held, np.clip(power * kept, -_STEEPEST, _STEEPEST))
 
     def hazard(self, times: Floats) -> Floats:

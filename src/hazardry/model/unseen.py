@@ -44,8 +44,8 @@ class Averaging(Fit):
         shares, x = tally[levels] / tally[levels].sum(), x.copy()
         x[own, j] = levels[0]
         result = self._mean(evaluate, x, rows)
-        result[own] *= shares[0]
+        result[..., own, :] *= shares[0]
         for level, share in zip(levels[1:], shares[1:], strict=True):
             x[own, j] = level
-            result[own] += share * self._mean(evaluate, x[own], rows[own])
+            result[..., own, :] += share * self._mean(evaluate, x[own], rows[own])
         return result

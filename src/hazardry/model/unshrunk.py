@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .fit import CellFit, Fit
+from .fit import CellFit, Fit, SharingCellFit
 from .records import expect, positions
+from .shared_rows import SharedRows
 
 ASPECTS = ("matters", "changes", "interacts")
 
@@ -32,7 +33,7 @@ class Unshrunk:
 
 
 @dataclass(frozen=True)
-class Tilted(CellFit):
+class Tilted(SharingCellFit):
     base: Fit
     factor: CellFit
 
@@ -40,5 +41,5 @@ class Tilted(CellFit):
     def edges(self) -> Floats:  # type: ignore[override]
         return self.factor.edges
 
-    def rates(self, x: Floats) -> Floats:
-        return np.multiply(self.base.mean_hazard(x, self.edges), self.factor.rates(x))
+    def rates_on(self, rows: SharedRows) -> Floats:
+        return np.multiply(self.base.mean_on(rows, self.edges), self.factor.rates_on(rows))

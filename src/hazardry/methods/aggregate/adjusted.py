@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints
+from ...arrays import Bools, Floats, Ints, kernel
 from ...fitting.draws import Draws
 from ...fitting.trained import Trained
-from ...model.fit import Fit
+from ...model.fit import Fit, SharingFit
 from ...model.records import expect, increasing, positions, storable
+from ...model.shared_rows import SharedRows
 from ...numerics.cells import cell_of
 
 EVERYONE = -1  # the column of the group that holds all rows
@@ -44,7 +45,7 @@ class Adjustment:
 
 @storable("adjusted")
 @dataclass(frozen=True)
-class AdjustedFit(Fit):
+class AdjustedFit(SharingFit):
     fit: Fit
     columns: Ints  # of each adjustment's group
     bounds: Floats  # (adjustments, 2)
@@ -59,25 +60,31 @@ class AdjustedFit(Fit):
         sizes = np.array([(a.log_factor, a.mass) for a in adjustments]).T[:, :, None] * cells[:, opens]
         return cls(fit, groups[:, 0].astype(np.int64), groups[:, 1:], np.r_[edges[opens], edges[-1]], *sizes)
 
-    def _changes(self, x: Floats) -> tuple[Floats, Floats]:
-        """The factors and the added masses, with shape (rows, cells)."""
+    def _memberships(self, x: Floats) -> tuple[Floats, Ints]:
+        """The distinct sets of groups that rows are in, with shape (sets, adjustments), and each row's."""
         groups = (Group(column, *bounds) for column, bounds in zip(self.columns, self.bounds, strict=True))
-        inside = np.column_stack([group.holds(x) for group in groups])
-        return np.exp(inside @ self.log_factors), inside @ self.masses
+        inside, number = np.column_stack([group.holds(x) for group in groups]), np.zeros(len(x), np.int64)
+        for holds in inside.T:
+            number = 2 * number + holds
+            number = (np.cumsum(np.bincount(number) > 0) - 1)[number]
+        sets = np.zeros((number.max(initial=0) + 1, len(self.columns)))
+        sets[number] = inside
+        return sets, number
 
-    def hazard(self, x: Floats, times: Floats) -> Floats:
-        (factors, masses), cells = self._changes(x), cell_of(self.edges, times)
-        added = masses / np.diff(self.edges)
-        return np.asarray(self.fit.hazard(x, times) * factors[:, cells] + added[:, cells])
-
-    def cumulative(self, x: Floats, times: Floats) -> Floats:
-        (factors, masses), cells = self._changes(x), cell_of(self.edges, times)
-        points, place = np.unique(np.r_[self.edges, times], return_inverse=True)
-        at_edges, at_times = np.hsplit(self.fit.cumulative(x, points)[:, place], [len(self.edges)])
-        before = np.cumsum(np.c_[at_edges[:, :1], np.diff(at_edges) * factors + masses], axis=1)
-        share = (times - self.edges[cells]) / np.diff(self.edges)[cells]
-        within = (at_times - at_edges[:, cells]) * factors[:, cells] + masses[:, cells] * share
-        return np.asarray(before[:, cells] + within)
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        sets, own = rows.part((Group, self.columns.tobytes(), self.bounds.tobytes()), self._memberships)
+        factors, masses, edges = np.exp(sets @ self.log_factors), sets @ self.masses, self.edges
+        shape = len(own), times.shape[-1]
+        if cumulative and times.ndim == 1:
+            points, place = np.unique(np.r_[edges, times], return_inverse=True)
+            values = self.fit.read(rows, points, cumulative)[:, place]
+        else:
+            values = self.fit.read(rows, times, cumulative)
+            if cumulative:
+                values = np.hstack([self.fit.read(rows, edges, cumulative), values])
+        cells = np.broadcast_to(cell_of(edges, times), shape)
+        asked = np.ascontiguousarray(values), cells, np.broadcast_to(times, shape)
+        return _adjust(*asked, edges, factors, masses, own, cumulative)
 
     def jump_times(self) -> Floats:
         return self.fit.jump_times()
@@ -87,6 +94,36 @@ class AdjustedFit(Fit):
         count = len(self.columns)
         expect(positions(self.columns, covariates, EVERYONE), self.bounds.shape == (count, 2))
         expect(self.log_factors.shape == self.masses.shape == (count, len(self.edges) - 1))
+
+
+@kernel
+def _adjust(
+    values: Floats,
+    cells: Ints,
+    times: Floats,
+    edges: Floats,
+    factors: Floats,
+    masses: Floats,
+    own: Ints,
+    cumulative: bool,
+) -> Floats:
+    """`values` are the first fit's at the times. If `cumulative`, those at the edges come first."""
+    result, before = np.empty(times.shape), np.empty(len(edges))
+    for i in range(len(own)):
+        if cumulative:
+            before[0] = values[i, 0]
+            for c in range(len(edges) - 1):
+                gain = (values[i, c + 1] - values[i, c]) * factors[own[i], c] + masses[own[i], c]
+                before[c + 1] = before[c] + gain
+        for k in range(times.shape[1]):
+            c = cells[i, k]
+            factor, mass, width = factors[own[i], c], masses[own[i], c], edges[c + 1] - edges[c]
+            if cumulative:
+                within = (values[i, len(edges) + k] - values[i, c]) * factor
+                result[i, k] = before[c] + within + mass * (times[i, k] - edges[c]) / width
+            else:
+                result[i, k] = values[i, k] * factor + mass / width
+    return result
 
 
 class TrainedAdjusted(Trained[AdjustedFit]):

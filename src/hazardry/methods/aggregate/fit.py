@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats
-from ...model.fit import Fit
+from ...model.fit import Fit, SharingFit
 from ...model.records import expect, storable
+from ...model.shared_rows import SharedRows
 
 
 @dataclass(frozen=True)
@@ -21,19 +22,16 @@ class Share:
 
 @storable("mixture")
 @dataclass(frozen=True)
-class AggregateFit(Fit):
+class AggregateFit(SharingFit):
     fits: tuple[Fit, ...]  # of the members with weight
     weights: Floats
     shares: tuple[Share, ...] = ()  # of all the members
 
-    def hazard(self, x: Floats, times: Floats) -> Floats:
-        return np.tensordot(self.weights, [fit.hazard(x, times) for fit in self.fits], 1)
-
-    def cumulative(self, x: Floats, times: Floats) -> Floats:
-        return np.tensordot(self.weights, [fit.cumulative(x, times) for fit in self.fits], 1)
-
-    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
-        return np.tensordot(self.weights, [fit.at_own_times(x, times, cumulative) for fit in self.fits], 1)
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        total = self.weights[0] * self.fits[0].read(rows, times, cumulative)
+        for weight, fit in zip(self.weights[1:], self.fits[1:], strict=True):
+            total += weight * fit.read(rows, times, cumulative)
+        return np.asarray(total)
 
     def jump_times(self) -> Floats:
         return np.unique(np.concatenate([fit.jump_times() for fit in self.fits]))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
-from ...model.fit import CellFit, Fit
+from ...model.fit import Fit, SharingCellFit, SharingFit
 from ...model.records import expect, increasing, positions, storable
+from ...model.shared_rows import SharedRows
 from ...numerics.cells import curve_through_cells
 from ...numerics.ties import reached, rounding
 from .partial_likelihood import LOG_RISK_LIMIT
@@ -42,9 +43,13 @@ class LinearFit(Fit):
                 found.covariance.shape == found.estimated.shape * 2,
             )
 
+    def predictor(self, rows: SharedRows) -> Floats:
+        """Shape (rows, 1)."""
+        return rows.part(self.terms, self.terms.matrix).times(self.coef)[:, None]
+
 
 @dataclass(frozen=True)
-class LinearCellFit(LinearFit, CellFit):
+class LinearCellFit(LinearFit, SharingCellFit):
     edges: Floats
     baseline: Floats  # the mean hazard in each cell, at the covariates' centre
 
@@ -53,11 +58,13 @@ class LinearCellFit(LinearFit, CellFit):
         expect(increasing(self.edges), self.baseline.shape == (len(self.edges) - 1,))
 
 
-class CoxFit(LinearFit):
+class CoxFit(LinearFit, SharingFit):
     def risk(self, x: Floats) -> Floats:
+        return self.risk_on(SharedRows(x))
+
+    def risk_on(self, rows: SharedRows) -> Floats:
         """Each row's hazard over the baseline's, with shape (rows, 1)."""
-        predictor = self.terms.matrix(x).times(self.coef)
-        return np.exp(np.clip(predictor, -LOG_RISK_LIMIT, LOG_RISK_LIMIT))[:, None]
+        return np.exp(np.clip(self.predictor(rows), -LOG_RISK_LIMIT, LOG_RISK_LIMIT))
 
     def log_ratio(self, first: Floats, second: Floats) -> tuple[float, float] | None:
         if self.inference is None:
@@ -72,19 +79,13 @@ class CoxFit(LinearFit):
 
 @storable("proportional")
 class SmoothCoxFit(LinearCellFit, CoxFit):
-    def rates(self, x: Floats) -> Floats:
-        return self.risk(x) * self.baseline
+    def rates_on(self, rows: SharedRows) -> Floats:
+        return self.risk_on(rows) * self.baseline
 
-    # All rows share one curve, so it is drawn once.
-    def hazard(self, x: Floats, times: Floats) -> Floats:
-        return self.risk(x) * curve_through_cells(self.baseline[None], self.edges, times, cumulative=False)
-
-    def cumulative(self, x: Floats, times: Floats) -> Floats:
-        return self.risk(x) * curve_through_cells(self.baseline[None], self.edges, times, cumulative=True)
-
-    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        """All rows share one curve, so it is drawn once."""
         curve = curve_through_cells(self.baseline[None], self.edges, times.ravel(), cumulative)
-        return self.risk(x) * curve.reshape(times.shape)
+        return self.risk_on(rows) * curve.reshape(times.shape)
 
 
 @storable("steps")
@@ -104,19 +105,18 @@ class StepCoxFit(CoxFit):
     def jump_times(self) -> Floats:
         return self.knots[1:]
 
-    def hazard(self, x: Floats, times: Floats) -> Floats:
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        if cumulative:
+            return self.risk_on(rows) * self._baseline(reached(self.knots[1:], times, self.knots[0]))
+        return self.risk_on(rows) * self._slopes(times)
+
+    def _slopes(self, times: Floats) -> Floats:
         """Each jump spread over the time since the one before. After the last, it is 0."""
         after = np.searchsorted(self.knots, times - rounding(times, self.knots[0])).clip(1)
         k = np.minimum(after, len(self.knots) - 1)
         jumps = (self._baseline(k) - self._baseline(k - 1)) * (k == after)
         np.divide(jumps, self.knots[k] - self.knots[k - 1], out=jumps, where=k > 0)
-        return np.asarray(self.risk(x) * jumps)
-
-    def cumulative(self, x: Floats, times: Floats) -> Floats:
-        return self.risk(x) * self._baseline(reached(self.knots[1:], times, self.knots[0]))
-
-    def at_own_times(self, x: Floats, times: Floats, cumulative: bool) -> Floats:
-        return self.cumulative(x, times) if cumulative else self.hazard(x, times)  # both broadcast
+        return np.asarray(jumps)
 
     def _baseline(self, knots: Ints) -> Floats:
         bounds = stretches(len(self.knots) - 1)
@@ -131,8 +131,8 @@ class StepCoxFit(CoxFit):
 class AdditiveFit(LinearCellFit):
     """Its baseline may be negative."""
 
-    def rates(self, x: Floats) -> Floats:
-        return np.maximum(self.baseline + self.terms.matrix(x).times(self.coef)[:, None], 0.0)
+    def rates_on(self, rows: SharedRows) -> Floats:
+        return np.maximum(self.baseline + self.predictor(rows), 0.0)
 
 
 def stretches(jumps: int) -> Ints:

@@ -19,7 +19,7 @@ _FURTHEST = 1e12  # ranges beyond the data that a new value may lie, so that not
 RARE_VARIANCE, _LEVEL_VARIANCES = 0.25, (0.04, 1.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Regressors:
     """The columns of `encoding.design`, less those of the strata."""
 

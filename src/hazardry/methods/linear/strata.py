@@ -1,6 +1,6 @@
 """Strata of a Cox model: which columns they are, and the fit with a baseline for each."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from ...data.columns import refuse_rows
 from ...data.source import Source
 from ...errors import InputError, Option, listing
 from ...model.records import expect, storable
+from ...model.shared_rows import SharedRows
 from .fits import CoxFit
 
 
@@ -67,12 +68,6 @@ class StratifiedCoxFit(CoxFit):
         super().check(covariates)
         expect(self.keys.shape == (len(self.baselines) - 1,), (np.diff(self.keys) > 0).all())
 
-    def hazard(self, x: Floats, times: Floats) -> Floats:
-        return self._scaled(x, times, lambda baseline: baseline.hazard)
-
-    def cumulative(self, x: Floats, times: Floats) -> Floats:
-        return self._scaled(x, times, lambda baseline: baseline.cumulative)
-
     def jump_times(self) -> Floats:
         return np.unique(np.concatenate([baseline.jump_times() for baseline in self.baselines]))
 
@@ -80,14 +75,16 @@ class StratifiedCoxFit(CoxFit):
         one, other = self.terms.stratum(np.array([first, second]))
         return super().log_ratio(first, second) if one == other else None
 
-    def _scaled(
-        self, x: Floats, times: Floats, curve: Callable[[CoxFit], Callable[[Floats, Floats], Floats]]
-    ) -> Floats:
-        result = np.empty((len(x), len(times)))
-        for key, rows in rows_by_key(self.terms.stratum(x)):
-            k = self._positions.get(key, -1)
-            result[rows] = curve(self.baselines[k])(x[rows[:1]], times)
-        return result * self.risk(x)
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        result = np.empty((len(rows.x), times.shape[-1]))
+        for key, own, first in rows.part((StratifiedCoxFit, self.terms), self._strata):
+            baseline = self.baselines[self._positions.get(key, -1)]
+            result[own] = baseline.read(first, times[own] if times.ndim > 1 else times, cumulative)
+        return result * self.risk_on(rows)
+
+    def _strata(self, x: Floats) -> list[tuple[int, Ints, SharedRows]]:
+        """Each one's key and rows, and the first of those, which stands for all in its baseline."""
+        return [(key, own, SharedRows(x[own[:1]])) for key, own in rows_by_key(self.terms.stratum(x))]
 
     @cached_property
     def _positions(self) -> dict[int, int]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats
-from ...model.fit import CellFit
+from ...model.fit import SharingCellFit
 from ...model.records import expect, increasing, storable
+from ...model.shared_rows import SharedRows
 from .links import Link
 from .structure import FactorValues, Structure
 from .sums import Point
@@ -14,7 +15,7 @@ from .sums import Point
 
 @storable("terms")
 @dataclass(frozen=True)
-class TermsFit(CellFit):
+class TermsFit(SharingCellFit):
     link: Link
     structure: Structure
     coefficients: Floats
@@ -29,8 +30,13 @@ class TermsFit(CellFit):
     def point(self) -> Point:
         return Point(self.link, self.structure, self.coefficients)
 
-    def rates(self, x: Floats) -> Floats:
-        rates = self.link.rates(self.structure.predictor(self.coefficients, FactorValues(x)))
+    def rates_on(self, rows: SharedRows) -> Floats:
+        structure, values = self.structure, rows.part(FactorValues, FactorValues)
+        # Each draw has an index of its own, and so features of its own.
+        features = (
+            None if structure.anchor else rows.part(structure, lambda _: structure.features(values, None))
+        )
+        rates = self.link.rates(structure.predictor(self.coefficients, values, features))
         return np.minimum(rates, self.ceiling, out=rates)
 
     def check(self, covariates: int) -> None:

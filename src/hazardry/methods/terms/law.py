@@ -7,8 +7,9 @@ import numpy as np
 
 from ...arrays import Bools, Floats
 from ...data.encoding import Encoding
-from ...model.fit import Fit
+from ...model.fit import SharingFit
 from ...model.records import expect, storable
+from ...model.shared_rows import SharedRows
 from .lifetimes import DISTRIBUTIONS, LifetimeLink
 from .structure import FactorValues
 from .terms import Term
@@ -16,7 +17,7 @@ from .terms import Term
 _FARTHEST = 1e6  # ranges beyond the data that a value may lie, so that nothing overflows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LawColumns:
     """In turn: the intercepts of location and log scale, the plain effects, and the further terms."""
 
@@ -73,7 +74,7 @@ class LawInference:
 
 @storable("law")
 @dataclass(frozen=True)
-class LawFit(Fit):
+class LawFit(SharingFit):
     link: LifetimeLink  # its first edge is the origin
     columns: LawColumns
     coefficients: Floats
@@ -87,12 +88,9 @@ class LawFit(Fit):
         if found := self.inference:
             expect(found.covariance.shape == found.undetermined.shape * 2 == self.coefficients.shape * 2)
 
-    def hazard(self, x: Floats, times: Floats) -> Floats:
-        return self.link.hazard(self._predictor(x), times)
-
-    def cumulative(self, x: Floats, times: Floats) -> Floats:
-        total = self.link.cumulative(self._predictor(x), np.r_[self.link.edges[0], times])
+    def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        predictor = self.columns.predictor(rows.part(self.columns, self.columns.matrix), self.coefficients)
+        if not cumulative:
+            return self.link.hazard(predictor, times)
+        total = self.link.cumulative(predictor, np.insert(times, 0, self.link.edges[0], axis=-1))
         return np.maximum(total[:, 1:] - total[:, :1], 0.0)
-
-    def _predictor(self, x: Floats) -> Floats:
-        return self.columns.predictor(self.columns.matrix(x), self.coefficients)
