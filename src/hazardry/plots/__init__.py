@@ -6,20 +6,11 @@ by default where few are left at risk. `unit` names the unit of time, such as "d
 """
 
 from .ahead import explanation, forecast
-from .served import (
-    calibration,
-    effects,
-    expected_count,
-    hazard_over_covariate,
-    hazard_over_time,
-    hazard_ratio,
-    prior_posterior,
-    probability,
-    selection,
-    states,
-    surface,
-    survival,
-)
+from .checks import calibration, selection
+from .hazards import hazard_over_covariate, hazard_over_time, surface
+from .lifetimes import probability
+from .outcomes import expected_count, prior_posterior, states, survival
+from .ratios import effects, hazard_ratio
 from .style import curves
 
 __all__ = [

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..answers import calibration_table
 from ..answers.excerpt import Excerpt
+from ..answers.serving import serving
 from ..errors import InputError
 from ..methods.projection.estimator import ProjectionHazard
 from ..model.process import Fitted
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@serving
 def calibration(
     estimator: Fitted,
     X: object,
@@ -50,6 +52,7 @@ def calibration(
     return ax
 
 
+@serving
 def selection(estimator: Fitted, *, ax: Axes | None = None) -> Axes:
     """A `ProjectionHazard`'s contrast and penalised criterion for each model compared, by its dimension."""
     if not isinstance(estimator, ProjectionHazard):

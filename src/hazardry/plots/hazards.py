@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from ..answers.effect_limits import for_effects
 from ..answers.excerpt import Excerpt
 from ..answers.overlays import exposure_map
+from ..answers.serving import serving
 from ..arrays import Bools, Floats
 from ..errors import InputError
 from ..model.arguments import as_times
@@ -35,6 +36,7 @@ _ABOUT_A_SPIKE = np.array([-0.01, 0.01, 0.99, 1.01])  # shares of its cell, so t
 _BANDS, _LINES_PER_BAND = 6, 10  # bands wide enough to count in, and lines fine enough to look smooth
 
 
+@serving
 def surface(
     estimator: Fitted,
     X: object,
@@ -109,6 +111,7 @@ def _hazards(view: View, x: Floats, times: Floats) -> pd.DataFrame:
     return by_row(process, ask(process, len(x), "hazard", times, level=view.level), x)
 
 
+@serving
 def hazard_over_time(
     estimator: Fitted,
     X: object,
@@ -149,6 +152,7 @@ def hazard_over_time(
     return ax
 
 
+@serving
 def hazard_over_covariate(
     estimator: Fitted,
     X: object,

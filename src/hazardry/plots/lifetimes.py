@@ -11,6 +11,7 @@ from scipy import stats
 from ..answers.observed import observed_table
 from ..answers.overlays import expected_curve
 from ..answers.risk_sets import after
+from ..answers.serving import serving
 from ..errors import InputError, check_choice
 from ..model.process import Fitted
 from .choices import Showing, View, find_covariate, groups
@@ -27,6 +28,7 @@ _FEW_DECADES = 1000  # over a wider range, three labels a decade would crowd
 _MARGIN = 0.5  # about the points, on the scale of the law's standardised log time
 
 
+@serving
 def probability(
     estimator: Fitted,
     X: object,

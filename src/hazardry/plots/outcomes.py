@@ -11,6 +11,7 @@ from ..answers.excerpt import entrants
 from ..answers.observed import observed_table
 from ..answers.overlays import curve_start, expected_curve
 from ..answers.risk_sets import after, well_entered
+from ..answers.serving import serving
 from ..arrays import Floats
 from ..data.block import Block
 from ..errors import InputError
@@ -29,6 +30,7 @@ _MOST_COUNTS = 7  # lines of numbers at risk: enough for every group of a covari
 _RARE = 0.7  # survival that stays above this would leave a flat line at the top of the whole range
 
 
+@serving
 def survival(
     estimator: Fitted, X: object, y: object = None, *, by: str | None = None, **options: Unpack[Showing]
 ) -> Axes:
@@ -41,6 +43,7 @@ def survival(
     return outcome(View.of(estimator, X, y, **options), "survival", by)
 
 
+@serving
 def expected_count(
     estimator: Fitted, X: object, y: object = None, *, by: str | None = None, **options: Unpack[Showing]
 ) -> Axes:
@@ -48,6 +51,7 @@ def expected_count(
     return outcome(View.of(estimator, X, y, **options), "expected_count", by)
 
 
+@serving
 def states(
     estimator: Fitted, X: object, y: object = None, *, by: str | None = None, **options: Unpack[Showing]
 ) -> Axes:
@@ -55,6 +59,7 @@ def states(
     return outcome(View.of(estimator, X, y, **options), "state", by)
 
 
+@serving
 def prior_posterior(estimator: Fitted, X: object, y: object = None, **options: Unpack[Showing]) -> Axes:
     """A `CoxDirichlet`'s prior and posterior survival, averaged over the subjects, against Kaplan-Meier's."""
     if not isinstance(estimator, CoxDirichlet):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..answers.effects import effect_table
 from ..answers.populations import coded_setting, contrast
+from ..answers.serving import serving
 from ..errors import InputError
 from ..model.process import Fitted
 from ..model.question import Kind
@@ -27,6 +28,7 @@ def _ratio_label(kind: Kind) -> str:
     return f"{kind.rate.split()[-1].capitalize()} ratio"
 
 
+@serving
 def effects(
     estimator: Fitted,
     X: object,
@@ -75,6 +77,7 @@ def _both_observed(view: View, *settings: object) -> tuple[float, float]:
     return max(view.span[0], min(s[0] for s in spans)), min(view.span[1], max(s[1] for s in spans))
 
 
+@serving
 def hazard_ratio(
     estimator: Fitted,
     X: object,
