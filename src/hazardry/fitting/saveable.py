@@ -1,5 +1,6 @@
 """What estimators and `MultiState` share: all that a fit finds is one storable object, `model_`."""
 
+import html
 import os
 from typing import Any, Generic, Self, TypeVar
 
@@ -42,6 +43,20 @@ class Saveable(BaseEstimator, Generic[_Model]):
         """Write the model, with its draws, to a file that `hazardry.load` opens."""
         _ = self._model
         storage.write(self, path)
+
+    def summary(self) -> str:
+        """The fitted model in a few plain sentences."""
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        """For notebooks. scikit-learn's diagram would work out every fitted attribute, and tell less."""
+        text = f"{self!r}\n\n" + (
+            f"{self.summary()}\n\n{self.audit_}" if hasattr(self, "model_") else "Not fitted."
+        )
+        return f'<pre style="white-space: pre-wrap">{html.escape(text)}</pre>'
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _to_record(self) -> dict[str, Any]:
         # One that is only another's argument, as the members of an aggregate are, has no model.
