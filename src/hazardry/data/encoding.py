@@ -34,6 +34,12 @@ class Covariate:
     level_events: Floats | None = None  # likewise for events
     wild: tuple[float, float] | None = None  # the extremes seen, if wild ones lay beyond `low` or `high`
     changes: bool = False  # whether it differs between the rows of some subject
+    pooled: tuple[int, ...] = ()  # the levels that so few subjects hold that they are coded as `pool`
+    pool: int = 0
+
+    def check(self, covariates: int) -> None:
+        if self.pooled and not all(0 <= k < len(self.levels or ()) for k in (*self.pooled, self.pool)):
+            raise ValueError("a pooled level is not among the levels")
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,8 @@ class Encoding:
                 x[:, k] = _level_codes(
                     covariate.name, covariate.levels, x[:, k], table.levels.get(j), self.takes_unseen
                 )
+                if covariate.pooled:
+                    x[np.isin(x[:, k], covariate.pooled), k] = covariate.pool
             elif j in table.levels:
                 x[:, k] = parse_levels(covariate.name, _codes(x[:, k]), table.levels[j])
         return x

@@ -15,6 +15,7 @@ from ..data.audit import counted, figure
 from ..data.chunks import Partitions, as_partitions
 from ..data.facts import Facts
 from ..data.prepare import prepare
+from ..data.scarce import pooling_scarce
 from ..data.source import Source
 from ..data.support import SupportSums
 from ..errors import InputError, listing, warn
@@ -64,6 +65,11 @@ class Estimator(Saveable[Model], Generic[_State]):
     missing: str
     draws: int
 
+    @property
+    def pools_scarce_labels(self) -> bool:
+        """Not if it has a coefficient or stratum for each level, or was given members, which may have."""
+        return not hasattr(self, "coefficient_table") and getattr(self, "members", None) is None
+
     def _train(self, workspace: Workspace) -> Trained[_State]:
         raise NotImplementedError
 
@@ -96,6 +102,7 @@ class Estimator(Saveable[Model], Generic[_State]):
         check_streams(self, partitions)
         with single_threaded_blas():
             source = prepare(partitions, self.missing)
+            source = pooling_scarce(source) if self.pools_scarce_labels else source
         self.fit_source(source)
         if source.facts.events < FEW_EVENTS:
             warn(f"With only {counted(source.audit.events, 'event')}, the estimate is very uncertain.")
