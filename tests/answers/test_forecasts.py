@@ -122,6 +122,39 @@ def test_a_backtest_sees_only_the_past():
     assert (table.observed[0], table.lost[0]) == ((active & ended & (LOANS.months <= age + 6)).sum(), 0)
 
 
+def test_a_backtest_counts_a_weighted_row_as_its_subjects():
+    count = np.arange(len(X)) % 3 + 1
+    each, ended = np.repeat(np.arange(len(X)), count), LOANS.status != "open"
+
+    def backtest(rows, **weights):
+        y = hz.events(LOANS.months[rows], ended[rows], **weights)
+        return hz.backtest(hz.CoxHazard("breslow"), X.iloc[rows], y, LOANS.issued[rows], 30, [6], level=None)
+
+    repeated = backtest(each)
+    for kind in ("frequency", "sampling"):
+        weighted = backtest(np.arange(len(X)), weight=count, weight_kind=kind)
+        assert weighted.observed[0] == repeated.observed[0]
+        assert weighted.estimate[0] == pytest.approx(repeated.estimate[0], rel=0.02)
+
+
+def test_contrasts_and_averages_take_a_horizon():
+    _, X, y = engines()
+    model = hz.Landmark(hz.CoxHazard(), window=20, landmarks=[0, 20, 40], draws=20).fit(X, y)
+    ahead, sides = {"what": "risk", "given": 20, "horizon": 10}, [{"vibration": v} for v in (2.0, 1.0)]
+    high, low = (hz.predict(model, X[:9].assign(**side), **ahead).estimate.mean() for side in sides)
+    assert hz.standardise(model, X[:9], setting=sides[0], **ahead).estimate[0] == pytest.approx(high)
+    (found,) = hz.contrast(model, *sides, measure="difference", X=X[:9], level=0.9, **ahead).itertuples()
+    assert found.lower < found.estimate == pytest.approx(high - low)
+
+
+def test_episodes_from_dates():
+    people = {"id": [1, 2], "from": ["13/01/2023", "01/02/2023"], "to": ["23/01/2023", None]}
+    visits = {"id": [1, 1, 2], "time": ["01/01/2023", "15/01/2023", "25/02/2023"], "bp": [90, 100, 120]}
+    rows = hz.episodes(people, visits, start="from", stop="to", as_of="2023-03-01", unit="days")
+    expected = [[1, 0, 2, 0, 90], [1, 2, 10, 1, 100], [2, 0, 24, 0, np.nan], [2, 24, 28, 0, 120]]
+    assert_allclose(rows, expected)
+
+
 def test_explanations_are_shapley_values():
     model, rows = fitted("cox"), X.head(8)
     found = hz.explain(model, rows, 20).contribution.to_numpy().reshape(8, 3)

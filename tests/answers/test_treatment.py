@@ -30,6 +30,21 @@ def confounded(n=2500):
     return X, hz.events(np.minimum(life, censor), life <= censor), survival
 
 
+def test_the_first_arm_is_the_reference_however_few_its_events():
+    rng, arm = np.random.default_rng(0), np.repeat(["a", "b"], 40)
+    event = np.r_[np.arange(40) < 3, np.ones(40, bool)]
+    y = hz.events(rng.uniform(0.5, 2, 80), event)
+    assert hz.treatment_effect(None, y, arm, 1.0).arm.tolist() == ["b"]
+
+
+@pytest.mark.parametrize("columns", [["copy", "arm"], ["arm", "copy"]])
+@pytest.mark.parametrize("values", [["a", "b"], [0, 1]])
+def test_a_copy_of_the_treatment_is_refused(columns, values):
+    X = pd.DataFrame(dict.fromkeys(columns, np.repeat(values, 40)))
+    with pytest.raises(hz.InputError, match=r"arms cannot be compared.*'copy'"):
+        hz.treatment_effect(X, hz.events(np.arange(80) % 9 + 1, np.ones(80)), "arm", 2)
+
+
 def test_confounded_arms_get_their_true_differences():
     X, y, survival = confounded()
     table = hz.treatment_effect(X, y, "arm", TIMES, reference="placebo", by="sex")

@@ -10,6 +10,7 @@ import pytest
 from support import DATA
 
 import hazardry as hz
+from hazardry.data.prepare import prepare
 
 TRAPS = DATA / "traps"
 
@@ -110,6 +111,46 @@ def test_codes_stay_as_they_are_written(cli):
 
     pq.write_table(pa.table({"id": [123456789012345, None]}), "b.parquet")
     assert ",123456789012345\n" in cli("predict m b.parquet --set code=2,region=EU --times 1 --keep id").out
+
+
+def test_codes_that_would_merge_are_asked_about(cli):
+    write(code=["1.1", "1.10", "2"])
+    check = "check a.csv --time t --event e --covariates code"
+    cli(check).refused("1.1 and 1.10", "--categorical code", "--decimal")
+    assert cli(check, "--decimal .").status == cli(check, "--categorical code").status == 0
+
+
+def test_named_codes_have_one_order_however_the_rows_come(cli):
+    Path("parts").mkdir()
+    for part, codes in enumerate([["10", "b"], ["a", "2"]]):
+        write(code=codes)
+        Path("a.csv").rename(f"parts/{part}.csv")
+    with hz.scan("parts", time="t", event="e", categorical=["code"]) as scan:
+        assert prepare(scan, "error").encoding.covariates[0].levels == ("2", "10", "a", "b")
+    assert list(hz.read("parts", categorical="code").code.cat.categories) == ["2", "10", "a", "b"]
+
+
+def test_a_missing_group_is_named_by_its_row_in_the_file(cli):
+    Path("a.csv").write_text("Title\nt,e,g\n1,1,a\n2,0,\n3,1,b\n")
+    for command in ("observed", "log-rank"):
+        cli(command, "a.csv --time t --event e --by g").refused("'g' is missing in row 4 of a.csv")
+
+
+def test_a_model_of_format_1_reads_files_as_its_release_did(cli):
+    saved = DATA / "models" / "read-by-0.1"
+    found = cli("predict", saved / "model.hz", saved / "rows.csv", "--times 5").table
+    pd.testing.assert_frame_equal(found, pd.read_csv(saved / "predicted.csv"), rtol=1e-9)
+
+
+def test_predict_reads_dates_as_fit_did(cli):
+    write(a=["13/01/23", "02/01/23"], b=["01/06/23", "?", "01/09/23"])
+    dates = "--start-date a --end-date b --as-of 2023-12-31"
+    cli("fit a.csv", dates, "--unit days --na-values b=? --model cox --draws 0 --out m --no-report")
+    Path("b.csv").write_text("a,b\n01/12/23,?\n01/02/23,01/03/23\n01/11/23,01/02/24\n")
+    table = cli("predict m b.csv", dates, "--horizon 1").table
+    assert (table.row.tolist(), table.time.tolist()) == ([0, 2], [31, 61])
+    cli("predict m b.csv", dates, "--horizon 1 --unit months").refused("in days")
+    cli("score m a.csv", dates, "--unit months").refused("in days")
 
 
 def test_predict_reads_a_file_as_fit_did(cli):

@@ -118,6 +118,8 @@ def test_columns_match_despite_case_and_spaces(read):
         (["0x1A", "26"], ["0x1A", "26"]),
         (["NA", "EU", "APAC", ""], ["NA", "EU", "APAC", None]),
         (["NA", "EU", "Other"], ["NA", "EU", "Other"]),
+        (["NA", "Europe", "Asia"], ["NA", "Europe", "Asia"]),
+        (["NA", "Male", "Female"], [None, "Male", "Female"]),
         (["NA", "M", "F"], [None, "M", "F"]),
         (["NA", "I", "II", "IIIB"], [None, "I", "II", "IIIB"]),
         (["45%", "7,3 %", "-0,5%", "120%", "1e-3%"], [0.45, 0.073, -0.005, 1.2, 1e-5]),
@@ -208,10 +210,41 @@ def test_markers_of_missing(read):
     text = "n,age,region\n99,99.0,NA\n1,refused,Europe\n"
     found = read(text, na_values={"AGE": [99, "refused"], "region": []})
     assert found == {"n": [99, 1], "age": [None, None], "region": ["NA", "Europe"]}
-    assert read(text, na_values=99) == {"n": [None, 1], "age": [None, "refused"], "region": [None, "Europe"]}
+    assert read(text, na_values=99) == {"n": [None, 1], "age": [None, "refused"], "region": ["NA", "Europe"]}
+    assert read(text, na_values="NA")["region"] == [None, "Europe"]
     with pytest.raises(hz.InputError, match="no column 'aeg'"):
         read(text, na_values={"aeg": 99})
     assert read("n,code\n1,1.1\n2,1.10\n", categorical="code")["code"] == ["1.1", "1.10"]
+
+
+def test_numbers_that_would_merge_stay_text(read):
+    text = "n,code\n1,1.1\n2,1.10\n3,2\n"
+    with pytest.warns(hz.HazardryWarning, match=r"both 1.1 and 1.10.*categorical.*decimal"):
+        assert read(text)["code"] == ["1.1", "1.10", "2"]
+    assert read(text, decimal=".")["code"] == [1.1, 1.1, 2]
+    assert read(text + "".join(f"4,{k}.5\n" for k in range(60)))["code"][:3] == [1.1, 1.1, 2]
+
+
+def test_an_unknown_bound_is_no_blank(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,day,end\n1,2,2024-01-01,\n1,,2024-01-01,\n1,?,2024-01-01,?\n")
+    frame = hz.read(tmp_path / "a.csv")
+    assert frame.b.isna().tolist() == [False, True, True]
+    with pytest.raises(hz.InputError, match=r"'b' has text such as '\?'.* row 3"):
+        hz.between(frame.a, frame.b)
+    with pytest.raises(hz.InputError, match=r"'end' has text such as '\?'.* row 3"):
+        hz.durations(frame.day, frame.end, "2024-02-01", "days")
+    assert hz.between(frame.a[:2], frame.b[:2])["event"].tolist() == [True, False]
+    frame = hz.read(tmp_path / "a.csv", na_values="?")
+    assert hz.between(frame.a, frame.b)["event"].tolist() == [True, False, False]
+
+
+def test_decimal_commas_in_another_column_raise_doubt(read):
+    with pytest.raises(hz.InputError, match="--decimal"):
+        read("a\tb\n1.234\t2,5\n2.345\t1\n", "a")
+
+
+def test_the_only_accent_may_be_the_last_byte(read):
+    assert read("n,place\n1,Café".encode("cp1252"))["place"] == ["Café"]
 
 
 def test_true_selects_however_it_is_spelled(read):

@@ -1,5 +1,6 @@
 """A forecast as it would have been made at an earlier date, beside what happened."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
-from ..arrays import Bools, Floats
-from ..data.columns import ColumnLike
+from .. import limits
+from ..arrays import Bools, Floats, Ints
+from ..data.columns import ColumnLike, restating
 from ..data.histories import History, as_outcome, censored_at
 from ..data.outcome import outcome_fields
 from ..errors import InputError, Option
-from ..files.ages import ages_on
+from ..files.dates import Calendar
 from ..numerics.ties import rounding
 from .forecasts import forecast, named_column, row_groups, row_values_lost
+from .serving import unwrapped
 
 
 def backtest(
@@ -38,16 +41,19 @@ def backtest(
     `began` is when each row's time was 0. It and `as_of` are dates if there is a `unit`, and otherwise
     numbers on a common calendar. The other arguments are those of `forecast`. Its table gains observed, and
     lost: the subjects whose follow-up ended before the horizon, so that observed may fall short.
+    With weights in `y`, all of these are weighted totals.
     """
     if options.get("what") == "state":
         raise InputError("A backtest counts the rows that enter each state. Leave out ", Option("what"), ".")
     history = History.of(outcome_fields(y))
     fields, subject, rows = history.fields, history.subject, len(np.asarray(y))
-    if {"weight", "lower"} & fields.keys():
-        raise InputError("A backtest counts events by date, so it takes neither weights nor bounds.")
+    if "lower" in fields:
+        raise InputError("A backtest counts events by date, so it needs their times, and takes no bounds.")
     column = named_column(X, began, "began", rows)
     if unit:
-        now = ages_on(column, as_of, unit, date_order)[history.rows]
+        now = Calendar(as_of, unit, date_order).ages({"start": column}, date.today().year)["start"][
+            history.rows
+        ]
     elif isinstance(as_of, int | float | np.number):
         now = (float(as_of) - column.numbers())[history.rows]
     else:
@@ -56,24 +62,39 @@ def backtest(
         raise InputError(f"Column '{column.name}' has missing values. Fill in or remove those rows.")
     slack = rounding(np.abs(now), 0.0)
     known = (history.start < now) | (history.stop <= now)
-    active = (history.start <= now + slack) & (now + slack < history.stop)
-    if not (known.any() and active.any()):
+    active = np.flatnonzero((history.start <= now + slack) & (now + slack < history.stop))
+    if not (known.any() and len(active)):
         raise InputError(
             "At that date nobody had been followed yet, or nobody was at risk. Check ", Option("as_of"), "."
         )
 
-    def take(chosen: Bools) -> Any:
+    def take(chosen: Bools | Ints) -> Any:
         return None if X is None else _safe_indexing(X, history.rows[chosen])
 
-    model = clone(estimator).fit(take(known), as_outcome(censored_at(fields, now))[known])
-    values = row_values_lost(X, value, rows)[history.rows][active]
+    with restating(history.rows[known]):
+        model = clone(estimator).fit(take(known), as_outcome(censored_at(fields, now))[known])
+    weight = fields["weight"][active] if "weight" in fields else np.ones(len(active))
+    if (weight % 1 == 0).all() and not unwrapped(model)[0].model_.facts.fractional_weights:
+        # Each of the subjects that a row counts has its own luck.
+        limits.check_prediction(subjects=int(weight.sum()), horizons=np.size(horizon))
+        active = np.repeat(active, weight.astype(np.int64))
+        weight = np.ones(len(active))
+    values = row_values_lost(X, value, rows)[history.rows][active] * weight
     codes, names = row_groups(X, by, rows)
     groups = np.array(names)[codes[history.rows][active]]
     if "from_state" in fields:
         options["initial"] = fields["from_state"][active]
-    table = forecast(
-        model, take(active), now[active], horizon, values, None if by is None else groups, level, **options
-    )
+    with restating(history.rows[active]):
+        table = forecast(
+            model,
+            take(active),
+            now[active],
+            horizon,
+            values,
+            None if by is None else groups,
+            level,
+            **options,
+        )
 
     def per_case(amounts: Bools) -> Floats:
         return np.asarray(np.bincount(subject, amounts)[subject[active]], dtype=np.float64)
@@ -92,5 +113,5 @@ def backtest(
             happened = per_case(counts)
         observed.append(values[own] @ happened[own])
         left = closes & ~fields["event"] & (history.stop < until - rounding(until, 0.0))
-        lost.append(int(per_case(left)[own].sum()))
+        lost.append(round(per_case(left)[own] @ weight[own]))
     return table.assign(observed=observed, lost=lost)

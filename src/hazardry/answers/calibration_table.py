@@ -9,9 +9,11 @@ from ..model.process import Fitted, ask
 from .held_out import held_out
 from .observed import observed_table
 from .risk_sets import after, as_recorded
+from .serving import serving
 from .turnbull import Turnbull
 
 
+@serving
 def calibration(
     estimator: Fitted,
     X: object,

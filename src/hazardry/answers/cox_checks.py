@@ -19,10 +19,12 @@ from ..model.tables import tidy_table
 from ..numerics.risk_sets import RiskSets
 from .held_out import final_step, held_out, numbered_rows
 from .risk_sets import as_recorded, dependent, units_of
+from .serving import serving
 
 _OVERALL = "(all)"
 
 
+@serving
 def residuals(estimator: Fitted, X: object, y: object = None, kind: str = "martingale") -> pd.DataFrame:
     """The residuals of a `CoxHazard`. `row` is the position in `X`; rows that a fit drops have no line.
 
@@ -51,6 +53,7 @@ def residuals(estimator: Fitted, X: object, y: object = None, kind: str = "marti
     return tidy_table({"residual": values}, *axes)
 
 
+@serving
 def proportional_hazards_test(
     estimator: Fitted, X: object, y: object = None, transform: str = "km"
 ) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from ..parallel import single_threaded_blas
 from .effect_evidence import MOST_DRAWN, Effect, Line, evidence
 from .effect_limits import for_effects
 from .probes import Probe, log_ratios, probes_of, spread_rows
+from .serving import serving
 
 _BACKGROUND_ROWS = 32  # on which every draw is evaluated
 _AVERAGED_ROWS = 8192  # on which the fit is, since an interaction makes the average depend on the rows
@@ -29,6 +30,7 @@ _TEST_COLUMNS = (
 )
 
 
+@serving
 def effects(
     estimator: Fitted,
     X: object,

@@ -6,10 +6,10 @@ from typing import Unpack
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..files.batches import check_named, map_batches, model_labels
 from ..files.names import as_names
 from ..files.options import Reading, ReadingOptions
 from ..files.paths import Paths
+from ..files.read import map_batches
 from ..model.process import Asking, Fitted, ask, process_of
 from ..model.question import RATES
 from .predictions import column_name, side_by_side
@@ -43,7 +43,7 @@ def predict_batches(
     arguments beside it are those of `predict`, and `options` those of `read`.
     """
     process = process_of(model)
-    encoding = check_named(process.encoding)
+    encoding, reading = process.encoding, Reading(**options).for_model(process.encoding)
     asking = Asking(level=level, simultaneous=simultaneous, initial=initial, extrapolate=extrapolate)
     asking |= Asking(horizon=horizon, discount=discount, held=held)
     # Counted from the origin, the expected count would repeat the cumulative hazard.
@@ -60,5 +60,4 @@ def predict_batches(
         return table
 
     rows = max(_BATCH_LINES // max(len(question.times) * question.width, 1), 1)
-    reading = Reading(**options, fitted=encoding.conventions)
-    return map_batches(predict, source, encoding.names, reading, rows, model_labels(encoding))
+    return map_batches(predict, source, encoding.names, reading, rows)

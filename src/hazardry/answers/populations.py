@@ -1,8 +1,9 @@
 """Averages over a population, and contrasts between two covariate settings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Unpack
+from typing import Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -13,17 +14,20 @@ from ..data.encoding import Encoding
 from ..errors import InputError, check_choice, listing
 from ..model.arguments import row_shares
 from ..model.grounds import check_question, check_values, marked, settings_followed_until
+from ..model.landmark import LandmarkModel
 from ..model.process import Asking, Fitted, Process, ask, process_of
 from ..model.question import Question
 from ..model.tables import curve, population_mean, standardised
 from .constant_ratio import constant_ratio
 from .effect_limits import for_effects, limits_and_p
+from .serving import serving
 
 
+@serving
 def standardise(
     estimator: Fitted,
     X: object,
-    times: ArrayLike,
+    times: ArrayLike | None = None,
     what: str | None = None,
     *,
     setting: object = None,
@@ -44,11 +48,12 @@ def standardise(
     return marked(table, None if setting is None else settings_followed_until(process, fixed))
 
 
+@serving
 def contrast(
     estimator: Fitted,
     setting: object,
     reference: object,
-    times: ArrayLike,
+    times: ArrayLike | None = None,
     what: str = "hazard",
     measure: str = "ratio",
     *,
@@ -65,12 +70,12 @@ def contrast(
     It comes from a fit that does not shrink effects, so it can be larger than two predictions would make it.
     The hazard ratio of a `CoxHazard` is that of its table, and needs no draws.
     """
-    process = for_effects(process_of(estimator))
+    process, hazards = _unshrunk(process_of(estimator))
     check_choice("measure", measure, ("ratio", "difference"))
     x = process.encoding.typical[None, :] if X is None else process.encoding.encode(X)
     shares, question = row_shares(len(x), weight), ask(process, len(x), what, times, **options)
     sides = [coded_setting(process.encoding, side) for side in (setting, reference)]
-    table = constant_ratio(process, question, x, sides) if measure == "ratio" else None
+    table = constant_ratio(process, question, x, sides) if measure == "ratio" and hazards is process else None
     for side in sides:
         _check(process, question, x, side, needs_baseline=table is None)
 
@@ -82,8 +87,17 @@ def contrast(
     if table is None:
         greatest = question.greatest.max(axis=0)
         bounds = (0.0, np.inf) if measure == "ratio" else (-greatest, greatest)
-        table = curve(evaluate, process, question, bounds, partial(limits_and_p, process))
+        table = curve(evaluate, process, question, bounds, partial(limits_and_p, hazards))
     return marked(table, settings_followed_until(process, *sides))
+
+
+def _unshrunk(process: Process) -> tuple[Process, Process]:
+    """The process that effects come from, and that which holds its hazards. They differ for a landmark."""
+    if not isinstance(process, LandmarkModel):
+        return (process := for_effects(process)), process
+    inner, near = (each and for_effects(cast(Process, each)) for each in (process.inner, process.near))
+    process = replace(process, inner=inner, near=near)
+    return process, process.ahead
 
 
 def _check(

@@ -13,16 +13,19 @@ from .brier import brier_scores
 from .held_out import final_step, held_out
 from .pairs import outranked, ranks
 from .risk_sets import as_recorded, risk_sets
+from .serving import serving
 
 _NO_PAIR = 1e-9  # of the lightest pair: what adding and removing weights can leave behind
 
 
+@serving
 def likelihood_score(estimator: Fitted, X: object, y: object = None) -> float:
     """The log-likelihood per subject: the estimator's own `score`."""
     estimator, X = final_step(estimator, X)
     return mean_log_likelihood(process_of(estimator), X, y)
 
 
+@serving
 def neg_contrast_score(estimator: Fitted, X: object, y: object = None) -> float:
     """Minus the least-squares contrast per subject, on the grid that `score` uses. Its unit is 1 / time."""
     process, block = held_out(estimator, X, y)
@@ -31,6 +34,7 @@ def neg_contrast_score(estimator: Fitted, X: object, y: object = None) -> float:
     return -float(total / (block.weight @ block.opens))
 
 
+@serving
 def neg_brier_score(estimator: Fitted, X: object, y: object = None, times: ArrayLike | None = None) -> float:
     """Minus the Brier score, averaged over `times`: by default the nine deciles of the event times.
 
@@ -45,6 +49,7 @@ def neg_brier_score(estimator: Fitted, X: object, y: object = None, times: Array
     return -_defined(scores.sum() / min(len(scores), 2), "Brier score")
 
 
+@serving
 def concordance_score(estimator: Fitted, X: object, y: object = None) -> float:
     """Harrell's concordance of `predict`, comparing each event with the rows at risk of it at its time.
 

@@ -59,9 +59,6 @@ def serving(answer: Callable[Concatenate[Any, _Arguments], _Result]) -> Callable
     @wraps(answer)
     def served(*args: Any, **options: Any) -> _Result:
         unseen = options.pop("unseen", "error") if last.kind is last.VAR_KEYWORD else "error"
-        named = signature.bind_partial(*args, **options).arguments
-        if "horizon" in options and "times" in signature.parameters and "times" not in named:
-            options["times"] = None
         call = signature.bind(*args, **options)
         given = call.arguments
         given[first.name], transform = unwrapped(given[first.name], unseen)

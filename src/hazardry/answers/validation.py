@@ -20,10 +20,12 @@ from .held_out import held_out
 from .measures import MEASURES, Outcomes
 from .risk_sets import after, as_recorded, recurs, units_of
 from .scores import require_times
+from .serving import serving
 
 _FEW_SUBJECTS = 10  # with the event or without it: fewer are too few for a normal approximation
 
 
+@serving
 def validate(
     model: Fitted,
     X: object,

@@ -153,5 +153,7 @@ def _episodes(parser: ArgumentParser) -> None:
     add("--start", metavar="COL", help="when follow-up starts, if not at 0")
     add("--event", metavar="COL", help="whether it ends in the event")
     add("--count", metavar="NAME", help="add a column for the number of earlier events")
+    add("--as-of", metavar="DATE", help="if the times are dates: the last day observed")
+    add("--unit", metavar="UNIT", help="if the times are dates: that of the result, such as days")
     out(parser)
     shared.reading(parser)

@@ -2,6 +2,8 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pandas as pd
 
@@ -12,6 +14,7 @@ from ..data.facts import Facts
 from ..data.prepare import prepare
 from ..errors import InputError
 from ..files.cohort import Loaded, open_cohort
+from ..files.read import with_categories
 from ..model.question import MULTI_STATE, RECURRENT, SINGLE_EVENT
 from .inputs import cohort, held_out, reading_of, roles_of, saved_model
 from .models import estimators
@@ -73,24 +76,28 @@ def residuals(args: Namespace) -> None:
         print_tables([cox_checks.residuals(estimator, data, None, args.kind)])
 
 
-def _outcome(args: Namespace, columns: list[str]) -> tuple[object, pd.DataFrame, Facts]:
-    """The outcome in the files, a frame with these columns, and the facts."""
+@contextmanager
+def _outcome(args: Namespace, columns: list[str]) -> Iterator[tuple[object, pd.DataFrame, Facts]]:
+    """The outcome in the files, a frame with these columns, and the facts. Errors name the file's rows."""
     roles = roles_of(args, (), columns)  # groups are codes
     with open_cohort(args.files, roles, reading_of(args), stream=False) as data:
         assert isinstance(data, Loaded)
-        facts = prepare(
-            data, "indicator", states=bool(args.to_state)
-        ).facts  # its errors name the file's rows
-        return data.roles.outcome(data.frame), data.frame, facts
+        facts = prepare(data, "indicator", states=bool(args.to_state)).facts
+        with data.naming_rows():
+            yield data.roles.outcome(data.frame), with_categories(data.frame, roles.categorical), facts
 
 
 def log_rank(args: Namespace) -> None:
-    y, frame, _ = _outcome(args, [args.by, *args.strata])
-    print_tables([log_rank_test.log_rank(y, frame[args.by], frame[list(dict.fromkeys(args.strata))])])
+    with _outcome(args, [args.by, *args.strata]) as (y, frame, _):
+        print_tables([log_rank_test.log_rank(y, frame[args.by], frame[list(dict.fromkeys(args.strata))])])
 
 
 def observed(args: Namespace) -> None:
-    y, frame, facts = _outcome(args, [args.by] if args.by else [])
+    with _outcome(args, [args.by] if args.by else []) as found:
+        _print_observed(args, *found)
+
+
+def _print_observed(args: Namespace, y: object, frame: pd.DataFrame, facts: Facts) -> None:
     options = empirical.Observing(by=frame[args.by] if args.by else None, level=args.level, given=args.given)
     kind = MULTI_STATE if args.to_state else RECURRENT if facts.recurrent else SINGLE_EVENT
     what = args.what or kind.default

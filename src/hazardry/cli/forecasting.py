@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..answers import backtests, forecasts, reasons
-from ..data import start_stop
+from ..answers.episodes import episodes as start_stop_rows
 from ..errors import InputError
 from ..files.cohort import Loaded
 from ..files.dataset import open_dataset
-from ..files.paths import find_files
 from ..files.read import with_categories
 from ..methods.landmark.estimator import Landmark
 from ..methods.multistate.estimator import MultiState
@@ -30,11 +29,10 @@ def forecast(args: Namespace) -> None:
     if args.given is None and not args.start_date:
         raise InputError("Say how long each row has lasted: --given COL, or --start-date COL with --as-of.")
     scenario = _scenario(args.scenario or (), model.model_)
-    args.set = [
-        *(args.set or ()),
-        *(text.split(",")[0] for text in args.scenario or ()),
-    ]  # not read from FILE
-    frame, given = ActiveRows(args, model.model_, [args.value], [args.by, args.from_state]).whole()
+    # FILE need not have the columns that a scenario sets.
+    args.set = [*(args.set or ()), *(text.split(",")[0] for text in args.scenario or ())]
+    groups = [args.by, args.from_state]
+    frame, given = ActiveRows(args, model.model_, [args.value], groups).whole(groups)
     table = forecasts.forecast(
         model,
         frame,
@@ -90,29 +88,31 @@ def backtest(args: Namespace) -> None:
         raise InputError("A backtest needs each row's place in the calendar: --start-date or --began.")
     roles = roles_of(args, args.covariates, [*args.categorical, *(args.strata or ())])
     columns = list(dict.fromkeys([*roles.columns, *filter(None, (began, args.value, args.by))]))
-    data = Loaded(open_dataset(find_files(args.files), columns, roles.reading(reading_of(args))), roles)
+    reading = replace(reading_of(args), untyped=roles.covariates, labels={args.by: ()} if args.by else {})
+    data = Loaded(open_dataset(args.files, columns, roles.reading(reading)), roles)
     frame, roles = data.frame, data.roles
     X = with_categories(frame[list(roles.covariates)], roles.categorical)
     try:
         back_to = args.back_to if args.start_date else float(args.back_to)
     except ValueError:
         raise InputError("With --began, --back-to is a number on the same calendar.") from None
-    table = backtests.backtest(
-        MultiState(_estimator(args)) if args.to_state else _estimator(args),
-        X,
-        roles.outcome(frame),
-        frame[began],
-        back_to,
-        args.horizon,
-        frame[args.value] if args.value else None,
-        frame[args.by] if args.by else None,
-        args.level if args.draws else None,
-        unit=args.unit if args.start_date else None,
-        date_order=roles.date_order,
-        held=args.held,
-        unseen=args.unseen,
-        extrapolate=args.extrapolate,
-    )
+    with data.naming_rows():
+        table = backtests.backtest(
+            MultiState(_estimator(args)) if args.to_state else _estimator(args),
+            X,
+            roles.outcome(frame),
+            frame[began],
+            back_to,
+            args.horizon,
+            frame[args.value] if args.value else None,
+            frame[args.by] if args.by else None,
+            args.level if args.draws else None,
+            unit=args.unit if args.start_date else None,
+            date_order=roles.date_order,
+            held=args.held,
+            unseen=args.unseen,
+            extrapolate=args.extrapolate,
+        )
     print_tables([table], args.out)
 
 
@@ -120,10 +120,9 @@ def episodes(args: Namespace) -> None:
     def read(path: str | None) -> pd.DataFrame | None:
         if path is None:
             return None
-        reading = replace(reading_of(args), labels={args.id: ()})
-        return open_dataset(find_files([path]), None, reading).whole().frame
+        reading = replace(reading_of(args), labels={args.id: ()}, untyped=None)
+        return open_dataset(path, None, reading).whole().frame
 
-    roles = {name: getattr(args, name) for name in ("id", "stop", "time", "start", "event", "count")}
-    print_tables(
-        [start_stop.episodes(*map(read, (args.subjects, args.visits, args.events)), **roles)], args.out
-    )
+    names = ("id", "stop", "time", "start", "event", "count", "as_of", "unit", "date_order")
+    roles = {name: getattr(args, name) for name in names}
+    print_tables([start_stop_rows(*map(read, (args.subjects, args.visits, args.events)), **roles)], args.out)

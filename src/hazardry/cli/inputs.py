@@ -4,7 +4,7 @@ import csv
 import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TypeVar, cast
@@ -14,30 +14,29 @@ import pandas as pd
 
 from ..data.chunks import Partitions
 from ..data.columns import Column, refuse_rows
-from ..data.conventions import Conventions
 from ..data.encoding import Encoding
 from ..errors import InputError, listing
-from ..files.batches import check_named, map_batches, model_labels
 from ..files.cohort import open_cohort
 from ..files.names import folded
 from ..files.options import Reading, ReadingOptions
 from ..files.paths import find_files
+from ..files.read import map_batches
 from ..files.roles import Roles
 from ..loading import load
-from ..model.process import Asking, Fitted
+from ..model.process import Asking, Fitted, Process
 from .outputs import MODEL_NAME
 
 _Result = TypeVar("_Result")
 _BATCH_ROWS = 100_000  # as in read_batches
 
 
-def reading_of(args: Namespace, fitted: Conventions | None = None) -> Reading:
-    """The options for reading files. `fitted` says how those of a saved model were read."""
+def reading_of(args: Namespace) -> Reading:
+    """The options for reading files."""
     given = {name: getattr(args, name) for name in ReadingOptions.__annotations__}
     given |= {name: _by_column(given[name]) for name in ("na_values", "where")}
     if "" in given["where"]:
         raise InputError("--where takes a column and its value, as in --where PARAMCD=OS.")
-    return Reading(**given, fitted=fitted or Conventions())
+    return Reading(**given)
 
 
 def _by_column(texts: Sequence[str]) -> dict[str, list[str]]:
@@ -59,19 +58,31 @@ def roles_of(args: Namespace, covariates: Sequence[str], categorical: Sequence[s
     return Roles(**given)
 
 
-def cohort(args: Namespace, stream: bool | None) -> AbstractContextManager[Partitions]:
+@contextmanager
+def cohort(args: Namespace, stream: bool | None) -> Iterator[Partitions]:
     """The data that `fit`, `check` and `compare` are given."""
     if args.scheduler and stream is False:
         raise InputError("--scheduler streams the data, so it cannot go with --no-stream.")
     roles = roles_of(args, args.covariates, [*args.categorical, *(getattr(args, "strata", None) or ())])
-    return open_cohort(args.files, roles, reading_of(args), args.scheduler, stream)
+    reading = replace(reading_of(args), untyped=roles.covariates)
+    with open_cohort(args.files, roles, reading, args.scheduler, stream) as data:
+        data.unit = args.unit
+        yield data
 
 
 def held_out(args: Namespace, estimator: Fitted) -> AbstractContextManager[Partitions]:
     """Data with an outcome, and the covariates that a saved model needs."""
-    encoding = check_named(estimator.model_.encoding)
-    reading = replace(reading_of(args, encoding.conventions), labels=model_labels(encoding))
+    encoding, args.unit = estimator.model_.encoding, time_unit(args, estimator.model_)
+    reading = reading_of(args).for_model(encoding)
     return open_cohort(args.files, roles_of(args, encoding.names), reading, stream=False)
+
+
+def time_unit(args: Namespace, process: Process) -> str | None:
+    """That of the fit, which --unit may repeat, or supply if the model does not record it."""
+    given, fitted = args.unit, process.facts.unit
+    if given and fitted and folded(given).removesuffix("s") != folded(fitted).removesuffix("s"):
+        raise InputError(f"The model's times are in {fitted}. Leave out --unit.")
+    return cast(str | None, given or fitted)
 
 
 def _model_path(args: Namespace) -> Path:
@@ -135,11 +146,13 @@ class AskedRows:
     setting: dict[str, float | str] = field(default_factory=dict)
     numbers: Sequence[str] = ()  # other columns that the question needs
     kept: Sequence[str] = ()  # columns to copy as they are written
+    dates: Sequence[str] = ()
 
     def map(self, function: Callable[[pd.DataFrame], _Result], rows: int = _BATCH_ROWS) -> Iterator[_Result]:
         """`function` of each batch. An error about its rows names the file and row."""
-        unset = [name for name in check_named(self.encoding).names if name not in self.setting]
-        columns = list(dict.fromkeys([*unset, *self.numbers, *self.kept]))
+        reading = reading_of(self.args).for_model(self.encoding)
+        unset = [name for name in self.encoding.names if name not in self.setting]
+        columns = list(dict.fromkeys([*unset, *self.numbers, *self.kept, *self.dates]))
         if not self.args.files:
             if columns:
                 hint = ", or give each a value with --set COL=V" * (columns == unset)
@@ -148,23 +161,12 @@ class AskedRows:
                 )
             yield function(pd.DataFrame(self.setting, index=[0]))
             return
-        copied = [name for name in self.kept if name not in (*unset, *self.numbers)]
-        reading = reading_of(self.args, self.encoding.conventions)
-        reading = replace(reading, na_values=_by_column(self.args.na_values) | dict.fromkeys(copied, ()))
-        labels = dict.fromkeys(copied, ())
-        found = False
-        for result in map_batches(
-            lambda frame: function(self._with_setting(frame)),
-            self.args.files,
-            columns,
-            reading,
-            rows,
-            {**labels, **model_labels(self.encoding)},
-        ):
-            found = True
-            yield result
-        if not found:
-            raise InputError(f"There are no rows in {listing(self.args.files)}.")
+        copied = {name: () for name in self.kept if name not in (*unset, *self.numbers, *self.dates)}
+        markers = _by_column(self.args.na_values) | copied
+        reading = replace(reading, na_values=markers, labels={**copied, **reading.labels})
+        yield from map_batches(
+            lambda frame: function(self._with_setting(frame)), self.args.files, columns, reading, rows
+        )
 
     def _with_setting(self, frame: pd.DataFrame) -> pd.DataFrame:
         for name, value in self.setting.items():

@@ -9,12 +9,13 @@ import pandas as pd
 
 from ..answers.serving import unwrapped
 from ..arrays import Bools, Floats
-from ..data.columns import Column, RowsError, label, refuse_rows
+from ..data.columns import Column, label, refuse_rows, restating
 from ..errors import InputError
-from ..files.ages import ages_on
+from ..files.dates import Calendar
 from ..files.names import folded
+from ..model.grounds import check_values
 from ..model.process import Fitted, Process
-from .inputs import AskedRows, saved_model, setting_of
+from .inputs import AskedRows, saved_model, setting_of, time_unit
 
 _Result = TypeVar("_Result")
 Ages = float | Floats | None
@@ -31,7 +32,7 @@ class ActiveRows:
     def __init__(
         self, args: Namespace, process: Process, numbers: Sequence[str] = (), kept: Sequence[str] = ()
     ) -> None:
-        self._args, self._unit = args, args.unit or process.facts.unit or ""
+        self._args, self._process, self._unit = args, process, time_unit(args, process) or ""
         try:
             self._given, self._column = None if args.given is None else float(args.given), None
         except ValueError:
@@ -42,18 +43,16 @@ class ActiveRows:
             raise InputError("--start-date and --as-of take the place of --given.")
         if args.start_date and not self._unit:
             raise InputError("The model does not record its unit of time. Give it, as in --unit days.")
-        if (
-            args.unit
-            and process.facts.unit
-            and len({folded(u).removesuffix("s") for u in (args.unit, process.facts.unit)}) > 1
-        ):
-            raise InputError(f"The model's times are in {process.facts.unit}. Leave out --unit.")
         self._status, equals, self._value = str(args.active or "").partition("=")
         if args.active and not equals:
             raise InputError("--active needs a column and its value for active rows, as in churned=no.")
-        texts = [name for name in (*kept, self._status, args.start_date, args.end_date) if name]
+        self._dates = {role: name for role in ("start", "end") if (name := getattr(args, f"{role}_date"))}
+        texts, setting = (
+            [name for name in (*kept, self._status) if name],
+            setting_of(args.set, process.encoding),
+        )
         numbers = [name for name in (*numbers, self._column) if name]
-        self._rows = AskedRows(args, process.encoding, setting_of(args.set, process.encoding), numbers, texts)
+        self._rows = AskedRows(args, process.encoding, setting, numbers, texts, [*self._dates.values()])
 
     def map(
         self, function: Callable[[pd.DataFrame, Ages], _Result], size: int = 100_000
@@ -64,12 +63,10 @@ class ActiveRows:
             active, ages = self._active(frame)
             if not active.any():
                 return []
-            try:
+            with restating(np.flatnonzero(active)):
                 own = self._rows.checked(frame if active.all() else frame[active].copy())
                 given = own[self._column].to_numpy() if self._column else self._given
                 return [function(own, given if ages is None else ages[active])]
-            except RowsError as error:
-                raise RowsError(error.problem, np.flatnonzero(active)[error.rows], *error.remedy) from None
 
         found = False
         for results in self._rows.map(of_batch, size):
@@ -78,8 +75,18 @@ class ActiveRows:
         if not found:
             raise InputError("No row is active. Check --active, or --end-date and --as-of.")
 
-    def whole(self) -> tuple[pd.DataFrame, Ages]:
-        frames, ages = zip(*self.map(lambda frame, given: (frame, given)), strict=True)
+    def whole(self, filled: Sequence[str | None] = ()) -> tuple[pd.DataFrame, Ages]:
+        """What can be wrong with one row is found here, while its place in the file is known."""
+
+        def checked(frame: pd.DataFrame, given: Ages) -> tuple[pd.DataFrame, Ages]:
+            check_values(self._process, self._process.encoding.encode(frame), self._args.extrapolate)
+            for name in filter(None, filled):
+                refuse_rows(
+                    frame[name].isna().to_numpy(), f"Column '{name}' is missing", "Fill in those rows."
+                )
+            return frame, given
+
+        frames, ages = zip(*self.map(checked), strict=True)
         return pd.concat(frames), np.concatenate(ages) if np.ndim(ages[0]) else ages[0]
 
     def _active(self, frame: pd.DataFrame) -> tuple[Bools, Floats | None]:
@@ -90,8 +97,10 @@ class ActiveRows:
             active = np.array([*wanted, not self._value])[codes]
         if not args.start_date:
             return active, None
-        start = Column.of(frame[args.start_date], "start")
-        begun = ages_on(start, args.as_of, self._unit, args.date_order)
+        columns = {role: Column.of(frame[name], role) for role, name in self._dates.items()}
+        usual = self._process.encoding.conventions.date_order
+        ages = Calendar(args.as_of, self._unit, args.date_order, usual).ages(columns)
+        start, begun = columns["start"], ages["start"]
         refuse_rows(
             active & np.isnan(begun), f"Column '{start.name}' has no date", "Fill in or remove those rows."
         )
@@ -102,5 +111,4 @@ class ActiveRows:
                 "Remove those rows, or add --end-date to score only the rows active on that day.",
             )
             return active, begun
-        ended = ages_on(Column.of(frame[args.end_date], "end"), args.as_of, self._unit, args.date_order) >= 0
-        return active & (begun >= 0) & ~ended, begun
+        return active & (begun >= 0) & ~(ages["end"] >= 0), begun

@@ -37,6 +37,7 @@ class Partitions(ABC):
 
     in_memory = False
     conventions = Conventions()  # how they were read, if from files
+    unit: str | None = None  # of time, if it was named
 
     @abstractmethod
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
@@ -118,6 +119,7 @@ class MappedPartitions(Partitions):
     def __post_init__(self) -> None:
         object.__setattr__(self, "in_memory", self.inner.in_memory)
         object.__setattr__(self, "conventions", self.inner.conventions)
+        object.__setattr__(self, "unit", self.inner.unit)
 
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
         change = self.change

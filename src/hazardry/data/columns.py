@@ -1,6 +1,7 @@
 """One column as users hold it (a list, an array, a pandas or polars series), and errors about its cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -16,6 +17,10 @@ ColumnLike = ArrayLike | Sequence[object]  # a list may hold None or dates
 
 _NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DAY = np.timedelta64(1, "D")
+# What readers make of "?" among numbers. It is a NaN like any other, but for its last bits, as R's NA is.
+# So it goes with its row through a frame, and can be told from a blank where a blank says something.
+_UNKNOWN_BITS = np.uint64(0x7FF8_0000_0000_003F)
+UNKNOWN = _UNKNOWN_BITS.view(np.float64)
 
 
 class RowsError(InputError):
@@ -29,6 +34,15 @@ class RowsError(InputError):
     def parts(self) -> tuple[Part, ...]:
         count = f"{len(self.rows):,} rows: " if len(self.rows) > 1 else "row "
         return f"{self.problem} in {count}{listing(self.rows + 1)} (counting from 1). ", *self.remedy
+
+
+@contextmanager
+def restating(rows: Ints) -> Iterator[None]:
+    """Restate an error about positions among some rows as one about those rows' own numbers."""
+    try:
+        yield
+    except RowsError as error:
+        raise RowsError(error.problem, np.unique(rows[error.rows]), *error.remedy) from None
 
 
 def refuse_rows(bad: Bools, problem: str, *remedy: Part) -> None:
@@ -96,6 +110,18 @@ class Column:
         numbers = self.as_numbers()
         return parse_levels(self.name, *self.coded()) if numbers is None else numbers
 
+    def without_unknowns(self) -> "Column":
+        """Itself, for a bound or an end date, where a cell such as "?" must not pass for a blank."""
+        if isinstance(self.values, np.ndarray) and self.values.dtype == np.float64:
+            refuse_rows(
+                self.values.view(np.uint64) == _UNKNOWN_BITS,
+                f"Column '{self.name}' has text such as '?' or 'missing', which is not the same as a blank,",
+                "Fill in or remove those rows. If it does mean what a blank means, name it with ",
+                Option("na_values", python="hz.read's na_values="),
+                ".",
+            )
+        return self
+
     def coded(self) -> tuple[Ints, tuple[str, ...]]:
         """Each cell's position among the labels, or -1 where it is missing or blank."""
         values = self.values
@@ -133,6 +159,12 @@ def parse_levels(name: str, codes: Ints, levels: tuple[str, ...]) -> Floats:
 def level_numbers(levels: tuple[str, ...]) -> Floats:
     """Each label as a number, or NaN."""
     return np.asarray(pd.to_numeric(np.array(levels, dtype=object), errors="coerce"), dtype=np.float64)
+
+
+def in_order(levels: Iterable[str]) -> tuple[str, ...]:
+    """Numbers by their size, and then words."""
+    found = tuple(levels)
+    return tuple(found[k] for k in np.lexsort((np.array(found, dtype=str), level_numbers(found))))
 
 
 def unmasked(data: object) -> object:

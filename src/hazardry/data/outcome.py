@@ -113,7 +113,7 @@ def between(
         {"lower": lower, "upper": upper}, start=start, id=id, weight=weight, cluster=cluster
     )
     first, last = given["lower"], given.pop("upper")
-    low, high = first.numbers(), last.numbers()
+    low, high = first.without_unknowns().numbers(), last.without_unknowns().numbers()
     unknown, seen = np.isnan(low) | (low == -np.inf), high < np.inf
     refuse_rows(
         unknown & ~seen,

@@ -11,7 +11,7 @@ from ..errors import InputError, Option, check_choice, listing
 from . import levels as checks
 from .audit import Audit, counted, figure
 from .chunks import Chunk, Partitions
-from .columns import parse_levels
+from .columns import in_order, parse_levels
 from .encoding import RARE_EVENTS, Covariate, Encoding
 from .facts import Facts
 from .reader import BlockReader
@@ -52,7 +52,7 @@ def prepare(
         list(partitions.map(partial(_name_stray_cells, name=error.name)))
         raise
     encoding = replace(encoding, conventions=partitions.conventions)
-    facts = _facts(found, within.facts if within else None)
+    facts = replace(_facts(found, within.facts if within else None), unit=partitions.unit)
     if states:
         facts = replace(facts, recurrent=False)
     scale = facts.weight_scale if facts.fractional_weights else None
@@ -164,7 +164,9 @@ def _category(found: Survey, j: int, levels: tuple[str, ...] | None) -> Covariat
     name, tally = columns.layout.names[j], columns.levels[j]
     if levels is None:
         declared = j in columns.layout.declared
-        levels = tuple(tally if declared else sorted(tally))
+        levels = (
+            in_order(tally) if j in columns.layout.unordered else tuple(tally if declared else sorted(tally))
+        )
         if not declared:
             checks.check_not_measurement(name, levels)
         seen = tuple(level for level in levels if tally[level][0] > 0)

@@ -12,7 +12,7 @@ import pandas as pd
 from .. import limits
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError, listing
-from .columns import Column, label, level_numbers, unmasked
+from .columns import Column, label, unmasked
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Table:
     named: bool = False  # whether the user gave the names, so that columns can be matched by them
     levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     declared: frozenset[int] = frozenset()  # columns whose type declares their levels
+    unordered: frozenset[int] = frozenset()  # those of them that were only named, and go by `in_order`
 
     def take(self, rows: slice | Ints | Bools) -> "Table":
         return replace(self, values=self.values[rows])
@@ -51,15 +52,15 @@ def as_table(X: Any, rows: int = 1, only: tuple[str, ...] | None = None) -> Tabl
 
 
 def with_declared(table: Table, names: Sequence[str]) -> Table:
-    """Declare the covariates of these names categories, as a categorical type does. Numbers go in order."""
+    """Declare the covariates of these names categories, as a categorical type does."""
     values, levels = table.values.copy(), dict(table.levels)
     columns = frozenset(j for j, name in enumerate(table.names) if name in names)
-    for j in columns - table.declared:
+    for j in (added := columns - table.declared):
         codes, distinct = pd.factorize(values[:, j])
-        found = tuple(levels[j][int(value)] if j in levels else label(value) for value in distinct)
-        order = np.lexsort((np.array(found, dtype=str), level_numbers(found)))
-        values[:, j], levels[j] = np.append(np.argsort(order), np.nan)[codes], tuple(found[k] for k in order)
-    return replace(table, values=values, levels=levels, declared=table.declared | columns)
+        values[:, j] = np.where(codes < 0, np.nan, codes)
+        levels[j] = tuple(levels[j][int(value)] if j in levels else label(value) for value in distinct)
+    declared, unordered = table.declared | added, table.unordered | added
+    return replace(table, values=values, levels=levels, declared=declared, unordered=unordered)
 
 
 def _mapping_frame(X: Mapping[str, object] | list[Mapping[str, object]]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..data.chunks import Chunk, Partitions
+from ..data.columns import restating
 from .dataset import Dataset, open_dataset
 from .options import Reading
 from .paths import Paths, file_format, find_files, is_compressed
@@ -58,11 +59,17 @@ class Loaded(Partitions):
         self.conventions = replace(dataset.conventions, date_order=self.roles.date_order)
         self._batch = roles.usable(whole)
         self.frame = self._batch.frame
-        with self._origins.named(), self._batch.placed():
+        with self.naming_rows():
             self._inner = partitions_of(self._batch, self.roles)
 
+    @contextmanager
+    def naming_rows(self) -> Iterator[None]:
+        """Errors about positions in `frame` name the file and row instead."""
+        with self._origins.named(), restating(self._batch.places):
+            yield
+
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
-        with self._origins.named(), self._batch.placed():
+        with self.naming_rows():
             yield from self._inner.map(function)
 
     def numbered(self, name: str) -> Partitions:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pyarrow as pa
 
 from ..data.conventions import Conventions
 from ..errors import InputError, Option, listing
+from .names import as_names
 from .options import Reading
 from .parquet import parquet_pieces
-from .paths import file_format
+from .paths import Paths, file_format, find_files
 from .pieces import Batch, Held, Origins, Piece, Scratch, to_batch
 from .text import text_pieces
 
@@ -27,13 +27,18 @@ class Dataset:
         return (table for piece in self.pieces for table in piece.tables(self.columns))
 
     def whole(self) -> Batch:
-        return to_batch(pa.concat_tables(self.tables()))
+        return self.batch(pa.concat_tables(self.tables()))
+
+    def batch(self, table: pa.Table) -> Batch:
+        self.conventions.mark((batch := to_batch(table)).frame)
+        return batch
 
 
 def open_dataset(
-    paths: Sequence[Path], columns: Sequence[str] | None, reading: Reading, scratch: Scratch | None = None
+    source: Paths, columns: Sequence[str] | None, reading: Reading, scratch: Scratch | None = None
 ) -> Dataset:
     """Open the files. Parsed text is held, or goes to `scratch`."""
+    paths, columns = find_files(source), None if columns is None else as_names(columns)
     examples = {file_format(path) == "parquet": path for path in paths}
     if len(examples) > 1:
         raise InputError(

@@ -73,7 +73,10 @@ def durations(
 class Calendar:
     """The settings that turn dates into durations."""
 
-    def __init__(self, as_of: object, unit: str | None, date_order: str | None) -> None:
+    def __init__(
+        self, as_of: object, unit: str | None, date_order: str | None, usual: str | None = None
+    ) -> None:
+        """`usual` is the order of day and month where neither `date_order` nor the dates settle it."""
         if as_of is None:
             raise InputError(
                 "Dates need the last day observed, which says how long the rows with no end date have "
@@ -93,8 +96,9 @@ class Calendar:
             last = np.datetime64("NaT", "us")
         if np.isnat(last):
             raise InputError(f"{as_of!r} is not a date. Write it like ", Option("as_of", "2023-12-31"), ".")
-        self.as_of, self.unit, self.date_order = last, np.timedelta64(SECONDS_IN[plural], "s"), date_order
-        self._own_zone = _zone(column, text_tally(column))
+        self.unit, self.date_order = np.timedelta64(SECONDS_IN[plural], "s"), date_order
+        self._own_zone, self._usual = _zone(column, text_tally(column)), usual
+        self._day = _wall_clock(last, self._own_zone)
 
     def outcome(
         self,
@@ -126,31 +130,47 @@ class Calendar:
             y["to_state"] = np.where(y["event"], y["to_state"], y["from_state"])
         return y
 
-    def _follow_up(self, columns: Mapping[str, Column]) -> tuple[Floats | None, Floats, Bools, Bools]:
-        """Each row's entry and stop, whether its end date is blank, and whether it came while observed."""
+    def dates(
+        self, columns: Mapping[str, Column], last_year: int | None = None
+    ) -> tuple[dict[str, Dates], Zone]:
+        """The columns in UTC by role, and their zone. Only the role "end" may lie past `last_year`."""
         tallies = {c.name: text_tally(c) for c in columns.values()}
-        order = common_order(tallies, self.date_order)
+        order = common_order(tallies, self.date_order, self._usual)
         # Dates without a zone, the as-of date among them, are in the zone of those that have one.
-        zones = (_zone(columns[role], tallies[columns[role].name]) for role in ("end", "start"))
-        zone = next(filter(None, zones), self._own_zone)
-        as_of = _wall_clock(self.as_of, self._own_zone)
-        year = pd.Timestamp(as_of).year
+        zones = (_zone(columns[role], tallies[columns[role].name]) for role in sorted(columns))
+        zone, year = next(filter(None, zones), self._own_zone), last_year or pd.Timestamp(self._day).year
         dates = {role: _dates(column, order, year, zone) for role, column in columns.items()}
-        if tallies[columns["end"].name].counts["short year"]:  # Only an end may lie in the future.
+        if "end" in columns and tallies[columns["end"].name].counts["short year"]:
             ahead = _dates(columns["end"], order, year + _YEARS_AHEAD, zone)
             dates["end"] = np.where(dates["end"] < dates["start"], ahead, dates["end"])
+        return dates, zone
+
+    def ages(self, columns: Mapping[str, Column], last_year: int | None = None) -> dict[str, Floats]:
+        """From each date to the as-of date: negative for later dates, and NaN for blanks."""
+        dates, zone = self.dates(columns, last_year)
+        return {role: (self._now(own, zone)[0] - own) / self.unit for role, own in dates.items()}
+
+    def _now(self, since: Dates, zone: Zone) -> tuple[Dates, np.datetime64]:
+        """When follow-up from these dates stops, and the first instant that was not observed."""
+        # An as-of date with no time of day takes in that whole day.
+        whole_day, local = self._day == self._day.astype("datetime64[D]"), _wall_clock(since, zone)
+        after = self._day + (_DAY if whole_day else np.timedelta64(1, "us"))
+        last, limit = in_utc(np.array([self._day, after]), self._own_zone or zone)
+        timed = (local != local.astype("datetime64[D]")) & (since < limit)
+        return np.where(timed & whole_day, limit, last), limit
+
+    def _follow_up(self, columns: Mapping[str, Column]) -> tuple[Floats | None, Floats, Bools, Bools]:
+        """Each row's entry and stop, whether its end date is blank, and whether it came while observed."""
+        dates, zone = self.dates(columns)
         names = {role: f"'{column.name}'" for role, column in columns.items()}
         start, end = dates["start"], dates["end"]
         refuse_rows(np.isnat(start), f"Column {names['start']} has no date", "Fill in or remove those rows.")
         entry = np.fmax(start, dates.get("entry", start))
-        # An as-of date with no time of day takes in that whole day.
-        whole_day = as_of == as_of.astype("datetime64[D]")
-        after = as_of + (_DAY if whole_day else np.timedelta64(1, "us"))
-        last, limit = in_utc(np.array([as_of, after]), self._own_zone or zone)
+        now, limit = self._now(entry, zone)
         for role in sorted(dates.keys() - {"end"}):
             refuse_rows(
                 dates[role] >= limit,
-                f"Column {names[role]} is later than the as-of date ({as_of.astype('datetime64[D]')})",
+                f"Column {names[role]} is later than the as-of date ({self._day.astype('datetime64[D]')})",
                 *with_options("Check the last day observed, {as_of}, or remove rows that began after it."),
             )
             refuse_rows(
@@ -159,11 +179,8 @@ class Calendar:
                 "Correct or remove those rows.",
             )
         ended = end < limit
-        local = _wall_clock(entry, zone)
-        timed = local != local.astype("datetime64[D]")
-        stop = np.where(ended, end, np.where(timed & whole_day, limit, last))
         entered = (entry - start) / self.unit if "entry" in dates else None
-        return entered, (stop - start) / self.unit, np.isnat(end), ended
+        return entered, (np.where(ended, end, now) - start) / self.unit, np.isnat(end), ended
 
 
 def text_tally(column: Column) -> Tally:
@@ -184,7 +201,7 @@ def _is_typed(column: Column) -> bool:
 def _as_text(column: Column) -> pa.Array:
     codes, labels = column.coded()
     text = pa.array(labels, pa.string()).take(pa.array(codes, mask=codes < 0))
-    return spelling.without(spelling.trimmed(text), "gap")
+    return spelling.without_gaps(spelling.trimmed(text))
 
 
 def _zone(column: Column, text: Tally) -> Zone:
@@ -208,7 +225,7 @@ def _dates(column: Column, order: str | None, last_year: int, zone: Zone) -> Dat
         dates = np.array([*(stamp.to_datetime64() for stamp in stamps), "NaT"], dtype="datetime64[us]")
         placed = [*(stamp.tzinfo is not None for stamp in stamps), True]
         return np.where(placed, dates, in_utc(dates, zone))[codes]
-    text = _as_text(column)
+    text = _as_text(column.without_unknowns())
     shaped = spelling.matches(text, spelling.any_of([r"^(19|20)\d{6}$", *spelling.DATE_SHAPES.values()]))
     parsed = spelling.to_dates(spelling.blank_out(text, ~shaped), order, zone, last_year)
     dates = np.asarray(parsed.to_numpy(zero_copy_only=False), dtype="datetime64[us]")

@@ -30,6 +30,7 @@ _BATCH_BYTES = 1 << 22  # Four times Arrow's default, since each batch also pass
 _BYTES_PER_COLUMN = 1 << 12  # Wide files take larger batches, since each column of a batch has a fixed cost.
 _HEAD_BYTES = 1 << 20  # Enough for `HEAD_ROWS` rows of 5 kB.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_DECIMAL_COMMA = re.compile(r"\D?[\d.]+,(\d\d?|\d{4,})( ?[%€]| \w+)?")
 _NAMED_ROWS = 10  # Of the usual width, among which a header is sought: few titles are so wide.
 _SEPARATORS = "\t;|, "  # In a tie the first wins: commas and spaces also occur inside cells.
 
@@ -38,14 +39,20 @@ def open_delimited(path: Path, reading: Reading, columns: Sequence[str] | None) 
     """Work out a text file's encoding, separator and header. Its rows are parsed as they are asked for."""
     with open_bytes(path) as stream:
         start = stream.read(_HEAD_BYTES)
-    encoding = reading.encoding or _encoding(start)
+    if len(start) == _HEAD_BYTES:
+        start = start.rstrip(bytes(range(128, 256)))  # The cut may have split a character.
+    # Judging one tiny chunk leaves only validity to decide: by its look, UTF-8 can lose to Windows-1252.
+    found = from_bytes(start, steps=1, chunk_size=4, threshold=1, cp_isolation=_ENCODINGS).best()
+    if not (encoding := reading.encoding or (found and found.encoding)):
+        raise _not_text(path)
     text = start.decode(encoding, errors="replace").removeprefix("\ufeff")
     if text.count("\0") > len(text) / 4:
         raise _not_text(path)
     declared = re.match(r'"?sep=(.)"?\s', text)  # Excel's own way to name the separator.
     separator = reading.separator or (declared[1] if declared else _separator(text, columns))
-    reading = replace(reading, encoding=encoding, separator=separator)
     head = _head(text, separator, HEAD_ROWS + (reading.header_row or 0))
+    commas = separator == ";" or any(_DECIMAL_COMMA.fullmatch(cell) for row in head for cell in row)
+    reading = replace(reading, encoding=encoding, separator=separator, shows_commas=commas)
     if declared:
         head[0] = []
     header = find_header(head, columns, reading, str(path))
@@ -53,13 +60,6 @@ def open_delimited(path: Path, reading: Reading, columns: Sequence[str] | None) 
     padded = f'{separator} "' in text and f'{separator}"' not in text
     batches = _parse(path, reading, header, len(names), padded)
     return RawTable(names, data_rows(batches, reading, str(path)), reading)
-
-
-def _encoding(start: bytes) -> str:
-    # Judging one tiny chunk leaves only validity to decide: by its look, UTF-8 can lose to Windows-1252.
-    whole = start.rstrip(bytes(range(128, 256)))  # The cut may have split a character.
-    found = from_bytes(whole, steps=1, chunk_size=4, threshold=1, cp_isolation=_ENCODINGS).best()
-    return found.encoding if found else "utf_8"
 
 
 @contextmanager

@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError, Option, with_options
+from ..data.columns import UNKNOWN
+from ..errors import InputError, Option, warn, with_options
 from . import spelling
 from .options import Reading
 from .spelling import DATE_SHAPES, NUMBER_SHAPES, OTHER_SHAPES, matches
@@ -21,6 +22,7 @@ from .spelling import DATE_SHAPES, NUMBER_SHAPES, OTHER_SHAPES, matches
 _PROBE = 64  # Cells tried before a whole batch is: Arrow is slow to refuse many cells.
 _SURELY_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")  # It cannot be read as thousands.
 _NOT_WORDS = spelling.any_of([NUMBER_SHAPES["either mark"], *OTHER_SHAPES.values(), DATE_SHAPES["date"]])
+_FEW = 50  # By judgement: more distinct numbers than this are a measurement, however they are written.
 _MARKS = {"point": ".", "comma": ","}
 
 
@@ -33,17 +35,14 @@ class Tally:
     units: Counter[str] = field(default_factory=Counter)
     zoned: str = ""  # The last, as text, of the dates that have an offset from UTC.
     codes: bool = False
+    few: frozenset[str] | None = frozenset()  # The distinct cells, or None once they are more than `_FEW`.
 
     def __add__(self, other: "Tally") -> "Tally":
         units = Counter(dict((self.units + other.units).most_common(3)))
-        examples = other.examples | self.examples
-        return Tally(
-            self.counts + other.counts,
-            examples,
-            units,
-            max(self.zoned, other.zoned),
-            self.codes or other.codes,
-        )
+        counts, examples = self.counts + other.counts, other.examples | self.examples
+        few = None if self.few is None or other.few is None else self.few | other.few
+        few = few if len(few or ()) <= _FEW else None
+        return Tally(counts, examples, units, max(self.zoned, other.zoned), self.codes or other.codes, few)
 
     @property
     def shapes(self) -> set[str]:
@@ -59,7 +58,7 @@ def tally(cells: pa.Array) -> Tally:
     if plain := _tally_plain_numbers(cells) or _tally_plain_numbers(cells := spelling.trimmed(cells)):
         return plain
     written, counts = pc.value_counts(cells.drop_null()).flatten()
-    result = Tally(Counter(gap=cells.null_count), codes=spelling.has_codes(written))
+    result = Tally(Counter(gap=cells.null_count), codes=spelling.has_codes(written), few=_few(written))
     worded = matches(written, "^[A-Za-z]") & ~matches(written, _NOT_WORDS)  # Spared the other patterns.
     result.counts["text"] = int(counts.to_numpy()[worded].sum())
     written, counts = written.filter(~worded), counts.to_numpy()[~worded]
@@ -108,7 +107,14 @@ def _tally_plain_numbers(cells: pa.Array) -> Tally | None:
             return None
     if _has_leading_zeros(cells):  # Arrow takes 001 and 0x1A for numbers.
         return None
-    return Tally(Counter({shape: filled, "gap": cells.null_count}), {shape: example}, Counter({"": filled}))
+    counts, few = Counter({shape: filled, "gap": cells.null_count}), _few(cells) if example else frozenset()
+    return Tally(counts, {shape: example}, Counter({"": filled}), few=few)
+
+
+def _few(cells: pa.Array) -> frozenset[str] | None:
+    if len(cells[: 4 * _FEW].unique()) > _FEW or len(distinct := cells.unique()) > _FEW:
+        return None
+    return frozenset(distinct.drop_null().to_pylist())
 
 
 def _has_leading_zeros(cells: pa.Array) -> bool:
@@ -134,6 +140,8 @@ def decide(name: str, parts: Sequence[Tally], reading: Reading) -> str:
     """
     column = sum(parts, Tally())
     shapes, counts = column.shapes, column.counts
+    if reading.fitted.first_release and "code" in shapes:
+        shapes = shapes - {"code"} | {"point"}
     if shapes == {"whole"} and set(column.units) <= {""} and not counts["gap"] + counts["unknown"]:
         return "integer"
     if (
@@ -150,16 +158,30 @@ def decide(name: str, parts: Sequence[Tally], reading: Reading) -> str:
         mixed = len(column.units) > 1 or any(part.shapes >= set(_MARKS) for part in parts)
         refused = reading.decimal and any(_MARKS[shape] != reading.decimal for shape in shapes & set(_MARKS))
         return (
-            "spoiled number"
-            if mixed or refused or (counts["unknown"] and name in reading.bounds)
-            else "number"
+            "spoiled number" if mixed or refused else "text" if _merges(name, column, reading) else "number"
         )
-    numbers = sum(counts[shape] for shape in NUMBER_SHAPES)
-    return (
-        "spoiled number"
-        if "code" not in shapes and 2 * numbers > sum(map(counts.__getitem__, shapes))
-        else "text"
+    mostly = 2 * sum(counts[shape] for shape in NUMBER_SHAPES) > sum(counts[shape] for shape in shapes)
+    return "spoiled number" if mostly and "code" not in shapes else "text"
+
+
+def _merges(name: str, column: Tally, reading: Reading) -> bool:
+    """Whether reading what may be codes as numbers would make one value of two, as of 1.1 and 1.10."""
+    if reading.decimal or not (reading.untyped is None or name in reading.untyped):
+        return False
+    cells = column.few or frozenset()
+    if not (
+        longer := [cell for cell in cells if re.fullmatch(r"\d+\.\d*[1-9]0", cell) and cell[:-1] in cells]
+    ):
+        return False
+    problem = (
+        f"Column {name!r} has both {min(longer)[:-1]} and {min(longer)}. If they are codes, pass ",
+        Option("categorical", name),
+        *with_options(", and if they are one number, {decimal}.", decimal="."),
     )
+    if reading.untyped is not None:
+        raise InputError(*problem)
+    warn(*problem, " It was left as text.")
+    return True
 
 
 def decimal_mark(name: str, column: Tally, others: Collection[Tally], reading: Reading) -> str | None:
@@ -172,9 +194,8 @@ def decimal_mark(name: str, column: Tally, others: Collection[Tally], reading: R
     # A workbook has no separator, and its stored numbers say nothing of those typed as text.
     if reading.separator and len(proven := sum(others, Tally()).shapes & set(_MARKS)) == 1:
         return _MARKS[proven.pop()]
-    # Where the comma is the decimal mark, files are separated by semicolons; and 987 beside 1.234
-    # is how thousands look, unless commas separate the file.
-    suspect = reading.separator == ";" or (reading.separator != "," and "whole" in column.shapes)
+    # 987 beside 1.234 is how thousands look, unless commas separate the file.
+    suspect = reading.shows_commas or (reading.separator != "," and "whole" in column.shapes)
     if reading.fitted.decimal or (unsure == {"point or thousands"} and not suspect):
         return reading.fitted.decimal or "."
     raise InputError(
@@ -213,7 +234,7 @@ def convert(cells: pa.Array, name: str, kind: str, column: Tally, reading: Readi
         return plain
     if kind == "text":
         levels = reading.labels.get(name, ())
-        known = {*levels, *["NA"] * column.codes}
+        known = {*levels, *["NA"] * (column.codes and not reading.fitted.first_release)}
         gaps = [gap for gap in (*spelling.MISSING, *spelling.ERROR_CELLS) if gap not in known]
         gaps = [""] if reading.has_no_markers(name) else gaps
         cells = spelling.normalised(spelling.trimmed(cells, gaps))
@@ -224,10 +245,11 @@ def convert(cells: pa.Array, name: str, kind: str, column: Tally, reading: Readi
     cells = spelling.trimmed(cells)
     if kind in ("integer", "number") and (plain := _cast(spelling.with_point(cells, decimal), target)):
         return plain
-    doubt_stays = kind == "spoiled date" or name in reading.bounds
-    cells = spelling.without(cells, "gap") if doubt_stays else spelling.without(cells, "gap", "unknown")
+    cells = spelling.without_gaps(cells)
     if kind == "spoiled date":  # It stays text, for `durations` to settle the century or name the cells.
         return cells
+    unknown = matches(cells, OTHER_SHAPES["unknown"])
+    cells = spelling.blank_out(cells, unknown)
     if kind == "date":
         zone = spelling.zone_of(column.zoned)
         return spelling.to_dates(cells, reading.date_order, zone).cast(pa.timestamp("us", zone))
@@ -235,11 +257,12 @@ def convert(cells: pa.Array, name: str, kind: str, column: Tally, reading: Readi
         return pc.equal(pc.utf8_lower(cells), "true")
     bare, units = spelling.split_units(cells)
     numbers = spelling.with_point(bare, decimal)
-    if column.unit == "%":  # As a workbook stores it. Moving the point in the text rounds only once.
+    if column.unit == "%" and not reading.fitted.first_release:
+        # As a workbook stores it. Moving the point in the text rounds only once.
         padded = pc.replace_substring_regex(numbers, r"^(-?)(?:(\d+)\.?|\.)", r"\1000\2.")
         numbers = pc.replace_substring_regex(padded, r"^(-?)0*(\d+)(\d\d)\.", r"\1\2.\3")
     if kind != "spoiled number":
-        return numbers.cast(target)
+        return pc.if_else(unknown, UNKNOWN, numbers.cast(target)) if unknown.any() else numbers.cast(target)
     # It stays text, with its numbers spelled plainly, so that only the stray cells get the blame.
     patterns = [pattern for shape, pattern in NUMBER_SHAPES.items() if _MARKS.get(shape, decimal) == decimal]
     good = matches(bare, spelling.any_of(patterns)) & matches(units, f"^{re.escape(column.unit)}$")

@@ -1,7 +1,7 @@
 """The options that settle what a file leaves open, and that choose among its rows and cells."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
 import numpy as np
@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Bools
-from ..data.columns import label
+from ..data.columns import label, level_numbers
 from ..data.conventions import Conventions
+from ..data.encoding import Encoding
 from ..data.outcome import as_items
 from ..errors import InputError, Option, check_choice
 from .names import find_columns, folded
@@ -51,7 +52,8 @@ class Reading:
     where: Mapping[str, object] | None = None
     categorical: Sequence[str] = ()
     labels: Labels = field(default_factory=dict)
-    bounds: Sequence[str] = ()  # Columns in which a blank says something, so that "?" is no blank.
+    untyped: Sequence[str] | None = ()  # Columns that may as well be codes as numbers. None stands for all.
+    shows_commas: bool = False  # Whether the file looks as if it had decimal commas, in any of its columns.
     fitted: Conventions = field(default_factory=Conventions)
 
     def __post_init__(self) -> None:
@@ -71,6 +73,19 @@ class Reading:
             raise InputError(
                 f"{self.encoding!r} is not a known encoding. An example: ", Option("encoding", "cp1252"), "."
             ) from None
+
+    def for_model(self, encoding: Encoding) -> "Reading":
+        """As a model's own files were read. Its categories stay as written, unless they are plain numbers."""
+        if encoding.covariates and not encoding.named:
+            raise InputError(
+                "The model was fitted without column names, so it cannot find its covariates in a file. "
+                "Fit it to a data frame, or pass it the columns of each frame from hz.read_batches."
+            )
+        coded = {
+            c.name: c.levels for c in encoding.covariates if c.levels and set(c.levels) - {"True", "False"}
+        }
+        labels = {name: own for name, own in coded.items() if tuple(map(label, level_numbers(own))) != own}
+        return replace(self, labels={**self.labels, **labels}, fitted=encoding.conventions)
 
     @property
     def markers(self) -> dict[str, tuple[str, ...]]:

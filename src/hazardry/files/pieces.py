@@ -36,14 +36,6 @@ class Batch:
     frame: pd.DataFrame
     places: Ints
 
-    @contextmanager
-    def placed(self) -> Iterator[None]:
-        """Restate an error about positions in the batch as one about places, for `Origins.named`."""
-        try:
-            yield
-        except RowsError as error:
-            raise RowsError(error.problem, np.sort(self.places[error.rows]), *error.remedy) from None
-
 
 @dataclass(frozen=True)
 class Origins:

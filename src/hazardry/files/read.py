@@ -1,15 +1,19 @@
-"""Reading whole files into a pandas frame."""
+"""Reading files into pandas frames: whole, or a batch at a time in bounded memory."""
 
-from collections.abc import Sequence
-from typing import Unpack
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar, Unpack
 
 import pandas as pd
 
+from ..data.columns import in_order, restating
 from ..errors import InputError, listing
 from .dataset import open_dataset
 from .names import as_names
 from .options import Reading, ReadingOptions
-from .paths import Paths, find_files
+from .paths import Paths
+from .pieces import Scratch
+
+_Result = TypeVar("_Result")
 
 
 def read(
@@ -51,9 +55,45 @@ def read(
     where : dict, optional
         Keep only the rows with this value, or one of these values, in each of these columns.
     """
-    wanted, coded = None if columns is None else as_names(columns), as_names(categorical)
-    dataset = open_dataset(find_files(path), wanted, Reading(**options, categorical=coded))
-    return with_categories(dataset.whole().frame, coded)
+    reading = Reading(**options, categorical=as_names(categorical), untyped=None)
+    return with_categories(open_dataset(path, columns, reading).whole().frame, reading.categorical)
+
+
+def read_batches(
+    source: Paths,
+    columns: Sequence[str] | None = None,
+    rows: int = 100_000,
+    *,
+    categorical: Sequence[str] = (),
+    **options: Unpack[ReadingOptions],
+) -> Iterator[pd.DataFrame]:
+    """Yield the frame that `read` would give, at most `rows` rows at a time. Its index runs on from 0."""
+    reading = Reading(**options, categorical=as_names(categorical), untyped=None)
+    return map_batches(
+        lambda frame: with_categories(frame, reading.categorical), source, columns, reading, rows
+    )
+
+
+def map_batches(
+    function: Callable[[pd.DataFrame], _Result],
+    source: Paths,
+    columns: Sequence[str] | None,
+    reading: Reading,
+    rows: int,
+) -> Iterator[_Result]:
+    """Yield `function` of each frame of `read_batches`. An error about its rows names the file and row."""
+    if rows < 1:
+        raise InputError(f"A batch needs at least one row, not rows={rows}.")
+    with Scratch() as scratch:
+        dataset, done = open_dataset(source, columns, reading, scratch), 0
+        for table in dataset.tables():
+            for first in range(0, len(table), rows):
+                batch = dataset.batch(table.slice(first, rows))
+                batch.frame.index += done
+                done += len(batch.frame)
+                with dataset.origins.named(), restating(batch.places):
+                    result = function(batch.frame)
+                yield result
 
 
 def with_categories(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -62,4 +102,6 @@ def with_categories(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         raise InputError(
             f"categorical names {absent[0]!r}, but the columns are {listing(frame.columns, 30)}."
         )
-    return frame.copy().astype(dict.fromkeys(names, "category"))
+    words = [name for name in names if pd.api.types.infer_dtype(frame[name]) == "string"]
+    ordered = {name: pd.CategoricalDtype([*in_order(frame[name].dropna().unique())]) for name in words}
+    return frame.copy().astype({name: ordered.get(name, "category") for name in names})

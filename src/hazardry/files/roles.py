@@ -142,12 +142,8 @@ class Roles(OutcomeColumns):
 
     def reading(self, reading: Reading) -> Reading:
         """`reading`, with what the roles say about their columns."""
-        return replace(
-            reading,
-            labels={**{name: () for name in (self.id, self.cluster) if name}, **reading.labels},
-            categorical=self.categorical,
-            bounds=[name for name in (self.lower, self.upper, self.end_date) if name],
-        )
+        labels = {name: () for name in (self.id, self.cluster) if name}
+        return replace(reading, labels={**labels, **reading.labels}, categorical=self.categorical)
 
     def usable(self, batch: Batch) -> Batch:
         """Without the rows that have no outcome, if those are to be left out."""
@@ -202,14 +198,8 @@ class Roles(OutcomeColumns):
 
     def _marked_bounds(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
         """The bounds as `between` takes them, where a column says which rows are events."""
-        lower, upper, marks = (
-            Column.of(frame[name], str(name)) for name in (self.lower, self.upper, self.event)
-        )
-        low, high, event = (
-            lower.numbers(),
-            upper.numbers(),
-            event_flags(marks, self.event_value, self.censored),
-        )
+        low, high = (Column.of(frame[name], "bound").numbers() for name in (self.lower, self.upper))
+        event = event_flags(Column.of(frame[self.event], "event"), self.event_value, self.censored)
         refuse_rows(
             event & ~np.isfinite(high),
             f"Column '{self.event}' marks an event, but column '{self.upper}' has no time",

@@ -14,6 +14,7 @@ import narwhals as nw
 import pandas as pd
 
 from ..data.chunks import ArrayPartitions, Chunk, Partitions
+from ..data.columns import restating
 from ..data.outcome import outcome_fields
 from ..data.table import as_table, with_declared
 from ..errors import InputError
@@ -21,7 +22,7 @@ from ..parallel import thread_map
 from . import cluster
 from .dataset import open_dataset
 from .options import Reading, ReadingOptions
-from .paths import Paths, find_files
+from .paths import Paths
 from .pieces import PLACE, Batch, Piece, Scratch, to_batch
 from .regroup import regroup
 from .roles import Roles
@@ -98,7 +99,7 @@ def scan(
     """
     given: dict[str, Any] = {"date_order": None, **locals(), **options}
     roles = Roles(**{role.name: given[role.name] for role in fields(Roles)})
-    return Scan(source, roles, roles.reading(Reading(**options)), scheduler)
+    return Scan(source, roles, roles.reading(Reading(**options, untyped=roles.covariates)), scheduler)
 
 
 class Scan(Partitions):
@@ -135,24 +136,17 @@ class Scan(Partitions):
             self._release = weakref.finalize(self, stack.pop_all().close)
 
     def _open_files(self, source: Paths, reading: Reading, stack: ExitStack) -> None:
-        roles, paths = self.roles, find_files(source)
+        roles = self.roles
         _log.info("Opening the files")
         with ExitStack() as until_regrouped:
             parsed = (until_regrouped if roles.id else stack).enter_context(Scratch())
-            dataset = open_dataset(paths, roles.columns, reading, parsed)
-            self._pieces, self._origins, self.conventions = (
-                dataset.pieces,
-                dataset.origins,
-                dataset.conventions,
-            )
+            dataset = open_dataset(source, roles.columns, reading, parsed)
+            self._pieces, self._origins = dataset.pieces, dataset.origins
+            self.conventions = dataset.conventions
             if roles.id:
                 _log.info("Bringing each subject's rows together")
-                self._pieces = regroup(
-                    dataset,
-                    roles.id,
-                    str(roles.time or roles.lower or roles.end_date),
-                    stack.enter_context(Scratch()),
-                )
+                stop = str(roles.time or roles.lower or roles.end_date)
+                self._pieces = regroup(dataset, roles.id, stop, stack.enter_context(Scratch()))
 
     def map(self, function: Callable[[Chunk], _Result]) -> Iterator[_Result]:
         return self._run(self.roles.columns, partial(_map_chunks, function, self.roles), None)
@@ -203,7 +197,7 @@ def partitions_of(batch: Batch, roles: Roles) -> ArrayPartitions:
 
 def _map_chunks(function: Callable[[Chunk], _Result], roles: Roles, batch: Batch) -> list[_Result]:
     batch = roles.usable(batch)
-    with batch.placed():
+    with restating(batch.places):
         return list(partitions_of(batch, roles).map(function))
 
 

@@ -62,6 +62,7 @@ OTHER_SHAPES = {
     "boolean": r"(?i)^(true|false)$",
     "code": r"^0\d+(\.\d+)?$",
 }
+_REGIONS = pa.array(["Europe", "Asia", "Africa", "Oceania", "Asia Pacific", "Latin America", "South America"])
 _NOT_CODES = r"^([IVX]+[ABC]?|YES|NO|MALE|NONE)$"  # Beside stages and answers, NA is a gap.
 
 
@@ -76,7 +77,9 @@ def matches(cells: pa.Array, pattern: str) -> Bools:
 
 
 def has_codes(cells: pa.Array) -> bool:
-    """Whether some cells are codes such as EU or APAC, among which NA is one more."""
+    """Whether some cells are codes such as EU, or regions such as Europe, among which NA is one more."""
+    if pc.is_in(cells, _REGIONS).true_count:
+        return True
     short = cells.filter(pc.less_equal(pc.binary_length(cells), 5))
     return not matches(short.filter(matches(short, "^[A-Z]{2,}$")), _NOT_CODES).all()
 
@@ -92,9 +95,9 @@ def trimmed(cells: pa.Array, gaps: Sequence[str] = MISSING) -> pa.Array:
     return blank_out(cells, pc.is_in(cells, pa.array(gaps, cells.type)))
 
 
-def without(cells: pa.Array, *shapes: str) -> pa.Array:
-    """Trimmed cells, missing where they have one of these `OTHER_SHAPES`."""
-    return blank_out(cells, matches(cells, any_of(OTHER_SHAPES[shape] for shape in shapes)))
+def without_gaps(cells: pa.Array) -> pa.Array:
+    """Trimmed cells of a column that is not words, missing where they spell a gap."""
+    return blank_out(cells, matches(cells, OTHER_SHAPES["gap"]))
 
 
 def normalised(cells: pa.Array, form: Literal["NFC", "NFKC"] = "NFC") -> pa.Array:

@@ -54,6 +54,8 @@ def _change(kind: str, fields: dict[str, Any], old: Record, bounds: Floats | Non
             )
         case "multi-state-model":
             _pair_draws(fields)
+        case "encoding":
+            fields["conventions"] = Record(None, {"first_release": True})
         case "facts":
             del fields["weighted"]
         case "aggregate-fit":

@@ -1,6 +1,6 @@
 """A cohort as arms to compare, within groups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -61,15 +61,14 @@ class Arms:
         partitions = MappedPartitions(partitions, partial(_as_splits, names=names))
         states = any(partitions.map(has_states))
         source = prepare(partitions, "indicator", states=states)
+        _refuse_copies(source.audit.ignored, names[0])
         census = take_census(partitions, "indicator") if states else None
         if census:
             source = replace(source, reader=replace(source.reader, states=census.states))
         arms, *groups = (_split(source, name, written) for name in names)
         for option, split in zip(given, (arms, *groups), strict=True):
             _check_count(option, split.name, len(split.labels))
-        return cls(
-            partitions, source, census, arms, next(iter(groups), None), _reference(source, arms, reference)
-        )
+        return cls(partitions, source, census, arms, next(iter(groups), None), _reference(arms, reference))
 
     @cached_property
     def evidence(self) -> Source:
@@ -197,10 +196,20 @@ def _split(source: Source, name: str, written: dict[str, dict[str, object]]) -> 
     return Split(name, column, tuple(written.get(name, {}).get(level, level) for level in levels))
 
 
-def _reference(source: Source, arms: Split, reference: object) -> int:
-    assert arms.column is not None
+def _refuse_copies(ignored: Mapping[str, str], treatment: str) -> None:
+    """The audit drops one of two equal columns, and a copy of the treatment must not go unnoticed."""
+    for name, why in ignored.items():
+        kept = why.removeprefix("a duplicate of ")
+        if kept != why and (name == treatment or kept == f"'{treatment}'"):
+            raise InputError(
+                f"The arms cannot be compared: {kept} and '{name}' hold the same, so subjects who are alike "
+                "are all in one arm. Leave out the column that is not the treatment."
+            )
+
+
+def _reference(arms: Split, reference: object) -> int:
     if reference is None:
-        return source.encoding.design.references[arms.column]
+        return 0
     labels = [_label(each) for each in arms.labels]
     if _label(reference) not in labels:
         raise InputError(

@@ -46,7 +46,7 @@ def treatment_effect(
         "hazard_ratio", which is constant unless the data show that it changes; with `times=None`, it is the
         average over follow-up.
     measure : "difference", "ratio", or "value" for each arm's own curve.
-    reference : an arm. By default, the reference level of `CoxHazard`.
+    reference : an arm. By default, the first: in sorted order, or that of a categorical type.
 
     Returns
     -------

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..errors import InputError, Option, listing, warn
-from .audit import counted
-from .columns import Column, refuse_rows
-from .outcome import event_flags
+from ..data.audit import counted
+from ..data.columns import Column, refuse_rows
+from ..data.outcome import event_flags
+from ..errors import InputError, Option, listing, warn, with_options
+from ..files.dates import Calendar, durations
 
 
 def episodes(
@@ -24,6 +25,9 @@ def episodes(
     start: str | None = None,
     event: str | None = None,
     count: str | None = None,
+    as_of: object = None,
+    unit: str | None = None,
+    date_order: str | None = None,
 ) -> pd.DataFrame:
     """Cut each subject's follow-up at its visits and events, as R's `tmerge` does.
 
@@ -35,6 +39,8 @@ def episodes(
         not missing. Before the first it is missing, or that of the subjects' column of the same name.
     events : rows of `id` and `time`, one for each event.
     count : the name of a new column, for the number of earlier events during follow-up.
+    as_of, unit, date_order : as for `durations`, if `start`, `stop` and `time` are dates. Times then count
+        from each subject's start. With neither `event` nor `events`, a stop date marks the event.
 
     Returns
     -------
@@ -43,7 +49,20 @@ def episodes(
     people = _frame(subjects, "subjects", [id, stop, start, event])
     keys = pd.Index(_labels(people[id]))
     refuse_rows(keys.duplicated(), f"Column '{id}' repeats a subject", "The subjects need one row each.")
-    first, last = _times(people[start]) if start else np.zeros(len(people)), _times(people[stop])
+    first, calendar = np.zeros(len(people)), None
+    if as_of is None and unit is None:
+        first, last = _times(people[start]) if start else first, _times(people[stop])
+        final = (
+            event_flags(Column.of(people[event], event), None, None) if event else np.zeros(len(last), bool)
+        )
+    elif start is None:
+        raise InputError(
+            "With dates, time counts from each subject's own first date. Name it with ", Option("start"), "."
+        )
+    else:
+        calendar, marks = Calendar(as_of, unit, date_order), people[event] if event else None
+        y = durations(people[start], people[stop], as_of, unit, event=marks, date_order=date_order)
+        last, final = y["time"], y["event"] & bool(event or events is None)
     refuse_rows(last <= first, f"Column '{stop}' is not after the start", "Correct or remove those subjects.")
     kept = people.drop(columns=[name for name in (id, stop, start, event) if name])
 
@@ -52,11 +71,18 @@ def episodes(
         refuse_rows(
             who < 0, f"The {name} have an '{id}' that no subject has", "Add it, or remove those rows."
         )
-        return pd.DataFrame({"who": who, "at": _times(log[time])})
+        if calendar is None:
+            return pd.DataFrame({"who": who, "at": _times(log[time])})
+        dates, _ = calendar.dates(
+            {"start": Column.of(people[start].iloc[who], ""), "time": Column.of(log[time], time)}
+        )
+        return pd.DataFrame(
+            {"who": who, "at": _times(pd.Series((dates["time"] - dates["start"]) / calendar.unit, name=time))}
+        )
 
     everyone = np.arange(len(people))
     cuts = [pd.DataFrame({"who": everyone, "at": ends}) for ends in (first, last)]
-    happened = cuts[1][event_flags(Column.of(people[event], event), None, None)] if event else cuts[1][:0]
+    happened = cuts[1][final]
     if events is not None:
         logged = placed(_frame(events, "events", [id, time]), "events")
         inside = (logged["at"] > first[logged["who"]]) & (logged["at"] <= last[logged["who"]])
@@ -122,6 +148,11 @@ def _labels(values: pd.Series) -> np.ndarray:
 
 
 def _times(values: pd.Series) -> Floats:
+    if values.dtype.kind == "M":
+        raise InputError(
+            f"Column '{values.name}' holds dates. ",
+            *with_options("Then all the times must be dates: give {start}, {as_of} and {unit}."),
+        )
     times = Column.of(values, "time").numbers()
     refuse_rows(~np.isfinite(times), f"Column '{values.name}' has no time", "Fill in or remove those rows.")
     return times
