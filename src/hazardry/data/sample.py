@@ -32,6 +32,7 @@ class Sample:
     fold: Ints  # each row's fold, from 0 to FOLDS - 1; a subject or cluster lies in one
     growth: float  # weights times this stand for the whole data
     complete: bool
+    uneventful_share: float = 1.0  # the chance of keeping a subject without events, over that of one with
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,10 @@ class Sampler:
             fold = (block.cluster % np.uint64(FOLDS)).astype(np.int64)
         else:
             block, fold = _deal(block, rates[_has_event(block)])
-        return Sample(block.scaled(self.rates[1]), fold, 1 / self.rates[1], self.crowding is None)
+        without, eventful = self.rates
+        return Sample(
+            block.scaled(eventful), fold, 1 / eventful, self.crowding is None, min(without / eventful, 1.0)
+        )
 
     def cluster_contents(self, block: Block) -> tuple[Keys, Keys]:
         """The block's clusters, and for each a number that adds up over its subjects."""

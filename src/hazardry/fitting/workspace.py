@@ -16,6 +16,7 @@ from ..data.sample import FOLDS, Sample
 from ..data.source import SAMPLE_ROWS, Source
 from .atoms import find_atoms, place_in_atoms
 from .grid import time_edges
+from .likelihood import any_exit
 from .visits import between_visits, find_visits
 
 _Part = TypeVar("_Part")
@@ -148,6 +149,15 @@ class Subsample(Workspace):
 
     def without(self, fold: int) -> Workspace:
         return self.holding(self.block.take(self.fold != fold))
+
+    def of_exits(self) -> Workspace:
+        """With leaving by any cause as the event.
+
+        Those who left by another cause were thinned as uneventful, and weigh more for it. The weights are
+        scaled back, or each of their exits would pass for several that tie.
+        """
+        exits = any_exit(self.block)
+        return self.holding(exits if self.block.competing is None else exits.scaled(self.drawn.uneventful_share))
 
     def part(self, build: Callable[["Subsample"], _Part]) -> _Part:
         """What a method's own class or function makes of this sample. Threads that race get the first."""
