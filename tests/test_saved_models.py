@@ -1,6 +1,8 @@
 """Models saved by earlier releases open with the same predictions, and files hold no more than they need."""
 
 import json
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -9,6 +11,7 @@ from make_models import MODELS, NEW, predictions
 from support import ESTIMATORS, cohort, outcome
 
 import hazardry as hz
+from hazardry.loading import MODULES
 from hazardry.model.records import storable_kinds
 
 FILES = sorted(MODELS.glob("*.hz"))
@@ -51,6 +54,25 @@ def test_every_estimator_and_every_kind_of_record_has_a_fixture():
     assert {type(hz.load(path)).__name__ for path in FILES} == {*ESTIMATORS, "MultiState", "Landmark"}
     held = {entry.get("class") for path in FILES for entry in objects(path)}
     assert storable_kinds().keys() - held == set(), "add a model to tests/make_models.py"
+
+
+def test_every_kind_of_record_is_listed_with_its_module():
+    for name in (*ESTIMATORS, "MultiState", "Landmark"):
+        getattr(hz, name)
+    assert {
+        kind: cls.__module__.removeprefix("hazardry.") for kind, cls in storable_kinds().items()
+    } == MODULES
+
+
+def test_the_predict_command_loads_no_library_that_only_fitting_needs(tmp_path):
+    frame = cohort()
+    hz.Hazard().fit(frame[list(NEW)], outcome(frame)).save(tmp_path / "model.hz")
+    NEW.to_csv(tmp_path / "new.csv", index=False)
+    code = "import sys, hazardry.cli.app as a; a.run(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
+    line = [sys.executable, "-c", code, "predict", "model.hz", "new.csv", "--times", "0.5"]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert len(done.stdout.splitlines()) == 1 + len(NEW)
+    assert not {"sklearn", "scipy.stats", "scipy.optimize", "matplotlib"} & set(done.stderr.split())
 
 
 @pytest.mark.parametrize("name", ["CoxHazard", "SplineHazard", "CoxDirichlet"])

@@ -9,7 +9,6 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from ..errors import InputError, Option, listing
 
@@ -20,6 +19,8 @@ Transform = Callable[[Any], Any]
 
 def unwrapped(model: Any, unseen: str = "error") -> tuple[Any, Transform | None]:
     """The estimator within any pipelines and searches, and what they do to `X` on its way there."""
+    from sklearn.pipeline import Pipeline  # slow to load, and the predict command needs none
+
     steps: list[Any] = []
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
         if isinstance(model, Pipeline):

@@ -22,7 +22,6 @@ import pyarrow.csv
 from ..data.columns import label
 from ..errors import InputError
 from ..model import file as storage
-from ..report.page import is_report
 
 MODEL_NAME, REPORT_NAME = "model.hz", "report.html"
 # What a spreadsheet would run as a formula. A plain signed number is harmless.
@@ -110,6 +109,8 @@ def _as_text(value: object) -> str:
 
 def check_folder(folder: Path) -> None:
     """Refuse a folder that `write_folder` could not write to, or in which it would replace others' files."""
+    from ..report.page import is_report  # which loads every answer and estimator
+
     for path, ours in ((folder / MODEL_NAME, _is_model), (folder / REPORT_NAME, is_report)):
         if os.path.lexists(path) and not ours(path):
             raise _not_ours(path)

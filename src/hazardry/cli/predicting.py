@@ -4,17 +4,20 @@ import logging
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..answers import predictions
+from ..errors import InputError
+from ..loading import load_process
 from ..model.arguments import before, refuse_passed
 from ..model.grounds import BEYOND, check_values
 from ..model.process import Asking, Process, ask
 from ..model.question import RATES
 from .inputs import AskedRows, asking, last_change, saved_model
-from .outputs import by_transition, print_tables
+from .outputs import MODEL_NAME, by_transition, print_tables
 from .today import ActiveRows, Ages, served_model
 
 _BATCH_LINES, _BATCH_VALUES = 1 << 19, 1 << 23  # written and read at once: some tens of megabytes each
@@ -30,8 +33,17 @@ def arranged(table: pd.DataFrame, what: str) -> pd.DataFrame:
     return by_transition(table) if what in RATES else table
 
 
+def _saved_process(args: Namespace) -> Process:
+    path = Path(args.model).expanduser()
+    path = path / MODEL_NAME if path.is_dir() else path
+    if not path.exists():
+        raise InputError(f"There is no model {path}. 'hazardry fit ... --out DIR' writes DIR/{MODEL_NAME}.")
+    process = load_process(path)
+    return replace(process, encoding=process.encoding.with_unseen(args.unseen))  # type: ignore[type-var]
+
+
 def predict(args: Namespace) -> None:
-    process = served_model(args).model_
+    process = _saved_process(args)
     wanted = [quantity(word) for word in dict.fromkeys(args.what or process.kind.columns)]
     has_mean = "restricted_mean" in dict(wanted)
 

@@ -157,7 +157,9 @@ class Subsample(Workspace):
         scaled back, or each of their exits would pass for several that tie.
         """
         exits = any_exit(self.block)
-        return self.holding(exits if self.block.competing is None else exits.scaled(self.drawn.uneventful_share))
+        return self.holding(
+            exits if self.block.competing is None else exits.scaled(self.drawn.uneventful_share)
+        )
 
     def part(self, build: Callable[["Subsample"], _Part]) -> _Part:
         """What a method's own class or function makes of this sample. Threads that race get the first."""

@@ -8,7 +8,7 @@ import secrets
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ _DESCRIPTION, _ARRAYS, _CHECKSUM = "model.json", "arrays.bin", "sha256"
 _ARRAY_KINDS = "biuf"
 
 
-class _Refusal(InputError):
+class Refusal(InputError):
     """Of a file that is not damaged."""
 
 
@@ -66,15 +66,17 @@ def write(value: object, path: str | os.PathLike[str]) -> None:
                 entry.write(content)
 
 
-def read(path: str | os.PathLike[str]) -> object:
-    """Read back what `write` wrote. The classes in it must have been imported."""
+def read(
+    path: str | os.PathLike[str], class_of: Callable[[str], type], pick: Callable[[Any], object]
+) -> object:
+    """Read back the part that `pick` takes from the record of what `write` wrote."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 description, arrays = _checked_content(archive, path)
             root = _unpack(description, arrays)
-            return from_record(from_version_1(root) if description["version"] == 1 else root)
-        except _Refusal:
+            return from_record(pick(from_version_1(root) if description["version"] == 1 else root), class_of)
+        except Refusal:
             raise
         except (
             *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -115,7 +117,7 @@ def _entry(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _check_size(path: object, description: int, arrays: int) -> None:
     if description > limits.MODEL_DESCRIPTION_BYTES or description + arrays > limits.MODEL_FILE_BYTES:
-        raise _Refusal(
+        raise Refusal(
             f"The model in {path} is past the limit of {limits.MODEL_FILE_BYTES:,} bytes unpacked "
             f"({limits.MODEL_DESCRIPTION_BYTES:,} for its description). Fit it with fewer draws."
         )
@@ -125,7 +127,7 @@ def _check_version(path: object, description: dict[str, Any]) -> None:
     if description["format"] != FORMAT:
         raise ValueError("foreign format")
     if description["version"] > VERSION:
-        raise _Refusal(
+        raise Refusal(
             f"{path} has format version {description['version']}, and this hazardry reads up to "
             f"{VERSION}. Upgrade hazardry to open it."
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar, cast
 
 import numpy as np
-from scipy.special import expit, ndtri
+import scipy
 
 from .. import limits
 from ..arrays import Floats
@@ -98,6 +98,7 @@ def interval(
     The most extreme draw is never a limit. Where the level asks for more than the draws can show, and for a
     band, the limits are stretched away from the median, on a scale that has no bounds.
     """
+    ndtri = scipy.special.ndtri
     count, tail = len(draws), (1 - check_level(level)) / 2
     if np.isnan(draws).any():
         draws = np.where(np.isnan(draws), estimate, draws)
@@ -144,6 +145,6 @@ def _scale(
         return (lambda v: np.log(v - low)), (lambda z: low + np.exp(z)), _WIDEST_LOG_SPREAD
     return (
         lambda v: np.log(v - low) - np.log(high - v),
-        lambda z: low + (high - low) * expit(z),
+        lambda z: low + (high - low) * scipy.special.expit(z),
         _WIDEST_LOG_SPREAD,
     )

@@ -6,7 +6,6 @@ from typing import Protocol, TypedDict, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import Floats
 from ..data.audit import Audit
@@ -86,6 +85,8 @@ class Fitted(Protocol):
 
 
 def process_of(estimator: Fitted) -> Process:
+    from sklearn.utils.validation import check_is_fitted  # slow to load, and a bare process needs none
+
     if not hasattr(type(estimator), "audit_"):
         raise InputError(
             f"This needs a fitted hazardry estimator, not a {type(estimator).__name__}. "

@@ -98,12 +98,13 @@ def _is_part(cls: type) -> bool:
     return cls.__module__.startswith("hazardry.") and not issubclass(cls, Fit)
 
 
-def from_record(root: object) -> object:
-    return _Builder().build(root, object, covariates=0)
+def from_record(root: object, class_of: Callable[[str], type] = _CLASSES.__getitem__) -> object:
+    return _Builder(class_of).build(root, object, covariates=0)
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, class_of: Callable[[str], type]) -> None:
+        self._class_of = cache(class_of)
         self._built: dict[int, tuple[Record, object]] = {}
 
     def build(self, value: Any, wanted: Any, covariates: int) -> Any:
@@ -132,7 +133,7 @@ class _Builder:
 
     def _object(self, record: Record, wanted: Any, covariates: int) -> object:
         if id(record) not in self._built:
-            cls = _CLASSES[record.kind] if record.kind else wanted
+            cls: Any = self._class_of(record.kind) if record.kind else wanted
             if hasattr(cls, "_from_record"):
                 made = cls._from_record(self.build(dict(record), object, covariates))
             else:

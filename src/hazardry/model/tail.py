@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import exprel
+import scipy
 
 from ..arrays import Floats, Ints
 from ..data.facts import Facts
@@ -55,7 +55,7 @@ class Tail:
         if self.power is None:
             return self.rate * (times - end)
         logs = np.log(times / end)
-        growth = exprel(np.minimum((self.power + 1) * logs, _WIDEST_LOG_GROWTH))
+        growth = scipy.special.exprel(np.minimum((self.power + 1) * logs, _WIDEST_LOG_GROWTH))
         return np.asarray(self.hazard(np.array([end])) * end * logs * growth)
 
 

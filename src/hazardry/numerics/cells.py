@@ -1,7 +1,7 @@
 """Time cells: the events and exposure in each, and the smooth curve that keeps a hazard's mean in each."""
 
 import numpy as np
-from scipy import sparse
+import scipy  # its parts load on first use, and prediction needs none
 
 from ..arrays import Floats, Ints, kernel
 from .spans import Spans
@@ -78,7 +78,7 @@ class CellSpans:
         head = np.where(entry > self.cell, 0.0, edges[entry] - start)
         tail = stop - np.maximum(edges[self.cell], start)
         cells = np.c_[np.maximum(entry - 1, 0), self.cell].ravel()
-        self._ends = sparse.csc_array(
+        self._ends = scipy.sparse.csc_array(
             (np.c_[head, tail].ravel(), cells, 2 * np.arange(len(stop) + 1)), (len(self._widths), len(stop))
         )
 

@@ -1,8 +1,7 @@
 """Smooth shapes along one axis, tabulated at knots and ordered from plain to rough."""
 
 import numpy as np
-from scipy.interpolate import BSpline
-from scipy.linalg import eigh
+import scipy  # its parts load on first use, and prediction needs none
 
 from ..arrays import Floats, Ints, kernel
 
@@ -46,13 +45,13 @@ def smooth_shapes(position: Floats, mass: Floats, count: int) -> Floats:
         return line
     shares = np.linspace(0, 1, count + 2)
     inner = (shares + quantiles(unit, mass, shares))[1:-1] / 2
-    splines = BSpline(np.r_[[0.0] * 4, inner, [1.0] * 4], np.eye(len(inner) + 4), 3)
+    splines = scipy.interpolate.BSpline(np.r_[[0.0] * 4, inner, [1.0] * 4], np.eye(len(inner) + 4), 3)
     probes = np.linspace(0, 1, 101)
     second, third = splines(probes, 2), splines(probes, 3)
     penalty = (second.T @ second + _THIRD_DERIVATIVE * third.T @ third) / len(probes)
     basis = splines(unit)
     gram = basis.T @ (basis * mass[:, None])
-    fit, vectors = eigh(gram, gram + 1e-4 * penalty)
+    fit, vectors = scipy.linalg.eigh(gram, gram + 1e-4 * penalty)
     shapes = basis @ vectors[:, ::-1][:, 2 : min(count + 1, np.count_nonzero(fit > 1e-9))]
     shapes = standardised(shapes, mass)
     return np.hstack([line, shapes * np.where(shapes[-1] < 0, -1.0, 1.0)])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from ..arrays import Bools, Floats, Ints
 
@@ -137,7 +137,7 @@ def _judge(
     evidence = np.add.reduceat(evidence, np.cumsum(prior.sizes) - prior.sizes, axis=-2)
     log_factor = log_mean(evidence, prior.weights)
     states = prior.weights * np.exp(evidence - log_factor[..., None])
-    return information, log_factor, expit(log_factor + prior.log_odds), states
+    return information, log_factor, scipy.special.expit(log_factor + prior.log_odds), states
 
 
 def shrink(quadratic: Quadratic, prior: SlabPrior, variances: Floats, rounds: int) -> Shrunk:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_ndtr
+import scipy
 
 from ...arrays import Bools, Floats
 from ...data.block import Block
@@ -106,7 +106,7 @@ def _interval_terms(mass: Floats) -> Floats:
 def standard_cumulative(distribution: str, z: Floats) -> Floats:
     """The cumulative hazard of the standardised log time."""
     if distribution == "lognormal":
-        return np.asarray(-log_ndtr(-z))
+        return np.asarray(-scipy.special.log_ndtr(-z))
     if distribution == "loglogistic":
         return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))
     return np.exp(np.minimum(z, _FARTHEST))
@@ -121,6 +121,6 @@ def standard_terms(distribution: str, z: Floats, event: Bools | np.bool_) -> tup
         value = np.where(event, log_density, -total)
         return value, -np.where(event, z, rate), np.where(event, 1.0, rate * (rate - z))
     if distribution == "loglogistic":
-        rate, times = expit(z), 1.0 + event
+        rate, times = scipy.special.expit(z), 1.0 + event
         return event * z - times * total, event - times * rate, times * rate * (1 - rate)
     return event * np.minimum(z, _FARTHEST) - total, event - total, total
