@@ -31,6 +31,17 @@ def test_links_and_source_paths_exist(page):
     assert [path for path in paths if not any((base / path).exists() for base in BASES)] == []
 
 
+@pytest.mark.parametrize("page", PAGES)
+def test_anchors_lead_to_headings(page):
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", EXAMPLE.sub("", path.read_text(encoding="utf-8")), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", EXAMPLE.sub("", TEXTS[page]))
+    folder, own = PAGES[page].parent, PAGES[page].name
+    assert [link for link in links if link[1] not in anchors(folder / (link[0] or own))] == []
+
+
 def test_the_api_page_has_every_public_name():
     names = [*hz.__all__, *hz.datasets.__all__, *hz.plots.__all__]
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", TEXTS["docs/api.md"])] == []

@@ -1,5 +1,7 @@
 """The commands that look ahead from today."""
 
+import os
+
 import pandas as pd
 from numpy.testing import assert_allclose
 
@@ -42,7 +44,11 @@ def test_the_fitted_file_is_scored_from_its_dates(cli):
 def test_from_logs_to_a_landmark_forecast(cli):
     for name, frame in zip("ev", hz.datasets.fleet(100), strict=True):
         frame.to_csv(f"{name}.csv", index=False)
-    assert cli("episodes e.csv --visits v.csv --stop cycles --event failed --out rows.csv").status == 0
+    episodes = "episodes e.csv --visits v.csv --stop cycles --event failed --out rows.csv"
+    assert cli(episodes).status == 0
+    os.utime("rows.csv", (0, 0))
+    pd.read_csv("v.csv")[:-1].to_csv("v.csv", index=False)
+    assert cli(episodes).status == 0 and os.path.getmtime("rows.csv") > 0
     outcome = "--id id --start start --time stop --event event --covariates vibration,depot"
     assert cli(f"landmark rows.csv {outcome} --model cox --draws 5 --window 30 --out m").status == 0
     risk = hz.predict(

@@ -164,6 +164,14 @@ def test_predict_reads_a_file_as_fit_did(cli):
     cli("predict m b.csv --times 5").refused("'mass' is in lb", "in kg")
 
 
+def test_a_percentage_is_set_as_it_is_written(cli):
+    write(share=[f"{k}%" for k in range(7, 70, 9)])
+    cli("fit a.csv --time t --event e --covariates share --model cox --draws 0 --out m --no-report")
+    assert cli("predict m --times 5 --set share=45%").table.equals(
+        cli("predict m --times 5 --set share=0.45").table
+    )
+
+
 def test_dropped_rows_are_counted_with_their_weight(cli):
     Path("a.csv").write_text("t,e,n\n0,0,980\n2,1,5\n3,0,15\n")
     result = cli("check a.csv --time t --event e --weight n --weight-kind frequency")

@@ -17,7 +17,7 @@ from ..files.read import with_categories
 from ..methods.landmark.estimator import Landmark
 from ..methods.multistate.estimator import MultiState
 from ..model.process import Process
-from .inputs import asking, cohort, reading_of, roles_of, setting_of
+from .inputs import asking, cohort, last_change, last_written, reading_of, roles_of, setting_of
 from .models import estimators
 from .outputs import MODEL_NAME, check_folder, print_tables, write_folder
 from .predicting import with_kept
@@ -47,7 +47,7 @@ def forecast(args: Namespace) -> None:
         held=args.held,
         extrapolate=args.extrapolate,
     )
-    print_tables([table], args.out)
+    print_tables([table], args.out, last_change(args))
 
 
 def _scenario(texts: list[str] | tuple[()], process: Process) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def explain(args: Namespace) -> None:
     model = served_model(args)
     frame, given = ActiveRows(args, model.model_, kept=args.keep).whole()
     table = reasons.explain(model, frame, args.time, what=args.what, **asking(args) | {"given": given})
-    print_tables([with_kept(table, frame, args.keep)], args.out)
+    print_tables([with_kept(table, frame, args.keep)], args.out, last_change(args))
 
 
 def _estimator(args: Namespace) -> Any:
@@ -113,7 +113,7 @@ def backtest(args: Namespace) -> None:
             unseen=args.unseen,
             extrapolate=args.extrapolate,
         )
-    print_tables([table], args.out)
+    print_tables([table], args.out, last_written(args.files))
 
 
 def episodes(args: Namespace) -> None:
@@ -125,4 +125,6 @@ def episodes(args: Namespace) -> None:
 
     names = ("id", "stop", "time", "start", "event", "count", "as_of", "unit", "date_order")
     roles = {name: getattr(args, name) for name in names}
-    print_tables([start_stop_rows(*map(read, (args.subjects, args.visits, args.events)), **roles)], args.out)
+    paths = args.subjects, args.visits, args.events
+    table = start_stop_rows(*map(read, paths), **roles)
+    print_tables([table], args.out, last_written([path for path in paths if path]))

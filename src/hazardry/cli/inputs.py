@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..data.chunks import Partitions
 from ..data.columns import Column, refuse_rows
+from ..data.conventions import Conventions
 from ..data.encoding import Encoding
 from ..errors import InputError, listing
 from ..files.cohort import open_cohort
@@ -92,8 +93,11 @@ def _model_path(args: Namespace) -> Path:
 
 def last_change(args: Namespace) -> int:
     """When the model, or any file asked about, was last written."""
-    files = find_files(args.files) if args.files else []
-    return max(path.stat().st_mtime_ns for path in (_model_path(args), *files))
+    return last_written([_model_path(args), *args.files])
+
+
+def last_written(sources: Sequence[str | Path]) -> int:
+    return max(path.stat().st_mtime_ns for source in sources for path in find_files(source))
 
 
 def saved_model(args: Namespace) -> Fitted:
@@ -118,11 +122,11 @@ def setting_of(pairs: Sequence[str] | None, encoding: Encoding) -> dict[str, flo
         if (covariate := covariates.get(folded(name))) is None:
             known = listing(encoding.names, 30) or "none"
             raise InputError(f"The model does not use {name!r}. Its covariates are: {known}.")
-        setting[covariate.name] = _value(covariate.name, covariate.levels, text)
+        setting[covariate.name] = _value(covariate.name, covariate.levels, text, encoding.conventions)
     return setting
 
 
-def _value(name: str, levels: tuple[str, ...] | None, text: str) -> float | str:
+def _value(name: str, levels: tuple[str, ...] | None, text: str, fitted: Conventions) -> float | str:
     if not text:
         return np.nan
     if levels is not None:
@@ -132,6 +136,8 @@ def _value(name: str, levels: tuple[str, ...] | None, text: str) -> float | str:
             return matches[0]
         raise InputError(f"'{name}' has no level {text!r}. Its levels are {listing(levels, 30)}.")
     try:
+        if text.endswith("%") and fitted.units.get(name) == "%":
+            return float(f"{text[:-1].strip()}e-2")
         return float({"true": "1", "false": "0"}.get(text.lower(), text))
     except ValueError:
         raise InputError(f"'{name}' takes a number, not {text!r}.") from None

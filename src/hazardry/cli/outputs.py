@@ -51,9 +51,10 @@ def print_tables(tables: Iterable[pd.DataFrame], out: str | None = None, changed
         with scratch.open("wb") as file:
             _write(file, header, chain([first], rest))
         if path.exists() and not filecmp.cmp(path, scratch, shallow=False):
-            asked = next(name for name in ("share", "horizon", "time") if name in first)
+            asked = [name for name in ("share", "horizon", "time") if name in first][:1]
             before, now = (
-                set(pd.read_csv(one, usecols=[asked], nrows=len(first))[asked]) for one in (path, scratch)
+                set(pd.read_csv(one, usecols=asked, nrows=len(first)).to_numpy().flat)
+                for one in (path, scratch)
             )
             if before != now or path.stat().st_mtime_ns >= changed:
                 raise InputError(

@@ -168,13 +168,11 @@ def _merges(name: str, column: Tally, reading: Reading) -> bool:
     """Whether reading what may be codes as numbers would make one value of two, as of 1.1 and 1.10."""
     if reading.decimal or not (reading.untyped is None or name in reading.untyped):
         return False
-    cells = column.few or frozenset()
-    if not (
-        longer := [cell for cell in cells if re.fullmatch(r"\d+\.\d*[1-9]0", cell) and cell[:-1] in cells]
-    ):
+    padded = (cell for cell in column.few or () if re.fullmatch(r"\d+\.\d*[1-9]0+", cell))
+    if not (twin := min((cell for cell in padded if cell.rstrip("0") in (column.few or ())), default="")):
         return False
     problem = (
-        f"Column {name!r} has both {min(longer)[:-1]} and {min(longer)}. If they are codes, pass ",
+        f"Column {name!r} has both {twin.rstrip('0')} and {twin}. If they are codes, pass ",
         Option("categorical", name),
         *with_options(", and if they are one number, {decimal}.", decimal="."),
     )
