@@ -27,7 +27,7 @@ class Conventions:
     def mark(self, frame: pd.DataFrame) -> None:
         """Note in a frame that was just read which of its numbers were written as percentages."""
         for name, unit in self.units.items():
-            if unit == "%" and frame[name].dtype.kind == "f":
+            if unit == "%" and not self.first_release and frame[name].dtype.kind == "f":
                 frame.attrs.setdefault(_PERCENTAGES, {})[name] = float(frame[name].abs().max())
 
     def refuse_rescaled(self, X: object, names: tuple[str, ...]) -> None:

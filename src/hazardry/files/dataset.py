@@ -55,6 +55,7 @@ def open_dataset(
         conventions,
         categorical=tuple(reading.categorical),
         na_values=reading.markers,
+        first_release=reading.fitted.first_release,
         date_order=conventions.date_order or reading.fitted.date_order,
     )
     numbering = (
