@@ -142,6 +142,16 @@ def test_a_model_of_format_1_reads_files_as_its_release_did(cli):
     pd.testing.assert_frame_equal(found, pd.read_csv(saved / "predicted.csv"), rtol=1e-9)
 
 
+def test_a_model_of_format_1_refuses_percentages_that_are_now_read_as_fractions():
+    saved = DATA / "models" / "read-by-0.1"
+    model = hz.load(saved / "model.hz")
+    rows = hz.read(saved / "rows.csv", na_values=["NA", "?"], decimal=".").astype({"site": int})
+    with pytest.raises(hz.InputError, match="'share', but gave 45"):
+        model.predict_survival(rows[:3], 5)
+    found = model.predict_survival(rows.assign(share=100 * rows.share), 5)
+    np.testing.assert_allclose(found[:, 0], pd.read_csv(saved / "predicted.csv").survival)
+
+
 def test_predict_reads_dates_as_fit_did(cli):
     write(a=["13/01/23", "02/01/23"], b=["01/06/23", "?", "01/09/23"])
     dates = "--start-date a --end-date b --as-of 2023-12-31"

@@ -65,6 +65,7 @@ class Encoding:
         """New covariates as a block's `x`. None stands for one row, if the model has no covariates."""
         if X is None and self.covariates:
             raise InputError(f"The model needs the covariates {listing(self.names, 12)}, but X is None.")
+        self.conventions.refuse_rescaled(X, self.names)
         x = self.recode(as_table(X, only=self.required))
         if incomplete_rows(Table(x, self.names), refuse=self.missing != "indicator").any():
             gaps = np.isnan(x).sum(axis=0)

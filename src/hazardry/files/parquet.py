@@ -127,7 +127,7 @@ def _is_bytes(own: pa.DataType) -> bool:
 
 def _spelled(value: object) -> str | None:
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        return value.decode(errors="backslashreplace").replace("\0", r"\x00")  # pandas stops at a NUL.
     return None if value is None else str(value)
 
 
