@@ -103,7 +103,8 @@ def interval(
     if np.isnan(draws).any():
         draws = np.where(np.isnan(draws), estimate, draws)
     seen = max(tail, min(2 / (count + 1), 1 / 3))
-    ordered = np.sort(draws, axis=0)
+    ordered = np.moveaxis(np.moveaxis(draws, 0, -1).copy(), -1, 0)  # each value's draws side by side
+    ordered.sort(axis=0)
     lower, middle, upper = (_percentile(ordered, share) for share in (seen, 0.5, 1 - seen))
     stretch = ndtri(tail) / ndtri(seen)
     if simultaneous or stretch > 1:

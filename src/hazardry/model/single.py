@@ -31,7 +31,7 @@ from .unseen import Averaging
 from .unshrunk import Unshrunk
 
 _LEAST_HAZARD = 1e-6  # of the crude rate: stands in for 0 where a trend is measured
-BATCH_ROWS, _BATCH_CELLS = 2048, 1 << 19  # one thread's share: at most 4 MB of results
+BATCH_ROWS, _BATCH_CELLS = 2000, 1 << 19  # one thread's share: at most 4 MB of results
 _LAW_SPLIT = 12  # a law's quantiles get checked against its formula, so they hold to about five digits
 
 
@@ -269,7 +269,7 @@ class Model:
 
         def evaluate(x: Floats, times: Floats) -> Floats:
             inside, position = np.unique(self._in_range(times), return_inverse=True)
-            hazard = self.extended.hazard(x, inside)[..., position]
+            hazard = _spread(self.extended.hazard(x, inside), position)
             hazard[..., times < self.facts.origin] = 0.0
             if (late := times > inside[position]).any():
                 hazard[..., late] = self._tail(x).hazard(times[late])
@@ -282,7 +282,7 @@ class Model:
 
         def evaluate(x: Floats, times: Floats) -> Floats:
             inside, position = np.unique(self._in_range(times), return_inverse=True)
-            total = self.extended.cumulative(x, inside)[..., position]
+            total = _spread(self.extended.cumulative(x, inside), position)
             if (late := times > inside[position]).any():
                 total[..., late] += self._tail(x).cumulative(times[late])
             return total
@@ -341,6 +341,11 @@ def past_follow_up(time: float, facts: Facts) -> InputError:
         Option("extrapolate", True),
         " to hold the last well-supported hazard.",
     )
+
+
+def _spread(values: Floats, position: Ints) -> Floats:
+    """From the distinct times in order to the times asked for, which are mostly the same."""
+    return values if np.array_equal(position, np.arange(len(position))) else values[..., position]
 
 
 def _quantity(what: str, total: Floats) -> Floats:

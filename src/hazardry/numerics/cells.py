@@ -41,29 +41,32 @@ def curve_through_cells(rates: Floats, edges: Floats, times: Floats, cumulative:
 @kernel
 def _curve(rates: Floats, edges: Floats, cells: Ints, offsets: Floats, cumulative: bool) -> Floats:
     rows, count = rates.shape
-    result = np.empty((rows, len(cells)))
-    before = np.zeros(count + 1)
+    result, before, widths = np.empty((rows, len(cells))), np.zeros(count + 1), np.empty(count)
+    middles, shares, levers = np.empty(len(cells), np.uint64), np.empty(len(cells)), np.zeros(len(cells))
+    for c in range(count):
+        widths[c] = edges[c + 1] - edges[c]
+    last, one = 0, np.uint64(1)  # unsigned positions spare a check for negative ones
+    for k, c in enumerate(cells):
+        m = max(min(max(c, 1), count - 2), 0)  # an end cell borrows its neighbour's slope
+        middles[k], shares[k], last = m, min(offsets[k] / widths[c], 1.0), max(last, c)
+        if count > 2:
+            levers[k] = widths[c] / (edges[m + 2] + edges[m + 1] - edges[m] - edges[m - 1])
     for i in range(rows):
-        rate = rates[i]
-        if cumulative:
-            for c in range(count):
-                before[c + 1] = before[c] + rate[c] * (edges[c + 1] - edges[c])
+        total = 0.0
+        for c in range(last if cumulative else 0):
+            total += rates[i, c] * widths[c]
+            before[c + 1] = total
         for k in range(len(cells)):
-            c, offset = cells[k], offsets[k]
-            width = edges[c + 1] - edges[c]
-            rise = 0.0  # from the cell's middle to its right edge
+            own, mid, share = np.uint64(cells[k]), middles[k], shares[k]
+            rate, rise = rates[i, own], 0.0  # from the cell's middle to its right edge
             if count > 2:
-                m = min(max(c, 1), count - 2)  # an end cell borrows its neighbour's slope
-                left, right = rate[m] - rate[m - 1], rate[m + 1] - rate[m]
-                if left * right > 0:
-                    span = (edges[m + 2] + edges[m + 1] - edges[m] - edges[m - 1]) / 2
-                    size = min(abs(left + right) / span * width / 2, abs(left), abs(right), rate[c])
-                    rise = size if left > 0 else -size
-            share = min(offset / width, 1.0)
+                left, right = rates[i, mid] - rates[i, mid - one], rates[i, mid + one] - rates[i, mid]
+                size = min(abs(left + right) * levers[k], abs(left), abs(right), rate)
+                rise = np.copysign(size, left) * (left * right > 0)
             if cumulative:
-                result[i, k] = before[c] + width * share * (rate[c] - rise * (1 - share))
+                result[i, k] = before[own] + widths[own] * share * (rate - rise * (1 - share))
             else:
-                result[i, k] = rate[c] + rise * (2 * share - 1)
+                result[i, k] = rate + rise * (2 * share - 1)
     return result
 
 

@@ -28,6 +28,8 @@ class AggregateFit(SharingFit):
     shares: tuple[Share, ...] = ()  # of all the members
 
     def read(self, rows: SharedRows, times: Floats, cumulative: bool) -> Floats:
+        if len(self.fits) == 1 and self.weights[0] == 1:  # as in every draw
+            return self.fits[0].read(rows, times, cumulative)
         total = self.weights[0] * self.fits[0].read(rows, times, cumulative)
         for weight, fit in zip(self.weights[1:], self.fits[1:], strict=True):
             total += weight * fit.read(rows, times, cumulative)

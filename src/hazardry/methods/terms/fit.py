@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Floats, vector_kernel
 from ...model.fit import SharingCellFit
 from ...model.records import expect, increasing, storable
 from ...model.shared_rows import SharedRows
@@ -37,7 +37,7 @@ class TermsFit(SharingCellFit):
             None if structure.anchor else rows.part(structure, lambda _: structure.features(values, None))
         )
         rates = self.link.rates(structure.predictor(self.coefficients, values, features))
-        return np.minimum(rates, self.ceiling, out=rates)
+        return _capped(rates, self.ceiling)
 
     def check(self, covariates: int) -> None:
         structure, channels = self.structure, self.link.channels
@@ -53,3 +53,12 @@ class TermsFit(SharingCellFit):
             for column in term.columns:
                 chances[column] = max(chances[column], present)
         return chances[:-1]
+
+
+@vector_kernel
+def _capped(rates: Floats, ceiling: Floats) -> Floats:
+    """In place. NumPy's broadcasting is slow along so short an axis."""
+    for i in range(len(rates)):
+        for c in range(len(ceiling)):
+            rates[i, c] = ceiling[c] if rates[i, c] > ceiling[c] else rates[i, c]
+    return rates

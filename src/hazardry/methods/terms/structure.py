@@ -81,6 +81,10 @@ class Structure:
         return ((term, span) for term, span in parts if role in (None, term.traits.role))
 
     @cached_property
+    def by_levels(self) -> list[tuple[Term, slice]]:
+        return list(self.parts(Role.LEVELS))
+
+    @cached_property
     def layout(self) -> "FeatureLayout":
         return FeatureLayout([term for term in self.terms if term.traits.role <= Role.EFFECT])
 
@@ -105,18 +109,20 @@ class Structure:
 
     def combine(self, coefficients: Floats, features: Floats) -> Floats:
         """The predictor from these features, with shape (rows, channels)."""
-        layout = self.layout
-        shape = len(features), layout.times.shape[1]
-        flat = np.bincount(
-            layout.feature * shape[1] + layout.time, coefficients[: self.ends[Role.EFFECT]], np.prod(shape)
-        )
-        return (features.T @ flat.reshape(shape)) @ layout.times.T
+        layout, size = self.layout, self.layout.times.shape[1]
+        flat = np.bincount(layout.place, coefficients[: self.ends[Role.EFFECT]], len(features) * size)
+        flat = flat.reshape(-1, size)
+        # The baseline has most of the functions of time, and one feature: they make one curve first.
+        weights, curves = flat[:, layout.varying], layout.times.T[layout.varying]
+        weights[0], weights[:, 0], curves[0] = 0.0, 0.0, layout.times @ flat[0]
+        weights[0, 0] = 1.0
+        return (weights.T @ features).T @ curves
 
     def predictor(self, coefficients: Floats, rows: FactorValues, features: Floats | None = None) -> Floats:
         if features is None:
             features = self.features(rows, self.index(coefficients, rows))
         predictor = self.combine(coefficients, features)
-        for term, span in self.parts(Role.LEVELS):
+        for term, span in self.by_levels:
             predictor += np.outer(coefficients[span][rows.levels(term.factors[0])], term.times[0])
         return predictor
 
@@ -138,3 +144,5 @@ class FeatureLayout:
         self.products = list(starts)
         self.times = np.column_stack([values for _, values in times.values()])  # (channels, functions)
         self.feature, self.time = np.array(feature), np.array(time)
+        self.place = self.feature * len(times) + self.time
+        self.varying = np.r_[0, np.unique(self.time[self.feature > 0])]  # after a spare, those of the effects
