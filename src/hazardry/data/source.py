@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import chain
 from typing import Any, TypeVar, cast
 
@@ -91,10 +91,14 @@ class Source:
         """
         sampler = self._sampler
         if rows is not None and rows < self.facts.rows:
-            if not (census := self.total(sampler.census)):
-                raise InputError("There are no usable rows.")
-            sampler = sampler.thinning(rows, *census)
+            sampler = sampler.thinning(rows, *self._census)
         return sampler.arrange(list(self.map(sampler.draw)))
+
+    @cached_property
+    def _census(self) -> tuple[Floats, Floats, int]:
+        if not (census := self.total(self._sampler.census)):
+            raise InputError("There are no usable rows.")
+        return census
 
     def repeat_share(self, sample: Sample | None = None) -> float:
         """The `evidence_share` of a sample of these data."""

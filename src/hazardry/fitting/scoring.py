@@ -1,6 +1,6 @@
 """Fits judged by their mean hazards on a common time grid, where smooth fits and jumps compare fairly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..data.facts import Facts
 from ..errors import InputError
 from ..model.fit import Fit
 from ..model.process import Process
+from ..model.shared_rows import SharedRows
 from ..model.single import Model
 from ..numerics.cells import integrate_rows
 from ..numerics.ties import rounding
@@ -24,7 +25,11 @@ _HAZARD_FLOOR = 1e-3  # of the crude rate: one event where a fit has none costs 
 
 def mean_hazards(fit: Fit, x: Floats, edges: Floats, facts: Facts) -> Floats:
     """By row and cell, and never quite zero."""
-    return np.maximum(fit.mean_hazard(x, edges), _HAZARD_FLOOR * facts.crude_rate)
+    return _floored(fit, SharedRows(x), edges, facts)
+
+
+def _floored(fit: Fit, rows: SharedRows, edges: Floats, facts: Facts) -> Floats:
+    return np.maximum(fit.mean_on(rows, edges), _HAZARD_FLOOR * facts.crude_rate)
 
 
 def _by_piece(fit: Fit, block: Block, edges: Floats, facts: Facts) -> Iterator[tuple[Floats, Block]]:
@@ -34,8 +39,16 @@ def _by_piece(fit: Fit, block: Block, edges: Floats, facts: Facts) -> Iterator[t
 
 def row_hazards(fit: Fit, block: Block, edges: Floats, facts: Facts) -> RowHazards:
     """For rows that lie within the edges."""
-    parts = [RowHazards.of(rates, edges, piece) for rates, piece in _by_piece(fit, block, edges, facts)]
-    return RowHazards(*np.hstack(parts))
+    return row_hazards_of_each([fit], block, edges, facts)[0]
+
+
+def row_hazards_of_each(fits: Sequence[Fit], block: Block, edges: Floats, facts: Facts) -> list[RowHazards]:
+    """Members that start from one fit share the work on it."""
+    parts = []
+    for piece in block.pieces(PIECE_ROWS):
+        rows = SharedRows(piece.x)
+        parts.append([RowHazards.of(_floored(fit, rows, edges, facts), edges, piece) for fit in fits])
+    return [RowHazards(*each) for each in np.concatenate(parts, axis=2)]
 
 
 def contrast_terms(fit: Fit, block: Block, edges: Floats, facts: Facts) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy  # its parts load on first use, and prediction needs none
 
-from ..arrays import Floats, Ints, kernel
+from ..arrays import Floats, Ints, kernel, vector_kernel
 from .spans import Spans
 
 
@@ -17,14 +17,15 @@ def integrate_rows(rates: Floats, edges: Floats, start: Floats, stop: Floats) ->
     return _integrate_rows(*map(np.ascontiguousarray, (rates, edges, start, stop)))
 
 
-@kernel
+@vector_kernel
 def _integrate_rows(rates: Floats, edges: Floats, start: Floats, stop: Floats) -> Floats:
-    totals = np.zeros(len(start))
+    totals, left, right = np.empty(len(start)), edges[:-1], edges[1:]
     for i in range(len(start)):
-        for c in range(len(edges) - 1):
-            if edges[c] >= stop[i]:
-                break
-            totals[i] += rates[i, c] * max(min(stop[i], edges[c + 1]) - max(start[i], edges[c]), 0.0)
+        total = 0.0
+        for c in range(len(right)):
+            overlap = min(stop[i], right[c]) - max(start[i], left[c])
+            total += rates[i, c] * overlap if overlap > 0 else 0.0
+        totals[i] = total
     return totals
 
 

@@ -82,12 +82,18 @@ def _locate(knots: Floats, values: Floats) -> Floats:
 @kernel
 def look_up(table: Floats, positions: Floats) -> Floats:
     """Interpolate the table's rows at `locate`'s positions. The result has shape (columns, positions)."""
-    values = np.empty((table.shape[1], len(positions)))
+    values, last = np.empty((table.shape[1], len(positions))), len(table) - 1
+    rows, shares = np.empty(len(positions), np.uint32), np.empty(len(positions))
     for i in range(len(positions)):
-        row = int(positions[i]) if positions[i] > 0 else 0  # an index that overflowed is NaN
-        after, share = min(row + 1, len(table) - 1), positions[i] - row
-        for k in range(table.shape[1]):
-            values[k, i] = table[row, k] + share * (table[after, k] - table[row, k])
+        position = min(positions[i], last) if positions[i] > 0 else 0.0  # an index that overflowed is NaN
+        rows[i] = np.int32(position)
+        shares[i] = positions[i] - np.int32(position)
+    lines = np.empty((len(table), 2))
+    for k in range(table.shape[1]):
+        for row in range(len(table)):
+            lines[row, 0], lines[row, 1] = table[row, k], table[min(row + 1, last), k] - table[row, k]
+        for i in range(len(positions)):
+            values[k, i] = lines[rows[i], 0] + shares[i] * lines[rows[i], 1]
     return values
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Bools, Floats
 from ...data.block import Block
 from ...fitting.likelihood import RowHazards
-from ...fitting.scoring import contrast_terms, row_hazards
+from ...fitting.scoring import contrast_terms, row_hazards, row_hazards_of_each
 from ...fitting.workspace import Subsample, Workspace
 from ..terms.spline import SplineHazard
 from .members import Member, attempt
@@ -54,7 +54,7 @@ def stack_on_all(members: Sequence[Member], whole: Workspace) -> None:
         return _assign(members, np.ones(len(members)))
     fits, edges, facts = [member.result.fit for member in members], whole.edges, whole.facts
     (likelihoods,) = whole.source.total(
-        lambda block: (mixture_likelihoods([row_hazards(fit, block, edges, facts) for fit in fits], block),)
+        lambda block: (mixture_likelihoods(row_hazards_of_each(fits, block, edges, facts), block),)
     )
     _assign(members, stacking_weights(likelihoods, _parameters(members) + _handicaps(members), facts.events))
 

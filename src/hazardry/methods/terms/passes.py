@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Floats, vector_kernel
 from ...data.block import PIECE_ROWS, Block
 from ...data.source import Source, add_totals
 from ...fitting.units import score_variance, squares
@@ -39,13 +39,22 @@ class Passes:
 
 def _highest_event_rates(point: Point, block: Block) -> Floats:
     highest, events = np.zeros(len(point.link.edges) - 1), np.flatnonzero(block.event)
+    lower = block.survived_to
     for first in range(0, len(events), PIECE_ROWS):
         rows = events[first : first + PIECE_ROWS]
         rates = point.link.rates(point.structure.predictor(point.coefficients, FactorValues(block.x[rows])))
-        edges, lower, stop = point.link.edges, block.survived_to[rows], block.stop[rows]
-        possible = (edges[:-1] < stop[:, None]) & (edges[1:] >= lower[:, None])
-        highest = np.maximum(highest, rates.max(axis=0, where=possible, initial=0.0))
+        _raise_to(highest, rates, point.link.edges, lower[rows], block.stop[rows])
     return highest
+
+
+@vector_kernel
+def _raise_to(highest: Floats, rates: Floats, edges: Floats, lower: Floats, stop: Floats) -> None:
+    """In each cell, to the rates of the rows whose event can have happened there."""
+    left, right = edges[:-1], edges[1:]
+    for i in range(len(stop)):
+        for c in range(len(highest)):
+            possible = (left[c] < stop[i]) & (right[c] >= lower[i])
+            highest[c] = max(highest[c], rates[i, c] if possible else 0.0)
 
 
 def residuals_of(point: Point, block: Block) -> Residuals:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -88,6 +89,15 @@ class Structure:
     def layout(self) -> "FeatureLayout":
         return FeatureLayout([term for term in self.terms if term.traits.role <= Role.EFFECT])
 
+    @cached_property
+    def time_pairs(self) -> "TimePairs":
+        time = self.layout.time
+        order = self.ends[Role.BASELINE] + np.argsort(time[self.ends[Role.BASELINE] :], kind="stable")
+        used, group = np.unique(time[order], return_inverse=True)
+        (first, second), pair = np.triu_indices(len(used)), np.zeros((len(used), len(used)), np.int64)
+        pair[first, second], times = np.arange(len(first)), self.layout.times.T[used]
+        return TimePairs(order, group, pair, times[first] * times[second])
+
     def check(self, covariates: int) -> None:
         roles = [term.traits.role for term in self.terms]
         expect(roles == sorted(roles), roles[0] is Role.BASELINE)
@@ -125,6 +135,15 @@ class Structure:
         for term, span in self.by_levels:
             predictor += np.outer(coefficients[span][rows.levels(term.factors[0])], term.times[0])
         return predictor
+
+
+class TimePairs(NamedTuple):
+    """The effects' coefficients in groups, one for each function of time, and the products of those."""
+
+    order: Ints
+    group: Ints  # of each coefficient in that order
+    pair: Ints  # by group and later group: the line of `products`
+    products: Floats  # (pairs, channels)
 
 
 class FeatureLayout:

@@ -11,6 +11,7 @@ from ...data.block import Block
 from ...numerics.shrinkage import Quadratic
 from .kinds import Role
 from .links import Link
+from .products import weighted_products
 from .structure import FactorValues, Structure
 
 _INDEX_STEP = 0.001  # for the predictor's slope along the index, which has a spread of 1 or more
@@ -84,12 +85,12 @@ class Residuals:
         return np.asarray(np.diag(own.sum(axis=0)) + lines.T @ lines)
 
     def sums(self) -> NewtonSums:
-        structure, layout = self.structure, self.structure.layout
-        gradient = [(self.features @ (self.score @ layout.times))[layout.feature, layout.time]]
+        structure = self.structure
         information, coupling, diagonal = self.information, self._found.coupling, [np.empty(0)]
         if coupling is not None:
             information = information - coupling * coupling.sum(axis=1, keepdims=True) * self._found.slopes**2
-        dense = self._information(information)
+        plain, dense = self._in_features(np.ascontiguousarray(information))
+        gradient = [plain]
         if structure.ends[Role.DIRECTION] > structure.ends[Role.EFFECT]:
             gradient.append(self._along_direction(self.score).sum(axis=1))
             dense = self._with_direction(dense, information)
@@ -103,25 +104,23 @@ class Residuals:
             diagonal.append(totals[1])
         return NewtonSums(self.log_likelihood, np.concatenate(gradient), dense, np.concatenate(diagonal))
 
-    def _information(self, information: Floats) -> Floats:
+    def _in_features(self, information: Floats) -> tuple[Floats, Floats]:
+        """The gradient and information of the baseline and the effects."""
         layout, (base, size) = self.structure.layout, self.structure.ends[: Role.DIRECTION]
-        dense = np.empty((size, size))
-        # The baseline has many functions of time but one feature, so it sums over rows first.
-        by_channel = (self.features @ information)[layout.feature] * layout.times.T[layout.time]
-        dense[:, :base] = by_channel @ layout.times[:, layout.time[:base]]
-        dense[:base] = dense[:, :base].T
+        pairs, times = self.structure.time_pairs, layout.times.T
         # Covariate effects have many features but few functions of time, so they sum over channels first.
-        order = base + np.argsort(layout.time[base:], kind="stable")
-        used, firsts, position = np.unique(layout.time[order], return_index=True, return_inverse=True)
-        features, times = self.features[layout.feature[order]], layout.times.T[used]
-        sorted_block = np.empty((len(order), len(order)))
-        for k, (first, last) in enumerate(zip(firsts, [*firsts[1:], len(order)], strict=False)):
-            weighted = ((times[k:] * times[k]) @ information.T)[position[first:] - k]
-            weighted *= features[first:]
-            sorted_block[first:, first:last] = weighted @ features[first:last].T
-            sorted_block[first:last, first:] = sorted_block[first:, first:last].T
-        dense[np.ix_(order, order)] = sorted_block
-        return dense
+        weights, scores = pairs.products @ information.T, times[layout.varying] @ self.score.T
+        square, cross = weighted_products(
+            self.features, layout.feature[pairs.order], pairs.group, weights, pairs.pair, information, scores
+        )
+        gradient, dense = np.empty((len(cross), len(times))), np.empty((size, size))
+        by_channel, gradient[:, layout.varying] = np.hsplit(cross, [times.shape[1]])
+        dense[pairs.order[:, None], pairs.order] = square
+        # The baseline has many functions of time but one feature, so it sums over rows first.
+        gradient[0] = times @ (self.features[0] @ self.score)
+        dense[:, :base] = (by_channel[layout.feature] * times[layout.time]) @ times[layout.time[:base]].T
+        dense[:base] = dense[:, :base].T
+        return gradient[layout.feature, layout.time], dense
 
     def _with_direction(self, dense: Floats, information: Floats) -> Floats:
         layout, direction = self.structure.layout, self.structure.direction_features(self.rows)
