@@ -1,6 +1,7 @@
 """A bounded number of subjects that stand for a data set of any size: what plots and reports look at."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..data.block import Block
 from ..data.chunks import as_partitions
+from ..data.scarce import FEWEST_NAMED, holders, scarce_levels
 from ..data.source import Source
 from ..model.process import Fitted, Process, process_of
 from ..model.single import Intensity
@@ -30,6 +32,8 @@ class Excerpt:
     process: Process
     block: Block
     complete: bool
+    scarce: Mapping[str, tuple[int, ...]]  # by category: the codes of labels that one or two subjects hold
+    drawn: Block | None = None  # the same subjects as a fit would read them, if they are all of a data set's
 
     @classmethod
     def of(cls, estimator: Fitted, X: object, y: object = None, rows: int = ROWS) -> "Excerpt":
@@ -46,7 +50,20 @@ class Excerpt:
             block = replace(
                 block, weight=block.weight * sample.growth, copies=block.subject_copies[block.subject]
             )
-        return cls(process, block, sample.complete)
+        counted = replace(source, facts=process.facts, data=sample.block if sample.complete else source.data)
+        found, covariates = scarce_levels(counted), process.encoding.covariates
+        scarce = {c.name: (*c.pooled, *found.get(j, ())) for j, c in enumerate(covariates)}
+        return cls(process, block, sample.complete, scarce, sample.block)
+
+    @property
+    def source(self) -> Source:
+        """These subjects, to fit to again."""
+        assert self.drawn is not None
+        process = self.process
+        block = replace(self.drawn, weight=self.drawn.weight * process.facts.weight_scale)
+        return Source(block, process.reader, replace(process.facts, repeats=False), process.audit).holding(
+            block
+        )
 
     @cached_property
     def representative(self) -> Floats:
@@ -86,11 +103,15 @@ class Excerpt:
         return np.unique(_quantiles(self.block.x[present, column], self.block.weight[present], shares))
 
     def take(self, rows: Bools) -> "Excerpt":
-        return replace(self, block=self.block.take(rows))
+        return replace(self, block=self.block.take(rows), drawn=None)
+
+    def has_enough(self, rows: Bools) -> bool:
+        """Whether these rows are of enough subjects to be shown as a group."""
+        return bool(holders(self.block, np.where(rows, 0, -1), 1)[0] >= FEWEST_NAMED - 1e-6)
 
     def of_intensity(self, intensity: Intensity) -> "Excerpt":
         """The rows at risk of one of the process's hazards, for the model of that hazard."""
-        return Excerpt(intensity.model, intensity.rows(self.block), self.complete)
+        return Excerpt(intensity.model, intensity.rows(self.block), self.complete, self.scarce)
 
 
 def _quantiles(values: Floats, weights: Floats, shares: list[float]) -> Floats:

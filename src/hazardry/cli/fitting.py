@@ -7,11 +7,12 @@ from pathlib import Path
 
 from .. import datasets, limits
 from ..data.prepare import prepare
-from ..errors import InputError, warn
+from ..errors import InputError, listing, warn
 from ..files.paths import find_files
 from ..methods.multistate.estimator import MultiState
 from ..methods.multistate.transition_data import take_census
 from ..report.page import render
+from ..report.topic import Wishes
 from .inputs import cohort
 from .models import estimators
 from .outputs import MODEL_NAME, REPORT_NAME, check_folder, write_folder
@@ -29,17 +30,30 @@ def fit(args: Namespace) -> None:
     estimator.set_params(missing=args.missing, draws=args.draws)
     stream = _may_stream(estimator.streams, args)
     estimator = MultiState(estimator) if args.to_state else estimator
+    wishes = _wishes(args)
     with cohort(args, stream) as data:
-        estimator.fit(data)
-        title = args.title or f"Hazard report: {Path(args.files[0]).absolute().name}"
-        unit = args.unit and _plural(args.unit)
-        report = (
-            None if args.no_report else render(estimator, data, None, title, unit, args.level, args.notes)
-        )
+        model = estimator.fit(data).model_
+        estimator.model_ = replace(model, facts=replace(model.facts, unit=wishes.unit))
+        report = None if args.no_report else render(estimator, data, None, replace(wishes, notes=args.notes))
     write_folder(folder, estimator.save, report)
     print(estimator.audit_, estimator.summary(), sep="\n\n")
     written = [folder / MODEL_NAME, *[folder / REPORT_NAME] * (report is not None)]
     print(f"\nWrote {' and '.join(map(str, written))}.")
+
+
+def _wishes(args: Namespace) -> Wishes:
+    """Checked before the fit, which a slip in them would waste."""
+    if unknown := [repr(name) for name in args.by if name not in args.covariates]:
+        raise InputError(f"--by names {listing(unknown)}, which is not among --covariates.")
+    return Wishes(
+        args.title or f"Hazard report: {Path(args.files[0]).absolute().name}",
+        args.unit and _plural(args.unit),
+        accuracy=not args.no_accuracy,
+        **{
+            name: getattr(args, name)
+            for name in ("level", "subjects", "event_name", "times", "by", "horizon")
+        },
+    )
 
 
 def _plural(unit: str) -> str:
@@ -74,6 +88,7 @@ def check(args: Namespace) -> None:
 def demo(args: Namespace) -> None:
     arguments = [
         *("--time", "time", "--event", "status", "--unit", "days"),
+        *("--subjects", "patients", "--event-name", "death"),
         *("--covariates", "karno,celltype,age,trt,diagtime,prior", "--out", args.out),
     ]
     print("Running: hazardry fit veteran.csv", *arguments, file=sys.stderr)

@@ -6,6 +6,7 @@ from typing import NoReturn, Protocol
 
 from . import ahead_options as ahead
 from . import options as shared
+from . import report_options
 
 _OUTCOME = "FILE --time COL --event COL"
 _QUANTITIES = (
@@ -73,8 +74,7 @@ def _fitting(command: _Command) -> None:
     add = parser.add_argument
     add("--out", metavar="DIR", required=True, help="the folder for model.hz and report.html")
     ahead.model(parser)
-    add("--title", help="of the report")
-    add("--no-report", action="store_true", help="write only the model")
+    report_options.add_to(parser)
     shared.intervals(parser, 0.95)
     _cohort(parser)
     shared.settings(parser)

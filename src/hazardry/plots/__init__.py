@@ -10,7 +10,7 @@ from .checks import calibration, selection
 from .hazards import hazard_over_covariate, hazard_over_time, surface
 from .lifetimes import probability
 from .outcomes import expected_count, prior_posterior, states, survival
-from .ratios import effects, hazard_ratio
+from .ratios import effects, hazard_ratio, shape
 from .style import curves
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "prior_posterior",
     "probability",
     "selection",
+    "shape",
     "states",
     "surface",
     "survival",

@@ -13,6 +13,7 @@ from ..arrays import Bools, Floats
 from ..data.encoding import Covariate
 from ..errors import InputError, listing
 from ..model.process import Fitted, Process
+from .ordering import natural_order
 from .style import axes, time_label
 from .words import CURVES, per_unit, setting
 
@@ -20,6 +21,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FEW_VALUES = 5  # a number with no more values than this is shown like a category
+IN_A_YEAR = {"days": 365.25, "weeks": 365.25 / 7, "months": 12.0}
+_CALENDAR_STEPS = {
+    "days": (1, 2, 7, 14, 30, 90, 180, 365, 730, 1825),
+    "weeks": (1, 2, 4, 8, 13, 26, 52, 104),
+    "months": (1, 3, 6, 12, 24, 36, 60, 120),
+    "years": (1, 2, 5, 10),
+}
 
 
 class Showing(TypedDict, total=False):
@@ -80,12 +88,24 @@ def curve_names(data: Excerpt, what: str) -> tuple[str, str]:
     return quantity, method if data.block.lower is None else "Turnbull"
 
 
-def round_times(first: float, last: float, most: int = 6) -> Floats:
-    from matplotlib.ticker import MaxNLocator
+def round_times(first: float, last: float, unit: str | None = None, most: int = 7) -> Floats:
+    """A few even steps: of the calendar if the unit has one, such as 90 days or 12 months."""
+    span = last - first
+    steps = [step * 10 ** np.floor(np.log10(span / most)) for step in (1, 2, 2.5, 5, 10)]
+    year = int(IN_A_YEAR.get(unit or "", 0))
+    least = year if span >= 2 * year else 0
+    calendar = [step for step in _CALENDAR_STEPS.get(unit or "", ()) if least <= step <= span / 2]
+    step = next(step for step in (*calendar, *steps) if span / step < most + 1 - 1e-9)
+    ticks = step * np.arange(np.ceil(first / step - 1e-9), np.floor(last / step + 1e-9) + 1)
+    return np.asarray(np.clip([float(f"{tick:.12g}") for tick in ticks], first, last))
 
-    ticks = np.asarray(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]).tick_values(first, last))
-    slack = 1e-9 * (last - first)
-    return np.asarray(np.clip(ticks[(ticks >= first - slack) & (ticks <= last + slack)], first, last))
+
+def round_horizons(reach: float, unit: str | None, most: int = 4) -> Floats:
+    """A few lengths of time up to `reach`."""
+    calendar = [step for step in _CALENDAR_STEPS.get(unit or "", ()) if step <= reach]
+    return (
+        np.array(calendar[-most:], dtype=np.float64) if calendar else round_times(0.0, reach, None, most)[1:]
+    )
 
 
 def time_grid(first: float, last: float, count: int = 80) -> Floats:
@@ -112,15 +132,28 @@ def find_covariate(data: Excerpt, name: str | None) -> tuple[int, Covariate]:
     return j, encoding.covariates[j]
 
 
-def distinct_values(data: Excerpt, j: int, most: int) -> Floats | None:
-    """A category's commonest codes, or a number's values if they are few. None for a measurement."""
-    present = ~np.isnan(data.block.x[:, j])
-    values, position = np.unique(data.block.x[present, j], return_inverse=True)
-    if data.process.encoding.covariates[j].levels is None and len(values) > FEW_VALUES:
+def distinct_values(data: Excerpt, j: int, most: int | None = None) -> Floats | None:
+    """A category's commonest codes, or a number's values if they are few, in their natural order.
+
+    None for a measurement. What only one or two subjects hold is left out.
+    """
+    covariate, column = data.process.encoding.covariates[j], data.block.x[:, j]
+    present = ~np.isnan(column)
+    values, position = np.unique(column[present], return_inverse=True)
+    if covariate.levels is None and len(values) > FEW_VALUES:
         return None
-    return np.asarray(
-        values[np.sort(np.argsort(-np.bincount(position, data.block.weight[present]), kind="stable")[:most])]
-    )
+    values = values[np.argsort(-np.bincount(position, data.block.weight[present]), kind="stable")]
+    if covariate.levels is None:
+        return np.sort([value for value in values if data.has_enough(column == value)][:most])
+    codes = values[~np.isin(values, data.scarce[covariate.name])][:most]
+    return np.array([code for code in natural_order(covariate.levels) if code in codes], dtype=np.float64)
+
+
+def usual_range(data: Excerpt, j: int, count: int) -> Floats:
+    """Even steps over all but a measurement's wildest values."""
+    ends = data.percentiles(j, [0.01, 0.99])
+    ends = ends if len(ends) > 1 else data.percentiles(j, [0, 1])
+    return np.linspace(ends[0], ends[-1], count)
 
 
 def value_name(covariate: Covariate, value: float) -> str:
@@ -134,16 +167,20 @@ def rows_at(data: Excerpt, j: int, values: Floats) -> Floats:
     return x
 
 
-def groups(data: Excerpt, j: int) -> dict[str, Bools]:
+def groups(data: Excerpt, j: int, most: int = FEW_VALUES) -> dict[str, Bools]:
     """The rows of each of a few groups: a category's commonest levels, or thirds of a measurement."""
     covariate, column = data.process.encoding.covariates[j], data.block.x[:, j]
-    if (values := distinct_values(data, j, FEW_VALUES)) is not None:
+    if (values := distinct_values(data, j, most)) is not None:
         found = {value_name(covariate, value): column == value for value in values}
         found["(others)"] = ~np.isin(column, values) & ~np.isnan(column)
     else:
         cuts = [float(setting(cut)) for cut in data.percentiles(j, [1 / 3, 2 / 3])]
         found = {f"≤ {setting(cuts[0])}": column <= cuts[0]}
-        found[f"{setting(cuts[0])} to {setting(cuts[-1])}"] = (column > cuts[0]) & (column <= cuts[-1])
+        found[f"> {setting(cuts[0])} to {setting(cuts[-1])}"] = (column > cuts[0]) & (column <= cuts[-1])
         found[f"> {setting(cuts[-1])}"] = column > cuts[-1]
+        found = {
+            setting(column[rows][0]) if rows.any() and not np.ptp(column[rows]) else name: rows
+            for name, rows in found.items()
+        }
     found["(missing)"] = np.isnan(column)
-    return {name: rows for name, rows in found.items() if rows.any()}
+    return {name: rows for name, rows in found.items() if data.has_enough(rows)}

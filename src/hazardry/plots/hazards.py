@@ -13,7 +13,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..answers.effect_limits import for_effects
-from ..answers.excerpt import Excerpt
 from ..answers.overlays import exposure_map
 from ..answers.serving import serving
 from ..arrays import Bools, Floats
@@ -61,12 +60,12 @@ def surface(
     ax = view.time_axes(chosen.name)
     if (values := choices.distinct_values(data, j, _MOST_LEVELS)) is not None:
         bands = heights = np.arange(len(values) + 1) - 0.5
-        member = np.where(np.isin(column, values), np.searchsorted(values, column), -1)
+        member = pd.Index(values).get_indexer(pd.Index(column))
         ax.set_yticks(
             range(len(values)), [literal(choices.value_name(chosen, value), 24) for value in values]
         )
     else:
-        heights = _usual_range(data, j, _BANDS * _LINES_PER_BAND + 1)
+        heights = choices.usual_range(data, j, _BANDS * _LINES_PER_BAND + 1)
         values, bands = (heights[1:] + heights[:-1]) / 2, heights[::_LINES_PER_BAND]
         inside = (column >= bands[0]) & (column <= bands[-1])
         member = np.where(inside, np.searchsorted(bands[1:-1], column), -1)
@@ -87,19 +86,12 @@ def surface(
 
 
 def _colour_range(hazard: Floats, supported: Bools) -> tuple[float, float]:
-    """At least twofold, so that a flat hazard looks flat, and at most three hundredfold."""
-    low, high = np.quantile(hazard[supported] if supported.any() else hazard, [0.01, 0.99])
+    """At least twofold, so that a flat hazard looks flat, and at most a hundredfold."""
+    low, high = np.quantile(hazard[supported] if supported.any() else hazard, [0.05, 0.99])
     high = high or hazard.max() or 1.0
-    low = max(low, high / 300)
+    low = max(low, high / 100)
     widen = np.sqrt(max(2 * low / high, 1.0))
     return low / widen, high * widen
-
-
-def _usual_range(data: Excerpt, j: int, count: int) -> Floats:
-    """Even steps over all but a measurement's wildest values."""
-    ends = data.percentiles(j, [0.01, 0.99])
-    ends = ends if len(ends) > 1 else data.percentiles(j, [0, 1])
-    return np.linspace(ends[0], ends[-1], count)
 
 
 def _atoms(view: View) -> Floats:
@@ -170,7 +162,7 @@ def hazard_over_covariate(
     j, chosen = choices.find_covariate(data, covariate)
     at = np.unique(outside_atoms(data.landmarks, _atoms(view)) if times is None else as_times(times))
     levels = choices.distinct_values(data, j, _MOST_LEVELS)
-    values = _usual_range(data, j, 60) if levels is None else levels
+    values = choices.usual_range(data, j, 60) if levels is None else levels
     table = _hazards(view, choices.rows_at(data, j, values), at)
     parts = split(table, "time", [f"at {moment(time, unit)}" for time in at])
     ax = axes(ax, chosen.name, view.rate_label)

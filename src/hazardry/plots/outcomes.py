@@ -14,7 +14,7 @@ from ..answers.risk_sets import after, well_entered
 from ..answers.serving import serving
 from ..arrays import Floats
 from ..data.block import Block
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from ..methods.cox_dirichlet.estimator import CoxDirichlet
 from ..model.process import Fitted, Process
 from .choices import Showing, View, curve_names, find_covariate, groups, round_times, time_grid
@@ -53,10 +53,22 @@ def expected_count(
 
 @serving
 def states(
-    estimator: Fitted, X: object, y: object = None, *, by: str | None = None, **options: Unpack[Showing]
+    estimator: Fitted,
+    X: object,
+    y: object = None,
+    *,
+    by: str | None = None,
+    state: str | None = None,
+    **options: Unpack[Showing],
 ) -> Axes:
-    """A `MultiState`'s chance of being in each state, averaged over subjects, against Aalen-Johansen's."""
-    return outcome(View.of(estimator, X, y, **options), "state", by)
+    """A `MultiState`'s chance of being in each state, averaged over subjects, against Aalen-Johansen's.
+
+    `state` picks one. For a state that is never left, that is its cumulative incidence.
+    """
+    view = View.of(estimator, X, y, **options)
+    if state is not None:
+        check_choice("state", state, view.process.states)
+    return outcome(view, "state", by, state)
 
 
 @serving
@@ -74,7 +86,7 @@ def prior_posterior(estimator: Fitted, X: object, y: object = None, **options: U
     return ax
 
 
-def outcome(view: View, what: str, by: str | None = None) -> Axes:
+def outcome(view: View, what: str, by: str | None = None, state: str | None = None) -> Axes:
     process, data, (first, last) = view.process, view.data, view.span
     process.kind.require(what)
     parts = {"": data}
@@ -83,7 +95,7 @@ def outcome(view: View, what: str, by: str | None = None) -> Axes:
         entered = max(first, *(well_entered(part.block) for part in parts.values()))
         first = entered if entered < (first + last) / 2 else first
     first = curve_start(process, first)
-    ticks, (quantity, method) = round_times(first, last), curve_names(data, what)
+    ticks, (quantity, method) = round_times(first, last, view.unit), curve_names(data, what)
     ax = view.time_axes(quantity + f" from {moment(first, view.unit)}" * (first > 0))
     entries, colours = [], cycle(COLOURS)
     counts: dict[str, tuple[str, Floats]] = {}
@@ -95,17 +107,26 @@ def outcome(view: View, what: str, by: str | None = None) -> Axes:
         expected = expected_curve(process, block, times, view.level, what)
         shown = np.r_[ticks, _step_times(block, first, last)]
         seen = observed_table(process, block, what, shown, None, given=first)
+        if state is not None:  # those who are in any state are still at risk of this one
+            seen["at_risk"] = (
+                seen["at_risk"].to_numpy().reshape(len(shown), -1).sum(1).repeat(len(process.states))
+            )
+            expected, seen = (t[t["state"] == state].drop(columns="state") for t in (expected, seen))
         for (line, model), (_, observed) in zip(split(expected), split(seen), strict=True):
             name, colour, at_risk = joined(group, line), next(colours), observed["at_risk"][: len(ticks)]
             entries.append((band(ax, times, model, colour), name))
             steps(ax, observed[len(ticks) :], colour if name else "#222222", sloping=block.lower is not None)
             if observed["at_risk"].any() and len(counts) < _MOST_COUNTS:
                 counts[name] = colour, at_risk.to_numpy()
+    if not entries:
+        raise InputError(f"No group of {by!r} has more than two subjects.")
     legend(ax, entries if entries[0][1] else [(entries[0][0], "Model"), (ax.lines[-1], method)], by)
     risk_table(ax, ticks, counts, data.complete)
     ax.set_xlim(first, last)
     if what == "expected_count":
         ax.set_ylim(bottom=0)
+    elif state is not None:
+        ax.set_ylim(0, min(ax.get_ylim()[1], 1.02))
     elif (lowest := ax.dataLim.y0) < _RARE:
         ax.set_ylim(0, 1.02)
     else:

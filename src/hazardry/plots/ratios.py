@@ -1,4 +1,4 @@
-"""Hazard ratios: of every covariate, and of one over time."""
+"""Hazard ratios: of every covariate, and of one over its values or over time."""
 
 from __future__ import annotations
 
@@ -9,19 +9,23 @@ import numpy as np
 import pandas as pd
 
 from ..answers.effects import effect_table
+from ..answers.excerpt import Excerpt
 from ..answers.populations import coded_setting, contrast
 from ..answers.serving import serving
+from ..answers.shapes import effect_shapes, has_ratio_limits
+from ..arrays import Floats
 from ..errors import InputError
 from ..model.process import Fitted
 from ..model.question import Kind
 from . import words
-from .choices import Showing, View, time_grid
+from .choices import Showing, View, distinct_values, find_covariate, time_grid, usual_range
 from .style import COLOURS, GREY, axes, band, legend, line_names, ratio_axis, split
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _WIDEST = 1e6  # stands in for a ratio to a hazard of 0
+_SHAPE_POINTS = 41
 
 
 def _ratio_label(kind: Kind) -> str:
@@ -63,6 +67,52 @@ def forest(table: pd.DataFrame, kind: Kind, ax: Axes | None) -> Axes:
     ax.set_ylim(len(table) - 0.5, -0.5)
     shown = table.filter(["hazard_ratio", "lower", "upper"]).to_numpy(float)
     ratio_axis(ax.xaxis, np.nanmin(shown, initial=1.0), np.nanmax(shown, initial=1.0))
+    return ax
+
+
+@serving
+def shape(
+    estimator: Fitted,
+    X: object,
+    y: object = None,
+    *,
+    covariate: str | None = None,
+    level: float | None = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """The hazard ratio at each value of a measurement, against the reference of `hazardry.effects`."""
+    data = Excerpt.of(estimator, X, y)
+    if len(data.process.intensities) > 1:
+        raise InputError("A shape is that of one hazard. Give one transition: model.estimators_[a, b].")
+    model, (j, chosen) = data.process.intensities[0].model, find_covariate(data, covariate)
+    if chosen.levels is not None:
+        raise InputError(f"'{chosen.name}' is a category. hz.effects(each_level=True) compares its levels.")
+    level = level if has_ratio_limits(model) else None
+    if not (found := effect_shapes(model, data.representative, {j: shape_values(data, j)}, level)):
+        raise InputError(f"The values of '{chosen.name}' were never observed at the same time.")
+    return ratio_curve(found[j], data, j, ax)
+
+
+def shape_values(data: Excerpt, j: int) -> Floats:
+    """Where a number's effect is drawn: only at whole numbers, if it has no others."""
+    if (values := distinct_values(data, j)) is not None:
+        return values
+    values = usual_range(data, j, _SHAPE_POINTS)
+    return values if np.nansum(data.block.x[:, j] % 1) else np.unique(np.rint(values))
+
+
+def ratio_curve(table: pd.DataFrame, data: Excerpt, j: int, ax: Axes | None) -> Axes:
+    """Draw a table from `effect_shapes`, over ticks at each twentieth of the subjects."""
+    reference, table = table["value"].iloc[0], table.sort_values("value")
+    label = f"{_ratio_label(data.process.kind)} against {words.setting(reference)}"
+    ax = axes(ax, data.process.encoding.names[j], label)
+    ax.axhline(1, color=GREY, linewidth=0.8)
+    band(ax, table["value"], table, COLOURS[0])
+    ax.plot(reference, 1, "o", color=COLOURS[0], markerfacecolor="white")
+    marks = data.percentiles(j, np.linspace(0.05, 0.95, 19).tolist())
+    ax.plot(marks, np.full(len(marks), 0.02), "|", color=GREY, transform=ax.get_xaxis_transform())
+    shown, estimate = table.filter(["estimate", "lower", "upper"]).to_numpy(float), table["estimate"]
+    ratio_axis(ax.yaxis, max(np.nanmin(shown), estimate.min() / 3), min(np.nanmax(shown), estimate.max() * 3))
     return ax
 
 

@@ -25,6 +25,13 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7
 GREY = "#666666"
 _MOST_IN_LEGEND = 12  # more would hide the curves
 _LINE_POINTS = 12  # the height of a line of small text
+# For a logarithmic axis that spans less than each ratio, the marks in a decade.
+_RATIO_MARKS = (
+    (3, (1, 1.25, 1.5, 2, 5, 6.7, 8)),
+    (12, (1, 1.5, 2, 3, 5, 7)),
+    (300, (1, 2, 5)),
+    (np.inf, (1,)),
+)
 
 
 def axes(ax: Axes | None, x_label: str, y_label: str) -> Axes:
@@ -102,7 +109,7 @@ def ratio_axis(axis: XAxis | YAxis, low: float, high: float) -> None:
     """Make an axis logarithmic, with plain round labels. It always holds 1."""
     low, high = np.clip(low / 1.1, 1e-3, 0.8), np.clip(high * 1.1, 1.25, 1e3)
     axis.axes.set(**{f"{axis.axis_name}scale": "log", f"{axis.axis_name}lim": (low, high)})
-    rounds = (1, 1.25, 1.5, 2, 3, 5, 6.7, 8) if high / low < 5 else (1, 2, 5) if high / low < 300 else (1,)
+    rounds = next(marks for widest, marks in _RATIO_MARKS if high / low < widest)
     ticks = [tick for k in range(-3, 4) for r in rounds if low <= (tick := r * 10.0**k) <= high]
     axis.set_ticks(ticks, [number(tick) for tick in ticks])
     axis.set_ticks([], minor=True)
