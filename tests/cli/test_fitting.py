@@ -93,6 +93,18 @@ def test_every_model_fits_with_its_settings_and_report(cli, options, kind, setti
     assert kind in Path("out/report.html").read_text("utf-8")
 
 
+def test_the_report_takes_the_readers_words_and_the_model_keeps_the_unit(cli):
+    words = "--unit week --subjects children --event-name relapse --times 10 --horizon 4 --no-accuracy"
+    assert (
+        cli("fit", GEHAN, "--covariates treat --by treat --model cox --draws 0 --out out", words).status == 0
+    )
+    page = Path("out/report.html").read_text("utf-8")
+    for text in ("42 children and 30 relapse events", "by 10 weeks", "the next 4 weeks", "was not checked"):
+        assert text in page
+    assert hz.load("out/model.hz").model_.facts.unit == "weeks"
+    cli("fit", GEHAN, QUICK, "--by treat").refused("--by names 'treat'")
+
+
 def test_settings_that_cannot_apply_are_refused(cli):
     cli("fit", GEHAN, QUICK, "--ties breslow").refused("--ties is a setting of the model cox")
     cli("fit", GEHAN, QUICK, "--model cox-dirichlet --base gamma:scale=2").refused("gamma:a=NUMBER")

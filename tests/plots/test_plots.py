@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from support import cohort, outcome, recurrent_cohort
 
 import hazardry as hz
+from hazardry.plots.ordering import natural_order
 
 
 @cache
@@ -44,6 +45,31 @@ def test_slices_and_ratios_are_the_models():
     assert_allclose(ax.lines[1].get_ydata(), np.exp(model.coef_[0]))
     assert drawn(hz.plots.effects, model, X, y).get_yticklabels()[0].get_text().startswith("x: ")
     assert len(drawn(hz.plots.curves, hz.predict(model, X[:3], [1, 2], level=0.9)).lines) == 3
+
+
+def test_a_shape_is_the_ratio_to_the_reference():
+    model, X, y = fitted()
+    values, ratios = drawn(hz.plots.shape, model, X, y, covariate="x").lines[1].get_data()
+    reference = hz.effects(model, X).set_index("covariate").reference["x"]
+    assert_allclose(ratios, np.exp(model.coef_[0] * (values - reference)))
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        ["<5", "5-9", "10-19", ">19", "Unknown"],
+        ["site 2", "site 10", "site 11"],
+        ["-10", "-2", "0.5", "3"],
+        ["Low", "Medium", "High"],
+        ["Jan", "Feb", "Dec"],
+        ["I", "IV", "V", "IX"],
+        ["apple", "Banana", "other"],
+    ],
+)
+def test_levels_come_in_their_natural_order(wanted):
+    levels = tuple(sorted(wanted))
+    assert [levels[k] for k in natural_order(levels)] == wanted
+    assert natural_order(levels[::-1]) == list(range(len(levels)))  # as a categorical type declared them
 
 
 def test_the_surface_is_dimmed_where_few_are_at_risk():

@@ -11,11 +11,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from support import cohort, outcome, recurrent_cohort, reference_data
 
 import hazardry as hz
 from hazardry.answers.excerpt import Excerpt
-from hazardry.report.parts import percent
+from hazardry.report.wording import percent
 
 
 @pytest.fixture
@@ -37,34 +39,115 @@ def report(tmp_path):
     return words
 
 
+def figures(text, pattern):
+    """The numbers that stand at each # of a pattern."""
+    found = re.search(re.escape(pattern).replace(r"\#", r"(-?[\d,]*\.?\d+)"), text)
+    assert found, pattern
+    return [float(number.replace(",", "")) for number in found.groups()]
+
+
 def test_findings_claim_the_real_effect_and_no_other(report):
     frame = cohort(500)
-    text = report(hz.CoxHazard(draws=50), frame[["x", "b"]], outcome(frame), unit="years")
-    curve = hz.kaplan_meier(outcome(frame))
-    assert f"had the event by {curve.time[curve.estimate <= 0.5].min():.3g} years" in text
-    assert "The hazard is higher where x is 1." in text and "higher later than at first" in text
-    assert "No clear association with the hazard was found for b." in text
-    assert "changes with time" not in text
-    assert text.index("higher where x") < text.index("Number at risk")
+    X, y, model = frame[["x", "b"]], outcome(frame), hz.CoxHazard(draws=50)
+    text = report(
+        model, X, y, unit="years", subjects="customers", event_name="churn", times=[0.5, 1, 99], by="b"
+    )
+    curve = hz.kaplan_meier(y)
+    assert f"median time to churn was {curve.time[curve.estimate <= 0.5].min():.3g} years" in text
+    assert "The rate of churn rises with x." in text and "higher later on than at first" in text
+    assert "The rate of churn shows no clear link with b." in text
+    assert "Nothing is stated for 99 years" in text
+    assert not re.search("changes with time|jumps|spikes|subjects", text)
+    assert text.index("rises with x") < text.index("Number at risk")
+
+    own = frame.b == 1
+    counts = f"1 {own.sum()} {frame.event[own].sum()}"
+    rate, risk = figures(text, f"{counts} # #% (")
+    assert rate == pytest.approx(100 * frame.event[own].sum() / frame.stop[own].sum(), rel=0.01)
+    assert risk == pytest.approx(100 * (1 - hz.kaplan_meier(y[own], 0.5).estimate[0]), abs=0.06)
+    wald = model.coefficient_table().iloc[1]
+    assert figures(text, f"{counts} # (# to #) #") == pytest.approx(
+        [*np.exp([wald.coef, wald.coef - 1.96 * wald.se, wald.coef + 1.96 * wald.se]), wald.p], abs=0.006
+    )
+
+    horizon, *told = figures(text, "Within the next # years, expect about # (# to #) more churn events")
+    wanted = hz.forecast(model, X[~frame.event], frame.stop[~frame.event], [horizon], extrapolate=True)
+    assert told == pytest.approx(wanted[["estimate", "lower", "upper"]].iloc[0].tolist(), abs=1.01)
+
+
+def test_shapes_jumps_and_a_win_over_cox_are_told(report):
+    rng, n = np.random.default_rng(0), 2000
+    X = pd.DataFrame({"dose": rng.uniform(0, 10, n), "size": rng.uniform(0, 100, n)})
+    life = 60 * rng.exponential(size=n) / np.exp(0.06 * (X.dose - 5) ** 2 + 0.9 * (X["size"] > 60))
+    life = np.where(life < 12, life, 12 + (life - 12) / 3)
+    text = report(hz.SplineHazard(draws=20), X, hz.events(np.minimum(life, 36), life <= 36), unit="months")
+    assert figures(text, "is lowest with dose near #,") == pytest.approx([5], abs=1)
+    assert figures(text, "rises with size, mostly in one step at about #.") == pytest.approx([60], abs=5)
+    assert figures(text, "jumps at about # months") == pytest.approx([12], abs=0.6)
+    own, cox = figures(text, "concordance is #, against # for Cox")
+    assert own > cox + 0.03 and "predicts better" in text
+    assert "By 12 months By 24 months" in text
+
+
+def test_accuracy_is_not_that_on_the_data_fitted(report):
+    frame = cohort(200)
+    X = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 40))).add_prefix("noise")
+    model = hz.CoxHazard()
+    (held_out,) = figures(report(model, X, outcome(frame)), "concordance is #.")
+    assert held_out < 0.58 and hz.concordance_score(model, X, outcome(frame)) > 0.65
+
+
+@pytest.mark.parametrize("model", [hz.CoxHazard(), hz.SplineHazard(draws=5)], ids=lambda m: type(m).__name__)
+def test_scarce_labels_are_nowhere_and_the_others_are_in_order(report, model):
+    frame = cohort(200)
+    band = np.resize(np.array(["10-19", "<5", ">19", "5-9"], dtype=object), 200)
+    band[frame.query("event").stop.nsmallest(2).index], band[frame.query("~event").stop.idxmax()] = (
+        "Ames",
+        "Zorn",
+    )
+    notes = ["Separated: band=Zorn, band=<5."]
+    text = report(model, pd.DataFrame({"band": band}), outcome(frame), notes=notes, accuracy=False)
+    assert "Ames" not in text and "Zorn" not in text and "2 labels that only one or two" in text
+    assert re.search(r"Hazard ratio .* <5 \d.* 5-9 \d.* 10-19 \d.* >19 \d.*Beside a covariate", text)
+
+
+def test_competing_risks_have_incidence_by_group_and_no_scarce_cause(report):
+    loans = hz.datasets.loans(400)
+    loans.loc[5, "status"] = "fraud"
+    X, y = pd.DataFrame({"prime": loans.score > 680}), hz.transitions(loans.months, loans.status, "open")
+    notes = ["The hazard from event-free to fraud is very uncertain."]
+    text = report(hz.MultiState(hz.CoxHazard()), X, y, unit="months", times=[24], notes=notes)
+    assert "fraud" not in text and "Incidence of 'default', by prime" in text
+    seen = hz.aalen_johansen(y[~X.prime], 24).set_index("state").probability["default"]
+    counts = f"0 {(~X.prime).sum()} {(loans.status[~X.prime] == 'default').sum()}"
+    assert figures(text, f"{counts} # #% (")[1] == pytest.approx(100 * seen, abs=0.06)
+
+
+def test_a_pipeline_is_reported_on_what_reaches_the_model(report):
+    frame = cohort(100)
+    steps = make_pipeline(StandardScaler().set_output(transform="pandas"), hz.CoxHazard())
+    text = report(steps, frame[["x"]] * 50 + 900, outcome(frame))
+    high, low = figures(text, "at # as at #:")
+    assert 1 < high < 2 and -2 < low < -1 and "saw them all" in text
 
 
 def test_without_draws_nothing_is_claimed(report):
     frame = cohort()
     text = report(hz.ProjectionHazard(), frame[["g"]], outcome(frame))
-    assert "could be chance" in text and "higher" not in text and "Contrast + penalty" in text
+    assert "could be chance" in text and "times as high" not in text and "Contrast + penalty" in text
 
 
 def test_recurrent_events_are_counts(report):
     frame = recurrent_cohort(80)
     text = report(hz.CoxHazard(draws=20), frame[["x"]], outcome(frame))
-    assert "expected number of events" in text and "Nelson-Aalen" in text
+    assert "mean number of events" in text and "Nelson-Aalen" in text
     assert not re.search("survival|kaplan", text, re.IGNORECASE)
 
 
 def test_late_entry_starts_where_enough_are_at_risk(report):
     frame = reference_data("channing")
     y = hz.events(frame.age, frame.death, start=frame.ageentry)
-    start = re.search(r"those who reached (\d+) months", report(hz.CoxHazard(), None, y, unit="months"))
+    start = re.search(r"subjects who reached (\d+) months", report(hz.CoxHazard(), None, y, unit="months"))
     assert hz.at_risk(y, float(start[1]) + 0.5).at_risk[0] > 30
 
 
@@ -76,14 +159,14 @@ def test_changing_covariates_get_no_absolute_risks(report):
     ]
     frame = pd.concat(halves, ignore_index=True)
     text = report(hz.CoxHazard(draws=20), frame[["x"]], outcome(frame))
-    assert "higher where x" in text and "otherwise like subjects" not in text
+    assert "rises with x" in text and "All else equal" not in text and "Forecast" not in text
 
 
 def test_multi_state(report):
     frame = reference_data("mgus2_illness_death")
     y = hz.transitions(frame.exit, frame.to, "censored", frame["from"], frame.entry, frame.id)
     text = report(hz.MultiState(hz.CoxHazard(), draws=10), frame[["age"]], y)
-    assert "from 'mgus' to 'death' is higher where age is" in text
+    assert "from 'mgus' to 'death' rises with age" in text
     assert "pcm → death" in text and "Aalen-Johansen" in text
 
 
@@ -136,7 +219,7 @@ PROBE = """<script>onload = () => document.title = JSON.stringify({
 def test_in_a_browser(report, tmp_path):
     frame, name = cohort(), "<i>cost</i> in $ & $"
     X = pd.DataFrame({name: np.where(frame.x > 0, '"<b>高い\x01', "$1 to $2"), "b": frame.b})
-    assert f"where {name} is" in report(hz.CoxHazard(draws=20), X, outcome(frame), title=name)
+    assert f"for {name} '" in report(hz.CoxHazard(draws=20), X, outcome(frame), title=name)
     page = tmp_path / "probed.html"
     page.write_bytes((tmp_path / "report.html").read_bytes() + PROBE.encode())
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
@@ -146,7 +229,7 @@ def test_in_a_browser(report, tmp_path):
     command = ["chromium", *(f"--{flag}" for flag in flags), page.as_uri()]
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=90, check=True).stdout
     seen = json.loads(re.search("<title>(.*?)</title>", dom)[1])
-    assert len(seen["pictures"]) >= 7 and all(seen["pictures"])
+    assert len(seen["pictures"]) >= 4 and all(seen["pictures"])
     assert (seen["sideways"], seen["markup"], seen["first"]) == (False, 0, "Findings")
 
 
@@ -156,5 +239,7 @@ def test_spikes_are_told_and_are_no_trend(report):
     life = np.where(rng.random(3000) < 0.4, np.minimum(life, 365), life)
     model = hz.Hazard(draws=30)
     words = report(model, None, hz.events(np.minimum(life, 1000), life <= 1000), unit="days")
-    assert "has a spike at 0 days, 365 days." in words and "later than at first" not in words
+    assert "spikes at 0 days and 365 days." in words and "later on than at first" not in words
+    shares = [100 * np.mean(life == 0), 100 * np.mean(life[life >= 365] == 365)]
+    assert figures(words, "the chance is #% at 0 days and #% at 365 days") == pytest.approx(shares, abs=0.06)
     assert "spike at time 0, 365." in model.summary()

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from ..arrays import Bools, Floats
 from ..data.block import Block
-from ..data.sample import FOLDS, Sample
+from ..data.sample import Sample
 from ..data.source import SAMPLE_ROWS, Source
 from ..errors import HazardryWarning, InputError
 from ..fitting.estimator import Estimator
@@ -39,7 +39,7 @@ class Accuracy:
 
     rival: str  # its name, or ""
     held: Excerpt  # the subjects held out, with the refitted model
-    fitted_subjects: float
+    subjects: tuple[float, float]  # fitted to, and held out
     concordances: tuple[float, ...]
     measures: tuple[pd.DataFrame, ...]  # of `validate`, for outcomes that it takes
     gain: tuple[float, float, float] | None  # in log-likelihood per subject over the rival, and its limits
@@ -51,8 +51,10 @@ def held_out_accuracy(estimator: Fitted, data: Excerpt, time: float, level: floa
     It raises InputError if the events are too few for that.
     """
     _log.info("Checking accuracy on held-out subjects")
-    process, source = data.process, data.source.discounting_repeats()  # or copies would be on both sides
-    sample = source.sample(SAMPLE_ROWS * FOLDS // (FOLDS - 1))
+    assert data.source is not None
+    process, sample = data.process, data.source.sample(SAMPLE_ROWS)
+    if (source := data.source.discounting_repeats(sample)).facts.repeats:  # or copies would be on both sides
+        sample = source.sample(SAMPLE_ROWS)
     block = sample.block
     held = sample.fold < (1 if _events(block, sample.fold == 0) >= _ENOUGH_EVENTS else 2)
     if min(_events(block, held), _events(block, ~held)) < _FEWEST_EVENTS:
@@ -73,11 +75,15 @@ def held_out_accuracy(estimator: Fitted, data: Excerpt, time: float, level: floa
     return Accuracy(
         name,
         rows[0],
-        float(training.subject_copies.sum()),
+        (_subjects(training, sample), _subjects(test, sample)),
         tuple(concordance(each, test) for each in models),
         measures,
         _gain(models, test, level) if name else None,
     )
+
+
+def _subjects(block: Block, sample: Sample) -> float:
+    return float(block.subject_copies.sum() if sample.complete else len(block.first))
 
 
 def _events(block: Block, rows: Bools) -> float:
@@ -101,8 +107,9 @@ def _refitted(estimators: list[Estimator[Fit]], process: Process, source: Source
     models = []
     for estimator, each in zip(estimators, process.intensities, strict=True):
         rows, model = each.rows(block), each.model
-        if not rows.event.any():
-            raise InputError("A transition has too few events to hold some out.")
+        if _events(rows, rows.event) < _FEWEST_EVENTS:  # a rare transition, which stays as it is for both
+            models.append(model)
+            continue
         facts = replace(model.facts, visit_period=None, bunch_period=None, repeats=source.facts.repeats)
         part = Source(rows, model.reader, facts, model.audit).holding(rows)
         fitted = clone(estimator).set_params(draws=0).fit_source(part).model_

@@ -33,7 +33,7 @@ class Excerpt:
     block: Block
     complete: bool
     scarce: Mapping[str, tuple[int, ...]]  # by category: the codes of labels that one or two subjects hold
-    drawn: Block | None = None  # the same subjects as a fit would read them, if they are all of a data set's
+    source: Source | None = None  # all the data, to fit to again; None for a part of them
 
     @classmethod
     def of(cls, estimator: Fitted, X: object, y: object = None, rows: int = ROWS) -> "Excerpt":
@@ -50,20 +50,13 @@ class Excerpt:
             block = replace(
                 block, weight=block.weight * sample.growth, copies=block.subject_copies[block.subject]
             )
-        counted = replace(source, facts=process.facts, data=sample.block if sample.complete else source.data)
-        found, covariates = scarce_levels(counted), process.encoding.covariates
-        scarce = {c.name: (*c.pooled, *found.get(j, ())) for j, c in enumerate(covariates)}
-        return cls(process, block, sample.complete, scarce, sample.block)
-
-    @property
-    def source(self) -> Source:
-        """These subjects, to fit to again."""
-        assert self.drawn is not None
-        process = self.process
-        block = replace(self.drawn, weight=self.drawn.weight * process.facts.weight_scale)
-        return Source(block, process.reader, replace(process.facts, repeats=False), process.audit).holding(
-            block
+        scale = process.facts.weight_scale if process.facts.fractional_weights else None
+        whole = replace(
+            source, reader=replace(reader, weight_scale=scale), facts=replace(process.facts, repeats=False)
         )
+        found, covariates = scarce_levels(whole), process.encoding.covariates
+        scarce = {c.name: (*c.pooled, *found.get(j, ())) for j, c in enumerate(covariates)}
+        return cls(process, block, sample.complete, scarce, whole)
 
     @cached_property
     def representative(self) -> Floats:
@@ -103,7 +96,7 @@ class Excerpt:
         return np.unique(_quantiles(self.block.x[present, column], self.block.weight[present], shares))
 
     def take(self, rows: Bools) -> "Excerpt":
-        return replace(self, block=self.block.take(rows), drawn=None)
+        return replace(self, block=self.block.take(rows), source=None)
 
     def has_enough(self, rows: Bools) -> bool:
         """Whether these rows are of enough subjects to be shown as a group."""

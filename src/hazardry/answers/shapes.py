@@ -11,9 +11,11 @@ from ..model.single import Model
 from ..numerics.significance import ratio_limits
 from ..parallel import single_threaded_blas
 from .effect_limits import limits_and_p
-from .probes import Probe, log_ratios, periods_together, probes_of, spread_rows
+from .probes import Probe, log_ratios, probes_of, spread_rows
 
-_BACKGROUND_ROWS, _AVERAGED_ROWS = 16, 256  # on which each draw is evaluated, and on which the fit is
+# The rows on which each draw is evaluated, and on which the fit is. With many values, the cells cut both.
+_BACKGROUND_ROWS, _BACKGROUND_CELLS = 32, 1500
+_AVERAGED_ROWS, _AVERAGED_CELLS = 8192, 50_000
 
 
 def has_ratio_limits(model: Model) -> bool:
@@ -28,23 +30,25 @@ def effect_shapes(
     """For the covariate at each position, a frame of value and estimate (lower, upper, p).
 
     The reference is that of `effects`, and comes first. The ratios are averaged as they are there, over the
-    coded rows `x` and over time. A covariate whose values were never observed together is left out.
+    coded rows `x` and over time. A covariate or level that was never observed with its reference is left out.
     """
     model, background = model.for_effects(), spread_rows(x, _BACKGROUND_ROWS)
-    probes = []
-    for usual in probes_of(model, x, background, each_level=False) if values else ():
-        if usual.column in values and usual.periods.size:
-            own = np.r_[usual.values[0], values[usual.column][values[usual.column] != usual.values[0]]]
-            periods = periods_together(model, background, usual.column, usual.values[:2])[:, :1]
-            probes.append(Probe(usual.column, own, np.repeat(periods, len(own), axis=1), np.empty(0)))
+    probes = [
+        _at_values(model, probe, values[probe.column])
+        for probe in (probes_of(model, x, background, each_level=True) if values else ())
+        if probe.column in values and probe.periods.size
+    ]
     if not probes:
         return {}
+
+    count = sum(len(probe.values) for probe in probes)
+    background = spread_rows(background, max(_BACKGROUND_CELLS // count, 2))
 
     def means(each: Model, rows: Floats) -> Floats:
         return np.concatenate([ratios.mean(axis=(0, 2)) for ratios in log_ratios(each, probes, rows)])
 
     with single_threaded_blas():
-        estimate = means(model, spread_rows(x, _AVERAGED_ROWS))
+        estimate = means(model, spread_rows(x, min(max(_AVERAGED_CELLS // count, 2), _AVERAGED_ROWS)))
         table = {"value": np.concatenate([probe.values for probe in probes]), "estimate": np.exp(estimate)}
         if level is not None and (errors := _standard_errors(model, probes)) is not None:
             with np.errstate(invalid="ignore"):  # the reference against itself
@@ -55,6 +59,15 @@ def effect_shapes(
             table |= limits_and_p(model, np.exp(estimate), np.exp(draws), (0.0, np.inf), level)
     columns = np.concatenate([[probe.column] * len(probe.values) for probe in probes])
     return {probe.column: pd.DataFrame(table)[columns == probe.column] for probe in probes}
+
+
+def _at_values(model: Model, probe: Probe, values: Floats) -> Probe:
+    """Each level has its own periods. A number's values all take those of the pair in `effects`."""
+    if model.encoding.covariates[probe.column].levels is not None:
+        wanted = np.isin(probe.values, values) | np.isnan(probe.values)
+        return probe.only([0, *(np.flatnonzero(wanted[1:]) + 1)])
+    own = np.r_[probe.values[0], values[values != probe.values[0]]]
+    return Probe(probe.column, own, np.repeat(probe.periods[:, :2][:, -1:], len(own), axis=1), np.empty(0))
 
 
 def _standard_errors(model: Model, probes: list[Probe]) -> Floats | None:

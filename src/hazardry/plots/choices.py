@@ -15,7 +15,7 @@ from ..errors import InputError, listing
 from ..model.process import Fitted, Process
 from .ordering import natural_order
 from .style import axes, time_label
-from .words import CURVES, per_unit, setting
+from .words import CURVES, per_unit, rounded, setting
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -174,10 +174,11 @@ def groups(data: Excerpt, j: int, most: int = FEW_VALUES) -> dict[str, Bools]:
         found = {value_name(covariate, value): column == value for value in values}
         found["(others)"] = ~np.isin(column, values) & ~np.isnan(column)
     else:
-        cuts = [float(setting(cut)) for cut in data.percentiles(j, [1 / 3, 2 / 3])]
-        found = {f"≤ {setting(cuts[0])}": column <= cuts[0]}
-        found[f"> {setting(cuts[0])} to {setting(cuts[-1])}"] = (column > cuts[0]) & (column <= cuts[-1])
-        found[f"> {setting(cuts[-1])}"] = column > cuts[-1]
+        spread = float(np.ptp(data.percentiles(j, [0.1, 0.9])))
+        low, high = (rounded(cut, spread) for cut in data.percentiles(j, [1 / 3, 2 / 3])[[0, -1]].tolist())
+        found = {f"≤ {low}": column <= float(low)}
+        found[f"> {low} to {high}"] = (column > float(low)) & (column <= float(high))
+        found[f"> {high}"] = column > float(high)
         found = {
             setting(column[rows][0]) if rows.any() and not np.ptp(column[rows]) else name: rows
             for name, rows in found.items()

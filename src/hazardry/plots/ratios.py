@@ -104,7 +104,7 @@ def shape_values(data: Excerpt, j: int) -> Floats:
 def ratio_curve(table: pd.DataFrame, data: Excerpt, j: int, ax: Axes | None) -> Axes:
     """Draw a table from `effect_shapes`, over ticks at each twentieth of the subjects."""
     reference, table = table["value"].iloc[0], table.sort_values("value")
-    label = f"{_ratio_label(data.process.kind)} against {words.setting(reference)}"
+    label = f"{_ratio_label(data.process.kind)} against {words.rounded(reference, np.ptp(table['value']))}"
     ax = axes(ax, data.process.encoding.names[j], label)
     ax.axhline(1, color=GREY, linewidth=0.8)
     band(ax, table["value"], table, COLOURS[0])

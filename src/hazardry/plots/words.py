@@ -26,6 +26,13 @@ def setting(value: object) -> str:
     return value if isinstance(value, str) else number(float(str(value)), 4).replace(",", "")
 
 
+def rounded(value: float, spread: float) -> str:
+    """A measurement to two digits of how much it varies, or as a whole number if that is finer."""
+    if not spread > 0:
+        return setting(value)
+    return f"{round(value, max(1 - math.floor(math.log10(spread)), 0)) + 0.0:.12g}"
+
+
 def time_number(time: float) -> str:
     """Four-digit times may be calendar years, so they keep a decimal."""
     return number(time, 5 if 1e3 <= time < 1e4 else 3)

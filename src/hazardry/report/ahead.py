@@ -24,8 +24,10 @@ def forecast(topic: Topic) -> tuple[list[Finding], list[Section]]:
         return [], []
     if not len(horizons := _horizons(topic, active)):
         return [], []
-    table = active.forecast(topic.estimator, horizons, topic.model_level)
-    parts = [(name, part) for name, part in split(table) if part["estimate"].any()][:_MOST_STATES]
+    table = active.forecast(horizons, topic.model_level)
+    parts = [(name, part) for name, part in split(table) if topic.shows(name) and part["estimate"].any()][
+        :_MOST_STATES
+    ]
     if not parts:
         return [], []
     whom = f"the {whole(active.count)} {topic.subjects} still at risk when last seen"

@@ -8,9 +8,8 @@ import pandas as pd
 from ..answers.effects import effect_table
 from ..answers.shapes import effect_shapes, has_ratio_limits
 from ..plots.choices import distinct_values
-from ..plots.ordering import natural_order
 from ..plots.ratios import shape_values
-from ..plots.words import setting
+from ..plots.words import rounded, setting
 from .topic import Topic
 
 MOST_LISTED = 30  # covariates: what a page holds legibly
@@ -56,45 +55,57 @@ class Association:
 
     def label(self, value: object) -> str:
         """One of its values, as a sentence has it."""
-        return f"'{value}'" if isinstance(value, str) and value != "missing" else setting(value)
+        if isinstance(value, str):
+            return "a missing value" if value == "missing" else f"'{value}'"
+        return (
+            rounded(float(str(value)), float(np.ptp(self.lines["code"]))) if self.measured else setting(value)
+        )
 
 
 def associations_of(topic: Topic) -> list[Association]:
     """The most important first. A covariate with nothing to compare but scarce labels has none."""
     data, model = topic.data, topic.process.intensities[0].model
     level = topic.level if has_ratio_limits(model) else None
-    table = effect_table(model, data.representative, level, each_level=True)
+    table = effect_table(model, data.representative, level)
     if level is not None:
         table["plainly_matters"] = table["plain_p_matters"] < 1 - level
-    parts = {
-        model.encoding.names.index(str(name)): part for name, part in table.groupby("covariate", sort=False)
+    rows = {model.encoding.names.index(row["covariate"]): row for _, row in table.iterrows()}
+    values = {j: shape_values(data, j) for j in list(rows)[:MOST_LISTED]}
+    wanted = {
+        j: v for j, v in values.items() if len(v) > 2 or model.encoding.covariates[j].levels is not None
     }
-    numbers = [j for j in list(parts)[:MOST_LISTED] if model.encoding.covariates[j].levels is None]
-    values = {j: shape_values(data, j) for j in numbers}
-    shapes = effect_shapes(model, data.representative, {j: v for j, v in values.items() if len(v) > 2}, level)
-    found = (_association(topic, j, part, shapes.get(j)) for j, part in parts.items())
+    shapes = effect_shapes(model, data.representative, wanted, level)
+    found = (_association(topic, j, row, shapes.get(j)) for j, row in rows.items())
     return [each for each in found if each is not None]
 
 
-def _association(topic: Topic, j: int, table: pd.DataFrame, shape: pd.DataFrame | None) -> Association | None:
-    covariate, reference = topic.process.encoding.covariates[j], table["reference"].iloc[0]
-    lines = table.rename(columns={"hazard_ratio": "estimate"}).filter(
-        ["value", "estimate", "lower", "upper", "p"]
+def _association(topic: Topic, j: int, main: pd.Series, shape: pd.DataFrame | None) -> Association | None:
+    levels, few = topic.process.encoding.covariates[j].levels, distinct_values(topic.data, j)
+    pair = [main["reference"], main["value"]]
+    codes = [levels.index(v) if levels and v in levels else np.nan if v == "missing" else v for v in pair]
+    figures = {"estimate": [1.0, main["hazard_ratio"]]}
+    figures |= {name: [np.nan, main[name]] for name in ("lower", "upper", "p") if name in main}
+    lines = pd.DataFrame({"code": np.array(codes, dtype=np.float64), **figures})
+    if few is None:
+        return Association(j, main, lines.assign(value=pair), True, shape)
+    if shape is not None:  # the pair's own line stands, so that it is exactly that of `effects`
+        lines = pd.concat([lines, shape.rename(columns={"value": "code"})]).drop_duplicates("code")
+    order = [
+        *few,
+        *[np.nan]
+        * bool(lines["code"].isna().any() and topic.data.has_enough(np.isnan(topic.data.block.x[:, j]))),
+    ]
+    lines = lines.set_index("code").reindex(pd.Index(order, name="code")).reset_index()
+    lines["value"] = pd.Series(
+        ["missing" if np.isnan(code) else levels[int(code)] if levels else code for code in order],
+        dtype=object,
     )
-    lines = pd.concat([pd.DataFrame({"value": [reference], "estimate": [1.0]}), lines], ignore_index=True)
-    few = distinct_values(topic.data, j)
-    if covariate.levels is not None:
-        codes = {level: float(k) for k, level in enumerate(covariate.levels)}
-        lines["code"] = [codes.get(value, np.nan) for value in lines["value"]]
-        places = {float(code): place for place, code in enumerate(natural_order(covariate.levels))}
-        lines = lines[~lines["code"].isin(topic.data.scarce[covariate.name])]
-        lines = lines.sort_values("code", key=lambda column: column.map(places))
-    else:
-        lines = lines if shape is None or few is None else shape
-        lines = lines.assign(code=pd.to_numeric(lines["value"], errors="coerce")).sort_values("code")
-        lines = lines if few is None else lines[lines["code"].isin(few) | lines["code"].isna()]
-    table = table[table["value"].isin(lines["value"])]
-    if table.empty or not (lines["value"] == reference).any():
+    others = lines[lines["value"] != main["reference"]]
+    if len(others) in (0, len(lines)):
         return None
-    main = table.iloc[int(np.abs(np.log(table["hazard_ratio"].fillna(1.0).to_numpy(float))).argmax())]
-    return Association(j, main, lines, few is None, shape if few is None else None)
+    # `effects` looks only at the commonest values, and may pick a scarce one. A change is that pair's.
+    if not (main.get("changes", False) and main["value"] in others["value"].tolist()):
+        top = others.loc[others["estimate"].fillna(1.0).apply(np.log).abs().idxmax()]
+        main = pd.Series({**main, **top.drop(["code", "estimate"]), "hazard_ratio": top["estimate"]})
+        main[main.index == "changes"] = False
+    return Association(j, main, lines, False, None)

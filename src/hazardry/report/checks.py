@@ -1,6 +1,5 @@
 """The sections that let a reader judge the rest: accuracy, the model and the data."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +17,7 @@ from .topic import Topic
 from .wording import opening, whole, with_interval
 
 _EVENTS_A_GROUP = 20  # by judgement: fewer make a calibration plot mere noise
+_LEAST_GAIN = 2.0  # in log-likelihood: two fits that all but coincide can differ steadily by less
 # Of the measures of `validate`: each one's name, and what is good.
 _MEASURES = {
     "auc": ("AUC", "0.5 is chance, 1 is perfect"),
@@ -38,10 +38,9 @@ def accuracy(topic: Topic, after_steps: bool) -> tuple[list[Finding], list[Secti
     except InputError as error:
         reason = " ".join(discreet(topic.data, [str(error)]))
         return [], [_on_own_data(topic, f"Accuracy on held-out data could not be checked. {reason}")]
-    block = found.held.block
     text = (
-        f"The model was fitted again, with the same settings, to {whole(found.fitted_subjects)} "
-        f"{topic.subjects}, and tested on {whole(block.subject_copies.sum())} others."
+        f"The model was fitted again, with the same settings, to {whole(found.subjects[0])} "
+        f"{topic.subjects}, and tested on {whole(found.subjects[1])} others."
     )
     text += f" The {found.rival} model has the same covariates, each as a plain term." * bool(found.rival)
     text += " The steps or search before the model saw them all, which can flatter it." * after_steps
@@ -61,7 +60,8 @@ def _accuracy_findings(topic: Topic, found: Accuracy) -> list[Finding]:
     if np.isnan(own):
         return []
     beside = "".join(f", against {each:.2f} for {found.rival} regression" for each in rival)
-    headline = f"On held-out {topic.subjects}, the model's concordance is {own:.2f}{beside}."
+    held = f"{whole(found.subjects[1])} held-out {topic.subjects}"
+    headline = f"On {held}, the model's concordance is {own:.2f}{beside}."
     return [Finding(headline, f"A coin would score 0.5, and a perfect ranking 1. {_verdict(found, False)}")]
 
 
@@ -70,7 +70,7 @@ def _verdict(found: Accuracy, figures: bool) -> str:
         return ""
     gain, lower, upper = found.gain
     text = "the two predict about equally well"
-    if lower > 0 or upper < 0:
+    if (lower > 0 or upper < 0) and abs(gain) * found.subjects[1] > _LEAST_GAIN:
         text = f"the model predicts {'better' if lower > 0 else 'worse'}, by more than chance"
     limits = f" ({number(lower, 2)} to {number(upper, 2)})" * bool(lower < upper)
     return (
@@ -90,9 +90,7 @@ def _measures(topic: Topic, found: Accuracy) -> Iterator[list[str] | tuple[str, 
     tables = [table if "state" in table else table.assign(state="") for table in found.measures]
     given, time = tables[0]["given"].iloc[0], topic.at(topic.key_time)
     for state in tables[0]["state"].unique():
-        if state and not any(
-            each.ends[1] == state and each.data.has_enough(each.data.block.event) for each in topic.hazards
-        ):
+        if not topic.shows(state):
             continue
         span = f"from {topic.at(given)} to {time}" if given > 0 else f"by {time}"
         yield [f"{opening(topic.accrued)}{f' of {state!r}' * bool(state)} {span}"]
@@ -139,7 +137,9 @@ def model_section(hazards: list[Topic]) -> Section:
         weights = {f"{share.description} ({share.name})": share.weight for share in shares}
         parts.append(f"The {topic.rate} comes from {first}")
         parts += [Bars("The weight of each member of the model", weights)] * bool(weights)
-        parts.append(Points([line for line in lines if not any(member in line for member in weights)]))
+        parts.append(
+            Points([topic.worded(line) for line in lines if not any(member in line for member in weights)])
+        )
         if isinstance(estimator, ProjectionHazard):
             parts.append(Gallery([_selection(estimator)]))
     return Section("The model", parts)
@@ -153,16 +153,12 @@ def _selection(estimator: ProjectionHazard) -> Picture:
 def data_section(topic: Topic, notes: list[str]) -> Section:
     audit, data = discreet_audit(topic.data), topic.data
 
-    def worded(text: str) -> str:
-        text = text.replace("time units", topic.unit or "time units")
-        return re.sub(r"(?<= )subjects(?=[ ,.])|^Subjects$", lambda _: topic.subjects, text)
-
-    notes = [*map(worded, audit.notes), *discreet(data, notes)]
+    notes = [*map(topic.worded, audit.notes), *discreet(data, notes)]
     if not data.complete:
         notes.append(
             f"The plots and observed figures come from a weighted sample of "
             f"{counted(len(data.block), 'row')}, so their counts are estimates, and their intervals wider "
             "than all the data would give."
         )
-    rows = [(opening(worded(name)), worded(text)) for name, text in audit.table()]
+    rows = [(opening(topic.worded(name)), topic.worded(text)) for name, text in audit.table()]
     return Section("The data", [TextTable("", (), rows), Points(notes)])

@@ -63,7 +63,7 @@ def _finding(topic: Topic, each: Association, risks: pd.DataFrame | None) -> Fin
         return Finding(f"The {topic.rate} may differ with {each.name}.", detail)
     if each.verdict != "clear":
         return Finding(f"The {topic.rate} shows no clear link with {each.name}.", _comparison(each))
-    if each.shape is not None and (turn := _turn(each.shape)):
+    if each.shape is not None and each.main["matters"] and (turn := _turn(each.shape)):
         p = p_value(each.main["plain_p_matters"], prefix=True)
         details = [
             f"No one ratio sums this up: see its shape below{f' ({p})' * bool(p)}.",

@@ -26,6 +26,7 @@ def outcome_findings(topic: Topic) -> list[Finding]:
         return _states(topic, table)
     if topic.competing:
         causes = sorted(table.groupby("state"), key=lambda pair: -pair[1]["estimate"].iloc[-1])
+        causes = [pair for pair in causes if topic.shows(pair[0])]
         return [_accrued(topic, part, f"cumulative incidence of '{s}'") for s, part in causes[:_MOST_TOLD]]
     return [_accrued(topic, table, topic.accrued), *(_median(topic) if what == "risk" else ())]
 
@@ -57,7 +58,7 @@ def _states(topic: Topic, table: pd.DataFrame) -> list[Finding]:
         rest = series(f"{with_interval(row, percent)} in '{row['state']}'" for row in others)
         share = f"{with_interval(top, percent)} of {topic.subjects}"
         findings.append(
-            Finding(f"At {topic.at(top['time'])}, {share} were in '{top['state']}'.", f"Another {rest}.")
+            Finding(f"At {topic.at(top['time'])}, {share} were in '{top['state']}'.", f"The others: {rest}.")
         )
     return findings
 
@@ -69,15 +70,17 @@ def timing_findings(topic: Topic) -> list[Finding]:
 
 def _spikes(topic: Topic) -> list[Finding]:
     model = topic.process.intensities[0].model
-    if not len(times := model.spike_times):
-        return []
     sizes = spike_shares(model, topic.data.block)
+    times, sizes = model.spike_times[sizes > 0], sizes[sizes > 0]
+    if not len(times):
+        return []
     largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_TOLD])
     shares = series(f"{percent(sizes[k])} at {topic.at(times[k])}" for k in largest)
     return [
         Finding(
             f"The {topic.rate} spikes at {series(map(topic.at, times), most=_MOST_TOLD)}.",
-            f"The share of the {topic.subjects} then at risk is {shares}." * (topic.data.block.lower is None),
+            f"Among {topic.subjects} still at risk, the chance is {shares}."
+            * (topic.data.block.lower is None),
         )
     ]
 

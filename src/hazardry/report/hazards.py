@@ -11,7 +11,7 @@ from ..fitting.estimator import FEW_EVENTS
 from ..plots.ratios import ratio_curve
 from ..plots.words import per_unit, setting
 from .associations import MOST_LISTED, Association
-from .parts import THIRD, Gallery, Mark, Part, Picture, Scale, Section, TextTable, picture
+from .parts import THIRD, Gallery, Mark, MarkScale, Part, Picture, Section, TextTable, picture
 from .topic import Topic
 from .wording import opening, p_value, ratio, whole, with_interval
 
@@ -97,8 +97,8 @@ def _tables(topic: Topic, associations: list[Association]) -> list[TextTable]:
     ratios = pd.concat([each.lines.filter(["estimate", "lower", "upper"]) for each in listed]).to_numpy(float)
     farthest = np.nanmax(np.maximum(ratios, 1 / ratios.clip(1e-9)))
     end = next((each for each in _SCALE_ENDS if farthest <= each), _SCALE_ENDS[-1])
-    header: list[str | Scale] = ["", opening(topic.subjects), "Events", "Hazard ratio"]
-    header += [Scale((f"{1 / end:g}", "1", f"{end:g}")), *("p", "Evidence") * tested]
+    header: list[str | MarkScale] = ["", opening(topic.subjects), "Events", "Hazard ratio"]
+    header += [MarkScale((f"{1 / end:g}", "1", f"{end:g}")), *("p", "Evidence") * tested]
     rows: list[_Row] = []
     folded = []
     for each in listed:
@@ -136,7 +136,7 @@ def _lines(topic: Topic, each: Association, widest: float) -> Iterator[_Row]:
         if each.measured and label != "missing":
             if is_reference:
                 continue
-            label, counts = f"{label} against {setting(reference)}", ("", "")
+            label, counts = f"{each.label(line['value'])} against {each.label(reference)}", ("", "")
         else:
             own = block.take(np.isnan(column) if np.isnan(line["code"]) else column == line["code"])
             counts = whole(own.weight[own.opens].sum()), whole(own.weight[own.event].sum())

@@ -162,9 +162,7 @@ def _cautions(topic: Topic) -> list[str]:
 
 
 def _contents(topic: Topic, after_steps: bool) -> tuple[list[Finding], list[Section]]:
-    # The course of a transition that one or two subjects made would be their own history.
-    hazards = [each for each in topic.hazards if not each.ends or each.data.has_enough(each.data.block.event)]
-    hazards = hazards[:_MOST_TRANSITIONS]
+    hazards = topic.shown_hazards[:_MOST_TRANSITIONS]
     ranked = {each.ends: associations_of(each) for each in hazards}
     found, sections = findings.outcome_findings(topic), outcome_sections(topic, ranked)
     for each in hazards:

@@ -50,7 +50,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Scale:
+class MarkScale:
     """The heading of a column of marks."""
 
     labels: Sequence[str]  # evenly spread
@@ -61,7 +61,7 @@ class TextTable:
     """A row that is a list begins a group of rows. A `folded` table opens on a click."""
 
     caption: str
-    header: Sequence[str | Scale]
+    header: Sequence[str | MarkScale]
     rows: Sequence[Sequence[str | Mark]]
     note: str = ""
     folded: bool = False

@@ -1,5 +1,6 @@
 """What a report, or its part on one transition, is about, and the reader's words for it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -73,6 +74,15 @@ class Topic:
         ]
         return sorted(topics, key=lambda each: -each.process.audit.weighted_events)
 
+    @cached_property
+    def shown_hazards(self) -> list["Topic"]:
+        """Without any transition that one or two subjects made, whose course would be their own history."""
+        return [each for each in self.hazards if not each.ends or each.data.has_enough(each.data.block.event)]
+
+    def shows(self, state: object) -> bool:
+        """Whether there is something to tell of entering this state. It is "" where there are none."""
+        return not state or any(each.ends[1] == state for each in self.shown_hazards)
+
     @property
     def level(self) -> float:
         return self.wishes.level
@@ -139,6 +149,8 @@ class Topic:
         first, last = self.data.span
         times = round_times(first, last, self.unit)
         times = times[(times > first) & (times <= self.process.facts.supported_end)]
+        recorded = np.isclose(self.process.facts.recording.snap(times), times, rtol=1e-9, atol=0)
+        times = times[recorded] if recorded.sum() > 1 else times
         return times if len(times) and self.data.block.lower is None else self.data.landmarks
 
     @cached_property
@@ -156,6 +168,11 @@ class Topic:
         """The one of those that is nearest to the middle of the events."""
         middle = self.data.landmarks[len(self.data.landmarks) // 2]
         return float(self.told_times[np.abs(self.told_times - middle).argmin()])
+
+    def worded(self, text: str) -> str:
+        """A sentence of the model's or the audit's, in the reader's words."""
+        text = text.replace("time units", self.unit or "time units")
+        return re.sub(r"(?<= )subjects(?=[ ,.])|^Subjects$", lambda _: self.subjects, text)
 
     def at(self, time: float) -> str:
         return moment(time, self.unit)

@@ -21,7 +21,7 @@ def shown(what: str) -> Callable[[float], str]:
 
 
 def whole(count: float) -> str:
-    return f"{count:,.0f}"
+    return f"{count + 0.0:,.0f}"
 
 
 def ratio(value: float) -> str:
