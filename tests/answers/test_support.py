@@ -231,7 +231,7 @@ def test_total_paid_is_named_in_a_warning_the_summary_and_the_report(tmp_path):
         model = hz.CoxHazard().fit(X, y)
     assert "given away by 'total_paid'" in model.summary()
     page = hz.write_report(model, X, y, tmp_path / "report.html").read_text()
-    assert page.index("given away") < page.index("Half of the subjects")
+    assert page.index("given away") < page.index("The median time")
 
 
 @pytest.mark.parametrize("size", [200, 20_000])

@@ -57,10 +57,7 @@ def test_it_is_subjects_that_count_and_not_rows_or_survey_weights():
             for kind in ("sampling", "frequency")
         },
     }
-    told = {
-        name: "one or two subjects" in str(hz.SplineHazard().fit(*data).audit_)
-        for name, data in cases.items()
-    }
+    told = {name: "one or two subjects" in str(hz.Hazard().fit(*data).audit_) for name, data in cases.items()}
     assert told == {"rows": True, "sampling": True, "frequency": False}
 
 

@@ -63,7 +63,8 @@ def test_findings_claim_the_real_effect_and_no_other(report):
     own = frame.b == 1
     counts = f"1 {own.sum()} {frame.event[own].sum()}"
     rate, risk = figures(text, f"{counts} # #% (")
-    assert rate == pytest.approx(100 * frame.event[own].sum() / frame.stop[own].sum(), rel=0.01)
+    assert "Per year" in text
+    assert rate == pytest.approx(frame.event[own].sum() / frame.stop[own].sum(), rel=0.01)
     assert risk == pytest.approx(100 * (1 - hz.kaplan_meier(y[own], 0.5).estimate[0]), abs=0.06)
     wald = model.coefficient_table().iloc[1]
     assert figures(text, f"{counts} # (# to #) #") == pytest.approx(
@@ -97,7 +98,7 @@ def test_accuracy_is_not_that_on_the_data_fitted(report):
     assert held_out < 0.58 and hz.concordance_score(model, X, outcome(frame)) > 0.65
 
 
-@pytest.mark.parametrize("model", [hz.CoxHazard(), hz.SplineHazard(draws=5)], ids=lambda m: type(m).__name__)
+@pytest.mark.parametrize("model", [hz.CoxHazard(), hz.Hazard(draws=5)], ids=lambda m: type(m).__name__)
 def test_scarce_labels_are_nowhere_and_the_others_are_in_order(report, model):
     frame = cohort(200)
     band = np.resize(np.array(["10-19", "<5", ">19", "5-9"], dtype=object), 200)

@@ -67,8 +67,8 @@ class Estimator(Saveable[Model], Generic[_State]):
 
     @property
     def pools_scarce_labels(self) -> bool:
-        """Not if it has a coefficient or stratum for each level, or was given members, which may have."""
-        return not hasattr(self, "coefficient_table") and getattr(self, "members", None) is None
+        """Only the default aggregate does. The other methods keep every level, as they are defined to."""
+        return hasattr(self, "members") and self.members is None
 
     def _train(self, workspace: Workspace) -> Trained[_State]:
         raise NotImplementedError
