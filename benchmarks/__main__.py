@@ -23,6 +23,7 @@ NAMES = (
     "landmarks",
     "intervals",
     "features",
+    "commands",
     "streaming",
 )
 

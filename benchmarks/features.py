@@ -1,9 +1,14 @@
-"""Seconds for every public feature, through Python and the command line, by size and on hard shapes."""
+"""Seconds for every public feature, through Python and the command line, by size and on hard shapes.
+
+`python -m benchmarks.features analyses [ROWS ...]` times the further analyses alone.
+"""
 
 import os
 import subprocess
 import sys
 import tempfile
+import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +19,7 @@ import hazardry as hz
 from .common import heading, show, timed
 
 SIZES = (100, 10_000, 100_000, 1_000_000)
+ANALYSIS_SIZES = (100, 10_000, 1_000_000)
 SHAPE_ROWS = 100_000
 SHAPES = ("200 covariates", "1,000 levels", "100 rows a subject", "0.1% events", "five distinct times")
 TIMES = [0.25, 0.5, 1.0]
@@ -104,6 +110,63 @@ def measure_all(cases):
     return table
 
 
+def analyses(rows, model):
+    """Each further analysis on this many rows, by name. Those that need a fitted model are given this one."""
+    frame, covariates = cohort(rows)
+    rng, X, y = np.random.default_rng(0), frame[covariates], hz.events(frame.stop, frame.event)
+    gap = rng.uniform(0.1, 0.4, rows)  # between inspections
+    lower = np.where(frame.event, np.floor(frame.stop / gap) * gap, frame.stop)
+    bounds = hz.between(lower, np.where(frame.event, lower + gap, np.inf))
+    treated = X.assign(arm=rng.random(rows) < 1 / (1 + np.exp(-0.5 * X.x0)))
+    reached, began = rng.uniform(0, 0.5, rows), rng.uniform(0, 3, rows)
+    # A log of visits, with about as many rows as the cohort.
+    subjects = frame[["id", "stop", "event", "x1", "group"]][: max(rows // 3, 50)]
+    visits = pd.DataFrame({"id": np.repeat(subjects.id, 5), "time": np.tile(np.arange(5) / 4, len(subjects))})
+    visits["level"] = np.repeat(X.x0[: len(subjects)], 5) + rng.normal(0, 0.3, len(visits))
+    spells = hz.episodes(subjects, visits, event="event")
+    spell_outcome = hz.events(spells.stop, spells.event, spells.start, spells.id)
+    cox = hz.CoxHazard().fit(X, y)
+    return {
+        "between: the default": lambda: hz.Hazard().fit(X, bounds),
+        "between: Turnbull": lambda: hz.kaplan_meier(bounds, TIMES),
+        "treatment_effect": lambda: hz.treatment_effect(treated, y, "arm", TIMES),
+        "log_rank": lambda: hz.log_rank(y, X.group, strata=X.x0 > 0),
+        "Cox with strata": lambda: hz.CoxHazard(strata="group").fit(X, y),
+        "proportional_hazards_test": lambda: hz.proportional_hazards_test(cox, X, y),
+        "residuals": lambda: hz.residuals(cox, X, y, "scaled_schoenfeld"),
+        "validate": lambda: hz.validate(model, X, y, TIMES),
+        "predict with horizon": lambda: hz.predict(model, X, given=reached, horizon=TIMES),
+        "forecast": lambda: hz.forecast(model, X, reached, TIMES),
+        "backtest": lambda: hz.backtest(hz.Hazard(draws=200), X, y, began, 3.0, TIMES),
+        # It makes over a thousand predictions for each row.
+        "explain, a hundredth of the rows": lambda: hz.explain(model, X[: max(rows // 100, 2)], 0.5),
+        "episodes": lambda: hz.episodes(subjects, visits, event="event"),
+        "Landmark": lambda: hz.Landmark().fit(spells[["level", "x1", "group"]], spell_outcome),
+    }
+
+
+def cpu_seconds_of(work):
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def further_analyses(sizes=ANALYSIS_SIZES):
+    heading("CPU seconds for further analyses, by rows")
+    frame, covariates = cohort(5000)
+    model = hz.Hazard(draws=200).fit(frame[covariates], hz.events(frame.stop, frame.event))
+    for work in analyses(300, model).values():  # loads the compiled kernels
+        work()
+    table = pd.DataFrame(
+        {rows: {name: cpu_seconds_of(work) for name, work in analyses(rows, model).items()} for rows in sizes}
+    )
+    print(table.to_string(float_format="%.3f"), flush=True)
+    growth = ((table.iloc[:, 1:] / table.iloc[:, :-1].to_numpy()) ** (1 / np.diff(np.log10(sizes)))).max(
+        axis=1
+    )
+    show(f"Worst growth for tenfold rows ({growth.idxmax()})", growth.max(), "at most 12", growth.max() <= 12)
+
+
 def start_up():
     heading("Starting up")
     seconds = np.median([command("--help") for _ in range(5)])
@@ -126,7 +189,12 @@ def main():
     show(f"Worst growth for tenfold rows ({growth.idxmax()})", growth.max(), "at most 12", growth.max() <= 12)
     heading(f"Seconds on hard shapes, with {SHAPE_ROWS:,} rows")
     measure_all({shape: (SHAPE_ROWS, shape) for shape in SHAPES})
+    further_analyses()
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", hz.HazardryWarning)
+    if sys.argv[1:2] == ["analyses"]:
+        further_analyses(tuple(map(int, sys.argv[2:])) or ANALYSIS_SIZES)
+    else:
+        main()

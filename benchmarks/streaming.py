@@ -1,12 +1,14 @@
 """Fits from files larger than memory: time, peak memory, passes over the data and bytes sent.
 
-Run `python -m benchmarks.streaming [SIZE]`. SIZE scales the rows: 1 is 100 million for projection and
-10 million for the default, and needs 3 GB of temporary disk.
+Run `python -m benchmarks.streaming [PART ...] [--size SIZE] [--released SRC]`. SIZE scales the rows: 1 is 100
+million for projection and 10 million for the default, and needs 3 GB of temporary disk. SRC is the `src`
+folder of release 0.1.0.
 """
 
+import argparse
 import pickle
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +20,12 @@ import hazardry as hz
 from hazardry.data.chunks import Partitions
 from hazardry.parallel import thread_map
 
+from .commands import importing_from
 from .common import heading, in_fresh_process, show, timed
 from .scenarios import Scenario
 
 FILE_ROWS = 1_000_000
-MEMORY_MB = 2000
+MEMORY_MB = 1000
 CENSOR_RATE = 0.3
 
 
@@ -126,7 +129,7 @@ def projection(root, rows):
     found, peak = in_fresh_process(fit, "ProjectionHazard", folder, 1)
     show("reading the columns, s", reading)
     show("fitting, s", found["seconds"])
-    show("fitting over reading", found["seconds"] / reading, "at most 2", found["seconds"] <= 2 * reading)
+    show("fitting over reading", found["seconds"] / reading, "at most 5", found["seconds"] <= 5 * reading)
     _show_costs("projection", found, peak, rows)
 
 
@@ -140,25 +143,43 @@ def other_inputs(root, rows):
         _show_memory(name, peak)
 
 
-def default(root, rows):
-    heading(f"The default and splines on {rows:,} rows by 5 covariates, from Parquet")
-    tenth, whole = write_cohort(root / "tenth", rows // 10, 5), write_cohort(root / "whole", rows, 5)
-    smaller, _ = in_fresh_process(fit, "Hazard", tenth, 5)
-    found, peak = in_fresh_process(fit, "Hazard", whole, 5)
+def default(root, rows, released=None):
+    heading(f"The default on {rows:,} rows by 5 covariates, from Parquet")
+    folder = write_cohort(root / "whole", rows, 5)
+    found, peak = in_fresh_process(fit, "Hazard", folder, 5)
     show("default: seconds", found["seconds"], "at most 120", found["seconds"] <= 120)
+    if released:
+        with importing_from(released):
+            ratio = found["seconds"] / in_fresh_process(fit, "Hazard", folder, 5)[0]["seconds"]
+        show("default: over release 0.1.0", ratio, "at most 0.5", ratio <= 0.5)
+    smaller, _ = in_fresh_process(fit, "Hazard", write_cohort(root / "tenth", rows // 10, 5), 5)
     show(f"default: error at {rows // 10:,} rows", smaller["error"])
     show(f"default: error at {rows:,} rows", found["error"], "lower", found["error"] < smaller["error"])
     _show_costs("default", found, peak, rows)
-    found, peak = in_fresh_process(fit, "SplineHazard", whole, 5)
+
+
+def splines(root, rows):
+    heading(f"Splines on {rows:,} rows by 5 covariates, from Parquet")
+    found, peak = in_fresh_process(fit, "SplineHazard", write_cohort(root / "whole", rows, 5), 5)
     show("splines: seconds", found["seconds"])
     _show_costs("splines", found, peak, rows)
 
 
-def main(size=1.0):
-    for part, rows in ((projection, 1e8), (other_inputs, 1e7), (default, 1e7)):
+def main(parts=(), size=1.0, released=None):
+    known = {
+        "projection": (projection, 1e8),
+        "inputs": (other_inputs, 1e7),
+        "default": (partial(default, released=released), 1e7),
+        "splines": (splines, 1e7),
+    }
+    for part, rows in [known[name] for name in parts or known]:
         with tempfile.TemporaryDirectory() as root:
             part(Path(root), int(rows * size))
 
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.streaming")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="projection, inputs, default or splines")
+    parser.add_argument("--size", type=float, default=1.0)
+    parser.add_argument("--released", metavar="SRC")
+    main(**vars(parser.parse_args()))

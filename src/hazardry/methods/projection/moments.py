@@ -12,6 +12,7 @@ from math import prod
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints, vector_kernel
+from ...numerics.products import SIDE, add_products
 from .piecewise import (
     EDGE_SLACK,
     Piecewise,
@@ -22,7 +23,7 @@ from .piecewise import (
     values_to_coefficients,
 )
 
-_BATCH = 256  # rows whose polynomial values stay in the cache together
+_BATCH = 152  # rows whose polynomial values stay in the cache together
 
 
 @dataclass(frozen=True)
@@ -176,14 +177,13 @@ def _add_moments(
         ends[bucket[i]] += 1
 
     width = moments.shape[2]
-    twice, spare = np.empty(_BATCH), np.empty((terms[0] + width) * _BATCH)
+    twice = np.empty(_BATCH)
+    in_time, in_x = np.zeros((terms[0] + SIDE, _BATCH)), np.zeros((width + SIDE, _BATCH))
     first = 0
     for b in range(len(moments)):
         while first < ends[b]:
             size = min(_BATCH, ends[b] - first)
             chosen = order[first : first + size]
-            in_time = spare[: terms[0] * size].reshape(terms[0], size)
-            in_x = spare[terms[0] * size : (terms[0] + width) * size].reshape(width, size)
             for i in range(size):
                 in_time[0, i], in_x[0, i] = weight[chosen[i]], 1.0
             rest, filled = b, 1
@@ -204,8 +204,5 @@ def _add_moments(
                         for i in range(size):
                             new[i] = twice[i] * last[i] - older[i]
                 filled *= terms[axis]
-            sums = np.dot(in_time, in_x.T)
-            for k in range(terms[0]):
-                for j in range(width):
-                    moments[b, k, j] += sums[k, j]
+            add_products(in_time, in_x, size, 0, terms[0], False, moments[b])
             first += size

@@ -8,10 +8,10 @@ import numpy as np
 
 from ...arrays import Bools, Floats, sum_by
 from ...data.block import Block
+from ...numerics.products import weighted_products
 from ...numerics.shrinkage import Quadratic
 from .kinds import Role
 from .links import Link
-from .products import weighted_products
 from .structure import FactorValues, Structure
 
 _INDEX_STEP = 0.001  # for the predictor's slope along the index, which has a spread of 1 or more

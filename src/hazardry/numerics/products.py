@@ -1,14 +1,14 @@
-"""Sums over rows of products of features: the inner loop of every Newton step.
+"""Sums over rows of products of features: the inner loop of Newton steps, and of a projection.
 
 BLAS would form each weighted copy of the features in memory, and both halves of a symmetric result.
 """
 
 import numpy as np
 
-from ...arrays import Floats, Ints, vector_kernel
+from ..arrays import Floats, Ints, vector_kernel
 
 _TILE = 504  # rows at a time, which stay in the cache: a power of 2 would crowd them into a few of its sets
-_SIDE = 4  # of the square of sums that is held in registers
+SIDE = 4  # of the square of sums that is held in registers
 
 
 @vector_kernel
@@ -23,7 +23,7 @@ def weighted_products(
     """
     count, size, width = len(features), len(chosen), channels.shape[1] + len(lines)
     square, cross = np.zeros((size, size)), np.zeros((count, width))
-    left, right = np.zeros((max(size, count) + _SIDE, _TILE)), np.zeros((max(size, width) + _SIDE, _TILE))
+    left, right = np.zeros((max(size, count) + SIDE, _TILE)), np.zeros((max(size, width) + SIDE, _TILE))
     for start in range(0, len(channels), _TILE):
         rows = min(_TILE, len(channels) - start)
         part = channels[start : start + rows]
@@ -34,7 +34,7 @@ def weighted_products(
             _copy(lines[k, start : start + rows], right[channels.shape[1] + k])
         for a in range(count):
             _copy(features[a, start : start + rows], left[a])
-        _add_products(left, right, rows, 0, count, False, cross)
+        add_products(left, right, rows, 0, count, False, cross)
         for a in range(size):
             _copy(features[chosen[a], start : start + rows], left[a])
         first = 0
@@ -45,7 +45,7 @@ def weighted_products(
                 weight = weights[pair[group[first], group[b]], start : start + rows]
                 for i in range(rows):
                     right[b, i] = left[b, i] * weight[i]
-            _add_products(left, right, rows, first, last, True, square)
+            add_products(left, right, rows, first, last, True, square)
             first = last
     for a in range(size):
         for b in range(a):
@@ -60,12 +60,15 @@ def _copy(values: Floats, into: Floats) -> None:
 
 
 @vector_kernel
-def _add_products(
+def add_products(
     left: Floats, right: Floats, rows: int, first: int, last: int, upper: bool, sums: Floats
 ) -> None:
-    """Add left[a] . right[b] to sums[a, b], for a from `first` to `last`. `upper` skips most b below a."""
-    for a in range(first, last, _SIDE):
-        for b in range(a if upper else 0, sums.shape[1], _SIDE):
+    """Add left[a] . right[b] to sums[a, b], for a from `first` to `last`. `upper` skips most b below a.
+
+    It reads up to `SIDE` lines past the last that it needs, so both tables must have those to spare.
+    """
+    for a in range(first, last, SIDE):
+        for b in range(a if upper else 0, sums.shape[1], SIDE):
             s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
             s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
             for i in range(rows):
@@ -76,6 +79,6 @@ def _add_products(
                 s20, s21, s22, s23 = s20 + p2 * q0, s21 + p2 * q1, s22 + p2 * q2, s23 + p2 * q3
                 s30, s31, s32, s33 = s30 + p3 * q0, s31 + p3 * q1, s32 + p3 * q2, s33 + p3 * q3
             found = s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23, s30, s31, s32, s33
-            for j in range(min(_SIDE, last - a)):
-                for k in range(min(_SIDE, sums.shape[1] - b)):
-                    sums[a + j, b + k] += found[_SIDE * j + k]
+            for j in range(min(SIDE, last - a)):
+                for k in range(min(SIDE, sums.shape[1] - b)):
+                    sums[a + j, b + k] += found[SIDE * j + k]
