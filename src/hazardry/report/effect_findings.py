@@ -147,7 +147,7 @@ def _comparison(each: Association) -> str:
     if several:  # the pair that differs most was picked, so its own p would flatter it
         p = p_value(row.get("plain_p_matters", np.nan), prefix=True)
         tested = f" Over all {len(each.lines)} values, {p}." * bool(p)
-        return f"Compared with {reference}, {value} has a hazard ratio of {figure}.{tested}"
+        return f"The hazard ratio for {each.name} {value} against {reference} is {figure}.{tested}"
     figure = ", ".join(filter(None, (figure, p)))
     if each.measured and each.excludes_one and row["value"] != "missing":
         change, than = relative(row["hazard_ratio"])

@@ -99,7 +99,7 @@ def picture(
     svg = io.BytesIO()
     with style.context(_STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure((columns * _COLUMN_INCHES, height), dpi=150, layout=TightLayoutEngine(pad=0.4))
+        figure = Figure((columns * _COLUMN_INCHES, height), dpi=150, layout=TightLayoutEngine(pad=1.0))
         draw(figure.subplots())
         # Straight from the canvas: savefig would draw everything once more, to lay it out.
         undated = dict.fromkeys(("Date", "Creator"))

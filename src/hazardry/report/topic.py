@@ -165,9 +165,8 @@ class Topic:
 
     @cached_property
     def key_time(self) -> float:
-        """The one of those that is nearest to the middle of the events."""
-        middle = self.data.landmarks[len(self.data.landmarks) // 2]
-        return float(self.told_times[np.abs(self.told_times - middle).argmin()])
+        """The one that single figures are for."""
+        return float(self.told_times[(len(self.told_times) - 1) // 2])
 
     def worded(self, text: str) -> str:
         """A sentence of the model's or the audit's, in the reader's words."""
