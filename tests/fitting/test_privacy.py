@@ -40,6 +40,18 @@ def test_the_file_is_the_same_whoever_holds_a_scarce_label(count, tmp_path):
         model.predict_survival(rows.assign(site="Dr Nobody"), [1])
 
 
+@pytest.mark.parametrize("kind", [hz.MultiState, hz.Landmark])
+def test_so_is_that_of_a_model_made_of_defaults(kind, tmp_path):
+    frame = cohort(80)
+    y = hz.transitions(frame.stop, np.where(frame.event, np.where(frame.b, "sold", "lost"), "open"), "open")
+    early, late = frame.query("event").stop.idxmin(), frame.query("~event").stop.idxmax()
+    others = frame.index.difference([early, late])[:10].tolist()
+    model, y = (kind(), y) if kind is hz.MultiState else (kind(landmarks=[0.0, 0.3]), outcome(frame))
+    sides = (labelled(frame, [*pair, *others]) for pair in ((early, late), (late, early)))
+    one, other = (saved(model, X, y, tmp_path / "model.hz") for X in sides)
+    assert one == other
+
+
 def test_it_is_subjects_that_count_and_not_rows_or_survey_weights():
     frame = cohort(60)
     X, pieces = labelled(frame, [0]), np.linspace(0, 1, 5)

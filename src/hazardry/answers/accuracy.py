@@ -17,12 +17,12 @@ from ..data.source import SAMPLE_ROWS, Source
 from ..errors import HazardryWarning, InputError
 from ..fitting.estimator import Estimator
 from ..fitting.scoring import held_within, log_likelihood
-from ..fitting.units import Units
 from ..methods.linear.cox import CoxHazard
 from ..methods.multistate.estimator import labelled_estimators
 from ..methods.terms.accelerated import AcceleratedHazard
 from ..model.fit import Fit
 from ..model.process import Fitted, Process
+from .comparison import mean_per_subject
 from .excerpt import Excerpt
 from .risk_sets import as_recorded
 from .scores import concordance
@@ -134,11 +134,9 @@ def _validated(
 
 def _gain(models: list[Process], block: Block, level: float) -> tuple[float, float, float]:
     first, second = (_row_likelihoods(each, block) for each in models)
-    units, subjects = Units.of(block), block.weight @ block.opens
-    mean, count = block.weight @ (first - second) / subjects, units.copies.sum()
-    variance = (units.roots((block.weight * (first - second - mean * block.opens))[None]) ** 2).sum()
     with np.errstate(all="ignore"):  # one cluster has no interval
-        reach = stdtrit(count - 1, (1 + level) / 2) * np.sqrt(variance * count / (count - 1)) / subjects
+        mean, se, freedom = mean_per_subject(first - second, block)
+    reach = stdtrit(freedom, (1 + level) / 2) * se
     return float(mean), float(mean - reach), float(mean + reach)
 
 

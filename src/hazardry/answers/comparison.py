@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from ..arrays import Floats
 from ..data.audit import counted
+from ..data.block import Block
 from ..data.chunks import as_partitions
 from ..data.prepare import prepare
 from ..data.sample import Sample
@@ -81,7 +82,7 @@ def _compare(
     block, reference = sample.block, list(named)[-1]
     lines = []
     for name, (rows, others) in results.items():
-        difference, se, freedom = _mean_per_subject(rows - results[reference][0], sample)
+        difference, se, freedom = mean_per_subject(rows - results[reference][0], block)
         reach = stdtrit(freedom, (1 + level) / 2) * se
         lines.append(
             {
@@ -142,9 +143,8 @@ def _cross_validate(
     return likelihood, {"contrast": block.weight @ contrasts / (block.weight @ block.opens), **dict(means)}
 
 
-def _mean_per_subject(values: Floats, sample: Sample) -> tuple[float, float, float]:
+def mean_per_subject(values: Floats, block: Block) -> tuple[float, float, float]:
     """The mean of the rows' values per subject, its standard error, and the degrees of freedom."""
-    block = sample.block
     units, subjects = Units.of(block), block.weight @ block.opens
     mean, count = block.weight @ values / subjects, units.copies.sum()
     variance = (units.roots((block.weight * (values - mean * block.opens))[None]) ** 2).sum()

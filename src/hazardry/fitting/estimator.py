@@ -67,8 +67,8 @@ class Estimator(Saveable[Model], Generic[_State]):
 
     @property
     def pools_scarce_labels(self) -> bool:
-        """Only the default aggregate does. The other methods keep every level, as they are defined to."""
-        return hasattr(self, "members") and self.members is None
+        """Whether labels that one or two subjects hold are fitted as one, to keep nothing of each."""
+        return False
 
     def _train(self, workspace: Workspace) -> Trained[_State]:
         raise NotImplementedError

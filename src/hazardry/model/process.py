@@ -90,7 +90,7 @@ def process_of(estimator: Fitted) -> Process:
     if not hasattr(type(estimator), "audit_"):
         raise InputError(
             f"This needs a fitted hazardry estimator, not a {type(estimator).__name__}. "
-            "A search or pipeline must be fitted, and end in one. For a report, give that final estimator."
+            "A search or pipeline must be fitted, and end in one."
         )
     check_is_fitted(estimator)
     return estimator.model_

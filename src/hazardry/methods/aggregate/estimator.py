@@ -78,6 +78,10 @@ class Hazard(Estimator[AggregateFit]):
         return self.members is None or all(member.estimator.streams for member in given_members(self.members))
 
     @property
+    def pools_scarce_labels(self) -> bool:
+        return self.members is None  # a given member may need every level, as strata do
+
+    @property
     def weights_(self) -> "pd.Series[float]":
         return pd.Series({share.name: share.weight for share in self._state.shares}, name="weight")
 

@@ -13,6 +13,7 @@ from ...data.chunks import as_partitions
 from ...data.histories import History, as_outcome, censored_at, gathered
 from ...data.outcome import outcome_fields
 from ...data.prepare import prepare
+from ...data.scarce import pooling_scarce
 from ...data.support import SupportSums
 from ...errors import InputError, Option
 from ...fitting.estimator import Estimator
@@ -70,6 +71,7 @@ class Landmark(Saveable[LandmarkModel]):
         states = any(partitions.map(lambda chunk: "to_state" in chunk.outcome))
         template = self._template(states)
         source = prepare(partitions, self._template(False).missing, states=states)
+        source = pooling_scarce(source) if self._template(False).pools_scarce_labels else source
         x, fields = gathered(partitions, source.encoding)
         if "id" not in fields and source.facts.late_entry:
             raise InputError(

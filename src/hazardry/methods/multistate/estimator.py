@@ -14,6 +14,7 @@ from sklearn.base import clone
 from ...data.audit import counted
 from ...data.chunks import as_partitions
 from ...data.prepare import prepare
+from ...data.scarce import pooled_like, pooling_scarce
 from ...errors import InputError, listing, warn
 from ...fitting.estimator import FEW_EVENTS, Estimator, check_streams
 from ...fitting.remarks import visit_cautions, with_remarks
@@ -65,10 +66,12 @@ class MultiState(Saveable[Chain]):
         with single_threaded_blas():
             census = take_census(partitions, template.missing)
             whole = prepare(partitions, template.missing, states=True)
+            whole = pooling_scarce(whole) if template.pools_scarce_labels else whole
             estimators = {}
             for k, transition in enumerate(census.transitions):
                 _log.info("Fitting the transition from %s to %s", *transition)
                 source = prepare(of_transition(partitions, transition), template.missing, within=whole)
+                source = pooled_like(source, whole.encoding)
                 each = estimators[transition] = clone(template).fit_source(source, stream=k + 1)
                 each.model_ = replace(each.model_, transition=transition)
         initial = census.initial * whole.facts.weight_scale
