@@ -31,9 +31,13 @@ _FEW_VALUES, _GROUPED_COVARIATES = 12, 50  # a spike may show in one group alone
 def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     """The bounds of each atom's cell, in order. `same_day` says that some events had zero length."""
     rows = np.flatnonzero(block.event & (block.survived_to == block.stop) if facts.intervals else block.event)
-    rows = rows[np.argsort(block.stop[rows])]
-    fresh = distinct(block.stop[rows], facts.origin)
-    slot, times = np.cumsum(fresh) - 1, block.stop[rows][np.roll(fresh, -1)]
+    stops = np.sort(block.stop[rows])
+    fresh = distinct(stops, facts.origin)
+    slot, times = np.cumsum(fresh) - 1, stops[np.roll(fresh, -1)]
+    if (
+        block.x.shape[1] or block.copies is not None or np.ptp(block.weight)
+    ):  # or any row would do for any time
+        rows = rows[np.argsort(block.stop[rows])]
     # A row that stands for many is still one piece of evidence that they tie.
     evidence = block.weight[rows] if block.copies is None else np.minimum(block.weight, block.copies)[rows]
     most = np.bincount(slot, evidence, 1).max()

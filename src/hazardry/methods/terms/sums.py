@@ -51,6 +51,13 @@ class Residuals:
         predictor = structure.predictor(point.coefficients, rows, self.features)
         self._found = point.link.derivatives(predictor, block)
         self.log_likelihood, self.score, self.information = self._found[:3]
+        self._in_time: dict[bytes, tuple[Floats, Floats]] = {}
+
+    def in_time(self, function: Floats) -> tuple[Floats, Floats]:
+        """Each row's score and information for a change by this function of time."""
+        if (key := function.tobytes()) not in self._in_time:
+            self._in_time[key] = self.score @ function, self.information @ function**2
+        return self._in_time[key]
 
     @cached_property
     def _slope(self) -> Floats:
@@ -98,8 +105,8 @@ class Residuals:
             lines = self._along(coupling * self._found.slopes)
             dense += lines @ lines.T
         for term, _ in structure.parts(Role.LEVELS):
-            levels, time = self.rows.levels(term.factors[0]), term.times[0]
-            totals = sum_by(levels, self.score @ time, self.information @ time**2, groups=len(term.roughness))
+            levels = self.rows.levels(term.factors[0])
+            totals = sum_by(levels, *self.in_time(term.times[0]), groups=len(term.roughness))
             gradient.append(totals[0])
             diagonal.append(totals[1])
         return NewtonSums(self.log_likelihood, np.concatenate(gradient), dense, np.concatenate(diagonal))
