@@ -12,6 +12,7 @@ import numpy as np
 import scipy
 
 from ..arrays import Bools, Floats, Ints
+from .ridge import solve_ridge
 
 # From an effect that no cohort could show to one of 35-fold, in steps fine enough to blend smoothly.
 AMPLITUDES = np.geomspace(0.012, 3.6, 8)
@@ -81,11 +82,7 @@ class Quadratic:
     def solve(self, variances: Floats) -> tuple[Floats, Floats]:
         """The posterior means and variances under independent normal priors."""
         size = self.dense.shape[-1]
-        scale = np.sqrt(variances[..., :size])
-        system = self.dense * scale[..., None] * scale[..., None, :] + np.eye(size)
-        inverse = np.linalg.inv(system)
-        mean = scale * (inverse @ (scale * self.linear[..., :size])[..., None])[..., 0]
-        spread = np.diagonal(inverse, axis1=-2, axis2=-1) * variances[..., :size]
+        mean, spread = solve_ridge(self.dense, self.linear[..., :size], variances[..., :size])
         rest = 1 / (self.diagonal + 1 / variances[..., size:])
         return np.concatenate([mean, rest * self.linear[..., size:]], -1), np.concatenate([spread, rest], -1)
 
