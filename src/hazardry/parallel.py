@@ -9,6 +9,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
+
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
 
@@ -28,6 +30,7 @@ def thread_count() -> int:
 
 def thread_map(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
     """Yield `function` of each item, in order, with only a few items in memory at once."""
+    _keep_freed_memory()
     rest = iter(items)
     head = list(islice(rest, 2))
     nested = threading.current_thread().name.startswith(_WORKER)
@@ -46,6 +49,16 @@ def thread_map(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterato
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Spare each block the page faults of its working arrays, which take up to a fifth of a pass.
+
+    glibc hands freed memory back to the system at once, until it has seen one large array freed: see
+    M_MMAP_THRESHOLD in mallopt(3). This one is never touched, so it costs nothing anywhere.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 @contextmanager

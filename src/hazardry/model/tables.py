@@ -84,7 +84,9 @@ def tidy_table(values: Mapping[str, Floats], *axes: Mapping[str, ArrayLike]) -> 
     shape, columns = next(iter(values.values())).shape, {}
     for k, axis in enumerate(axes):
         for name, labels in axis.items():
-            columns[name] = np.tile(np.repeat(labels, math.prod(shape[k + 1 :])), math.prod(shape[:k]))
+            each = np.asarray(labels)
+            each = each.astype(object) if each.dtype.kind == "U" else each  # or pandas makes a string a line
+            columns[name] = np.tile(np.repeat(each, math.prod(shape[k + 1 :])), math.prod(shape[:k]))
     return pd.DataFrame(columns | {name: array.ravel() for name, array in values.items()}, copy=False)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, sum_by
+from .searching import search_sorted, unique_integers
 from .spans import Spans
 from .ties import distinct, reached
 
@@ -25,16 +26,16 @@ class RiskSets:
     ) -> None:
         self.weight, self.observed, self.origin = weight, weight * event, origin
         self.events = np.flatnonzero(event)
-        times = np.sort(stop[self.events], kind="stable")
+        times = np.sort(stop[self.events])
         self.times = times[distinct(times, origin)]
         self.exit, self.entry = self.passed(stop), np.zeros(len(stop), dtype=np.int64)
         late = np.flatnonzero(start > origin)
         self.entry[late] = np.minimum(self.passed(start[late]), self.exit[late] - event[late])
         if stratum is not None:
             offset = np.unique(stratum, return_inverse=True)[1] * (stride := len(self.times) + 1)
-            keys = np.unique((offset + self.exit)[self.events])
-            self.entry = np.searchsorted(keys, offset + self.entry, side="right")
-            self.exit = np.searchsorted(keys, offset + self.exit, side="right")
+            keys = unique_integers((offset + self.exit)[self.events])
+            self.entry = search_sorted(keys, offset + self.entry, side="right")
+            self.exit = search_sorted(keys, offset + self.exit, side="right")
             self.times = self.times[keys % stride - 1]
         self.spans = Spans(self.entry, self.exit, len(self.times))
         self.position = self.exit[self.events] - 1  # of each event among the times

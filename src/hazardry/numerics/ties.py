@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from .searching import search_sorted
 
 # Subtracting two dates leaves errors far above float64's own, but no clock resolves a billionth of a study.
 _OF_FOLLOW_UP = 1e-9
@@ -21,7 +22,7 @@ def distinct(times: Floats, origin: float) -> Bools:
 
 def reached(knots: Floats, times: Floats, origin: float) -> Ints:
     """How many of the increasing `knots` come at or before each time, rounding aside."""
-    return np.searchsorted(knots, times + rounding(times, origin), side="right")
+    return search_sorted(knots, times + rounding(times, origin), side="right")
 
 
 def merged(times: Floats, origin: float) -> tuple[Floats, Floats]:
