@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from support import DATA
 
 import hazardry as hz
+from hazardry.data.chunks import as_partitions
+from hazardry.data.prepare import prepare
 from hazardry.data.source import SAMPLE_ROWS
 
 TRAPS = DATA / "traps"
@@ -32,6 +34,14 @@ def test_repeated_rows_show_no_effect_of_noise(how, n=600, seed=0):
 
 def test_distinct_rows_get_no_word_of_repeats():
     assert "evidence" not in str(hz.SplineHazard().fit(*noise("once")).audit_)
+
+
+@pytest.mark.parametrize(("n", "times"), [(200_000, 1), (200_000, 2), (20_000, 2)])
+def test_rounded_covariates_tie_by_chance_in_a_large_table(n, times):
+    rows = pd.concat([hz.datasets.churn(n)] * times, ignore_index=True)
+    y = hz.durations(rows.joined, rows.left, "2024-12-31", "days")
+    source = prepare(as_partitions(rows[["plan", "price", "tickets"]], y), "error")
+    assert source.repeat_share() == pytest.approx(1 / times, abs=0.07 * (times > 1))
 
 
 def test_compare_holds_out_repeats_together():

@@ -95,7 +95,8 @@ class Sampler:
         order = np.lexsort((*last, block.weight[first], block.stop[first], keys, _has_event(block)))
         block = block.take(block.subject_rows(order))
         if self.facts.repeats:
-            copies = np.where(chance_twins(block) < 1, 1 / rates[_has_event(block)], block.subject_copies)
+            growth = 1 / rates[_has_event(block)]
+            copies = np.where(chance_twins(block, growth)[0] < 1, growth, block.subject_copies)
             block = replace(block, copies=copies[block.subject])
         if block.cluster is not None and np.ptp(block.cluster):
             fold = (block.cluster % np.uint64(FOLDS)).astype(np.int64)

@@ -102,7 +102,8 @@ class Source:
 
     def repeat_share(self, sample: Sample | None = None) -> float:
         """The `evidence_share` of a sample of these data."""
-        return evidence_share(merge_identical((sample or self.sample(SAMPLE_ROWS)).block))
+        sample = sample or self.sample(SAMPLE_ROWS)
+        return evidence_share(merge_identical(sample.block), sample.growth)
 
     def discounting_repeats(self, sample: Sample | None = None) -> "Source":
         """With the weights scaled down to the evidence, and repeats as one unit in samples; or as it is."""
