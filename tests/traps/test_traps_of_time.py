@@ -147,3 +147,14 @@ def test_ordinary_times_get_no_word_of_visits():
     life = np.random.default_rng(0).exponential(20, 400)
     model = hz.SplineHazard().fit(None, ended(life, 48))
     assert "visits" not in f"{model.audit_} {model.summary()}"
+
+
+@pytest.mark.parametrize(("rate", "spikes"), [(0.05, []), (0.1, []), (0.05, [12]), (0.05, [13])])
+def test_the_first_month_after_a_jump_is_no_spike_unless_it_is_one(rate, spikes, n=3000):
+    rng = np.random.default_rng(0)
+    life = rng.exponential(1 / rate, n)
+    life = np.ceil(np.where(life < 12, life, 12 + (life - 12) / 3))
+    for month in spikes:
+        life[(life > month) & (rng.random(n) < 0.25)] = month
+    model = hz.SplineHazard().fit(pd.DataFrame({"g": rng.integers(2, size=n)}), ended(life, 36))
+    assert model.model_.spike_times.tolist() == pytest.approx(spikes)

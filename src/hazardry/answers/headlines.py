@@ -85,10 +85,7 @@ def hazard_jumps(model: Model, first: float, last: float, level: float) -> list[
 
 
 def spike_shares(model: Model, block: Block) -> Floats:
-    """For each spike, the events observed in it over the number at risk.
-
-    It is 0 for one that the time just after it matches, which is only the first step of a jump.
-    """
+    """For each spike, the events observed in it over the number at risk."""
 
     def share(begins: float, ends: float) -> float:
         at_risk = block.take((block.stop > begins + rounding(ends, begins)) & (block.start < ends))
@@ -99,8 +96,7 @@ def spike_shares(model: Model, block: Block) -> Floats:
     for (begins, ends), time in zip(model.atoms, model.spike_times, strict=True):
         if time == model.facts.origin:  # events of zero length are read as half a recording step long
             ends = max(ends, time + model.facts.recording.step / 2)
-        own, next_is_one = share(begins, ends), np.isclose(model.atoms[:, 0], ends, rtol=1e-12).any()
-        shares.append(own if next_is_one or own > _LEAST_JUMP * share(ends, 2 * ends - begins) else 0.0)
+        shares.append(share(begins, ends))
     return np.array(shares)
 
 

@@ -39,18 +39,21 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     ):  # or any row would do for any time
         rows = rows[np.argsort(block.stop[rows])]
     # A row that stands for many is still one piece of evidence that they tie.
-    evidence = block.weight[rows] if block.copies is None else np.minimum(block.weight, block.copies)[rows]
+    weight = block.weight if block.copies is None else np.minimum(block.weight, block.copies)
+    evidence = weight[rows]
     most = np.bincount(slot, evidence, 1).max()
     endings = list(_endings(block, facts)) if most >= _FEWEST_AT_END else []
     if most < _FEWEST_EVENTS and not endings:
         return np.empty((0, 2))
     gains = np.zeros(len(times))
-    for k, group in enumerate(_groups(block.x[rows] if facts.recording.grouped else block.x[rows, :0])):
-        counts = sum_by(slot[group], evidence[group], groups=len(times))[0]
+    for k, group in enumerate(_groups(block.x if facts.recording.grouped else block.x[:, :0], rows)):
+        counts = sum_by(slot[group[rows]], evidence[group[rows]], groups=len(times))[0]
         if len(seen := np.flatnonzero(counts)) and counts.max() >= _FEWEST_EVENTS:
-            gains[seen] = np.maximum(
-                gains[seen], _gains(times[seen], counts[seen], facts) - _GROUP_COST * (k > 0)
-            )
+            own, cost = _gains(times[seen], counts[seen], facts), _GROUP_COST * (k > 0)
+            if facts.recording.grouped and own.max() > cost:
+                at_risk = np.maximum(_at_risk(block, weight * group, times[seen], facts), counts[seen])
+                own = np.minimum(own, _gains(times[seen], counts[seen], facts, at_risk))
+            gains[seen] = np.maximum(gains[seen], own - cost)
     if not facts.recording.grouped and 0 < len(rest := np.flatnonzero(gains <= _GAIN)) < len(times):
         # Among few lone events a spike's neighbours are other spikes, so the rest are judged without them.
         gains[rest] = _gains(times[rest], sum_by(slot, evidence)[0, rest], facts)
@@ -80,6 +83,15 @@ def find_atoms(block: Block, facts: Facts, same_day: bool) -> Floats:
     return np.asarray(np.where(bounds > facts.origin, late, bounds))
 
 
+def _at_risk(block: Block, weight: Floats, times: Floats, facts: Facts) -> Floats:
+    rows, early = np.flatnonzero(weight), times - facts.recording.step / 4
+    entered, left = (
+        np.bincount(np.searchsorted(early, ends[rows]), weight[rows], len(times) + 1)
+        for ends in (block.start, block.stop)
+    )
+    return np.cumsum(entered - left)[:-1]
+
+
 def _gains_among_lone(counts: Floats, block: Block, facts: Facts) -> Floats:
     """Where a few ties hold most events, the exits that tie with none still show that times are exact."""
     gains, tied = np.zeros(len(counts)), np.flatnonzero(counts > 1.5)
@@ -101,7 +113,7 @@ def _endings(block: Block, facts: Facts) -> Iterator[tuple[float, float]]:
     """
     exact = block.event & (block.survived_to == block.stop) if facts.intervals else block.event
     evidence = block.weight if block.copies is None else np.minimum(block.weight, block.copies)
-    for k, band in enumerate([np.zeros(len(block), np.int64), *_bands(block.x, thirds=False)]):
+    for k, band in enumerate([np.zeros(len(block), np.int64), *_bands(block.x)]):
         ends = np.full(band.max() + 1, facts.origin)
         np.maximum.at(ends, band, block.stop)
         last = block.stop >= (ends - rounding(ends, facts.origin))[band]
@@ -128,31 +140,37 @@ def _renewal_bonus(times: Floats, spikes: Floats, facts: Facts) -> Floats:
     return np.asarray((due * np.minimum(np.log(periods / step), _MOST_BONUS)).max(axis=1, initial=0.0))
 
 
-def _bands(x: Floats, thirds: bool) -> Iterator[Ints]:
-    """For each covariate with few values, each row's number among them. Any other may be cut in `thirds`."""
+def _bands(x: Floats, events: Ints | None = None) -> Iterator[Ints]:
+    """For each covariate with few values, each row's number among them.
+
+    Given the rows with `events`, their values are those that count, and any other covariate is cut in thirds.
+    """
     for values in x.T if x.shape[1] <= _GROUPED_COVARIATES else ():
-        if not thirds and len(np.unique(values[: 10 * _FEW_VALUES])) > _FEW_VALUES:
+        if events is None and len(np.unique(values[: 10 * _FEW_VALUES])) > _FEW_VALUES:
             continue  # which spares a sort of all the rows
         values = np.nan_to_num(values, nan=np.inf)
-        if len(cuts := np.unique(values)) <= _FEW_VALUES:
+        if len(cuts := np.unique(values if events is None else values[events])) <= _FEW_VALUES:
             yield np.searchsorted(cuts, values)
-        elif thirds:
+        elif events is not None:
             yield np.searchsorted(np.quantile(cuts, [1 / 3, 2 / 3], method="lower"), values)
 
 
-def _groups(x: Floats) -> Iterator[Bools | slice]:
+def _groups(x: Floats, events: Ints) -> Iterator[Bools]:
     """Everyone, then each value of a covariate that has few, and the thirds of any other."""
-    yield slice(None)
-    for band in _bands(x, thirds=True):
-        yield from (band == k for k in np.unique(band))
+    yield np.ones(len(x), dtype=bool)
+    for band in _bands(x, events):
+        yield from (band == k for k in np.unique(band[events]))
 
 
-def _gains(times: Floats, counts: Floats, facts: Facts) -> Floats:
-    """How far each count lies above what its neighbours on the busier side lead one to expect."""
+def _gains(times: Floats, counts: Floats, facts: Facts, at_risk: Floats | float = 1.0) -> Floats:
+    """How far each count lies above what its neighbours on the busier side lead one to expect.
+
+    With the numbers `at_risk`, rates are compared: after a jump the counts soon fall, as fewer are left.
+    """
     if facts.recording.grouped:
         widths = np.maximum(times - facts.recording.previous(times), facts.recording.step)
         gaps = np.maximum(np.diff(times, prepend=facts.origin), widths)
-        usual = _busier_side(counts / gaps)
+        usual = _busier_side(counts / gaps / at_risk) * at_risk
         if len(times) > 1 and gaps[0] == widths[0]:  # a falling hazard is highest at first
             usual[0] = max(usual[0], _LEAST_RATIO * counts[1] / gaps[1])
         expected = np.maximum(usual * widths, widths / (facts.end - facts.origin) / 2)

@@ -70,8 +70,7 @@ def timing_findings(topic: Topic) -> list[Finding]:
 
 def _spikes(topic: Topic) -> list[Finding]:
     model = topic.process.intensities[0].model
-    sizes = spike_shares(model, topic.data.block)
-    times, sizes = model.spike_times[sizes > 0], sizes[sizes > 0]
+    times, sizes = model.spike_times, spike_shares(model, topic.data.block)
     if not len(times):
         return []
     largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_TOLD])
