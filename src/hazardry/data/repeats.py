@@ -43,8 +43,8 @@ def evidence_share(merged: Block, growth: float) -> float:
     The weights of the sample `merged`, times `growth`, stand for all the data.
     """
     has_event = merged.by_subject(merged.event.astype(np.int64)) > 0
-    twins, by_one = (each[has_event] for each in chance_twins(merged.scaled(growth), growth))
-    copies = merged.subject_copies[has_event]
+    twins, by_one = chance_twins(merged.scaled(growth), growth)
+    copies, twins, by_one = merged.subject_copies[has_event], twins[has_event], by_one[has_event]
     # Good and Turing's rule: matches that the sample shows once tell how many it missed altogether.
     expected = -np.expm1(-twins).sum() + (1 - 1 / growth) * twins[by_one].sum()
     repeated = np.count_nonzero(copies > 1.5)
