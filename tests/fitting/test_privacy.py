@@ -73,6 +73,19 @@ def test_it_is_subjects_that_count_and_not_rows_or_survey_weights():
     assert told == {"rows": True, "sampling": True, "frequency": False}
 
 
+def test_a_pooled_label_borrows_neither_limits_nor_an_effect():
+    frame = cohort(150)
+    model = hz.Hazard(draws=10).fit(labelled(frame, [0]), outcome(frame))
+    rows = pd.DataFrame({"x": 0.0, "site": ["Dr 0", "a"]})
+    scarce, common = hz.predict(model, rows, 0.5, level=0.9)[["lower", "upper"]].to_numpy()
+    assert list(scarce) == [0, 1] and 0 < common[0] < common[1] < 1
+    assert list(hz.quantiles(model, rows, 0.2, level=0.9).upper == np.inf) == [True, False]
+    assert hz.predict_path(model, rows, 0.5, start=[0, 0.2], level=0.9).lower.item() == 0
+    for setting in ({"site": "Dr 0"}, rows[:1]):
+        with pytest.raises(hz.InputError, match="no effect of its own"):
+            hz.contrast(model, setting, {"site": "b"}, 0.5, level=0.9)
+
+
 def test_a_column_of_nothing_but_scarce_labels_has_no_effect():
     X, y = pd.DataFrame({"pair": list("aabbccdd")}), hz.events(np.arange(1, 9), [1, 1, 1, 0, 1, 1, 0, 1])
     model = hz.Hazard(draws=5).fit(X, y)

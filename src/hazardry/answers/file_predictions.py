@@ -55,7 +55,7 @@ def predict_batches(
         questions.append((column_name(name), question))
 
     def predict(frame: pd.DataFrame) -> pd.DataFrame:
-        table = side_by_side(process, encoding.encode(frame), questions)
+        table = side_by_side(process, frame, questions)
         table["row"] += frame.index[0]
         return table
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..data.encoding import Encoding
+from ..data.scarce import refuse_pooled
 from ..errors import InputError, check_choice, listing
 from ..model.arguments import row_shares
 from ..model.grounds import check_question, check_values, marked, settings_followed_until
@@ -119,6 +120,7 @@ def coded_setting(encoding: Encoding, setting: object) -> dict[int, float]:
         row = encoding.encode([setting] if flat else setting)
         if len(row) != 1:
             raise InputError(f"A setting is one row, or a dict of some covariates, not {len(row):,} rows.")
+        refuse_pooled(encoding, [setting] if flat else setting)
         return dict(enumerate(row[0]))
     if unknown := [repr(name) for name in setting if name not in encoding.names]:
         raise InputError(
@@ -131,4 +133,5 @@ def coded_setting(encoding: Encoding, setting: object) -> dict[int, float]:
     for name, value in setting.items():
         frame[name] = [value]
     row = encoding.encode(frame)
+    refuse_pooled(encoding, frame)
     return {j: row[0, j] for j, name in enumerate(encoding.names) if name in setting}

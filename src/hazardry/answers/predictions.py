@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..data.columns import Column
+from ..data.scarce import borrowing_rows
 from ..errors import InputError, listing
 from ..model.arguments import as_times, given_times
 from ..model.grounds import check_question, followed_until, marked
@@ -16,7 +17,7 @@ from ..model.intervals import estimates
 from ..model.path import along
 from ..model.process import Asking, Fitted, Process, ask, process_of
 from ..model.question import STATE_TABLES, Question
-from ..model.tables import by_row, row_table, row_values, tidy_table
+from ..model.tables import row_table, row_values, tidy_table
 from .serving import serving
 
 _FARTHEST = 1e4  # fitted ranges past the last follow-up within which a quantile is sought: beyond any use
@@ -62,7 +63,22 @@ def predict(
     x = process.encoding.encode(X)
     question = ask(process, len(x), what, times, **options)
     check_question(process, question, x)
-    return marked(by_row(process, question, x), followed_until(process, x))
+    values = _row_values(process, question, x, borrowing_rows(process.encoding, X, len(x)))
+    return marked(row_table(values, question), followed_until(process, x))
+
+
+def _row_values(process: Process, question: Question, x: Floats, unknown: Bools) -> dict[str, Floats]:
+    return _unbounded(row_values(process, question, x), unknown, 0.0, question.greatest)
+
+
+def _unbounded(
+    values: dict[str, Floats], rows: Bools, least: Floats | float, greatest: Floats | float
+) -> dict[str, Floats]:
+    """With limits that rule nothing out, for these rows."""
+    if "lower" in values and rows.any():
+        for end, bound in (("lower", least), ("upper", greatest)):
+            values[end] = np.where(rows[:, None, None] & ~np.isnan(values[end]), bound, values[end])
+    return values
 
 
 def column_name(what: str) -> str:
@@ -70,15 +86,16 @@ def column_name(what: str) -> str:
     return "probability" if what in STATE_TABLES else what
 
 
-def side_by_side(process: Process, x: Floats, questions: Sequence[tuple[str, Question]]) -> pd.DataFrame:
+def side_by_side(process: Process, X: object, questions: Sequence[tuple[str, Question]]) -> pd.DataFrame:
     """Several quantities at the same times, each in a column of the name given, and then their limits."""
-    first = questions[0][1]
+    x, first = process.encoding.encode(X), questions[0][1]
     if len(dict(questions)) < len(questions) or any(each.lines != first.lines for _, each in questions):
         names = listing(each.what for _, each in questions)
         raise InputError(f"Ask for one of {names} at a time: their tables differ in shape.")
     for _, question in questions:
         check_question(process, question, x)
-    found = {name: row_values(process, question, x) for name, question in questions}
+    unknown = borrowing_rows(process.encoding, X, len(x))
+    found = {name: _row_values(process, question, x, unknown) for name, question in questions}
     columns = {name: values.pop("estimate") for name, values in found.items()}
     for name, limits in found.items():
         columns |= {end if name == "probability" else f"{name}_{end}": v for end, v in limits.items()}
@@ -112,7 +129,10 @@ def predict_path(
     options["held"] = True  # the path says how they change
     question = ask(process, 1, what, times, **options)
     check_question(process, question, x)
-    table = by_row(along(process, x, starts), question, x[:1]).drop(columns="row")
+    unknown = np.array([borrowing_rows(process.encoding, X, len(x)).any()])
+    table = row_table(_row_values(along(process, x, starts), question, x[:1], unknown), question).drop(
+        columns="row"
+    )
     if (last := followed_until(process, x)) is None:
         return table
     # Once the path has outlasted the follow-up of a category that it is in, all later results rest on that.
@@ -146,6 +166,9 @@ def quantiles(
         (question.given[:, None, None], np.inf),
         question.level,
         question.simultaneous,
+    )
+    values = _unbounded(
+        values, borrowing_rows(process.encoding, X, len(x)), question.given[:, None, None], np.inf
     )
     if not beyond:  # stretched limits may pass the last follow-up
         values = {name: np.where(v > facts.end, np.inf, v) for name, v in values.items()}

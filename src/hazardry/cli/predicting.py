@@ -53,9 +53,7 @@ def predict(args: Namespace) -> None:
             # Beside other quantities, a discount is for the mean alone.
             own = options | Asking(discount=0.0) if what != "restricted_mean" and has_mean else options
             questions.append((column, replace(ask(process, len(X), what, args.times, **own), partial=True)))
-        return arranged(
-            predictions.side_by_side(process, process.encoding.encode(X), questions), wanted[0][0]
-        )
+        return arranged(predictions.side_by_side(process, X, questions), wanted[0][0])
 
     lines = len(args.times or args.horizon or [0]) * max(len(process.states) ** 2, 1)
     times = () if {what for what, _ in wanted} == {"hazard"} else args.times or ()

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..errors import listing
+from ..arrays import Bools, Floats, Ints
+from ..errors import InputError, listing
 from .audit import Audit, counted
 from .block import Block
 from .encoding import RARE_EVENTS, Covariate, Encoding
 from .source import Source
+from .table import as_table
 
 FEWEST_NAMED = 3  # subjects, for a group to be named or to have figures of its own
 POOL = "(rare labels)"
@@ -102,3 +103,29 @@ def without_labels(audit: Audit, covariate: Covariate, scarce: tuple[int, ...], 
     count = counted(len(scarce), "label")
     notes.append(f"'{covariate.name}' has {count} that only one or two subjects hold, {fate}.")
     return replace(audit, notes=tuple(notes))
+
+
+def pooled_cells(encoding: Encoding, X: object) -> list[tuple[Covariate, Bools]]:
+    """Each category with pooled labels, and which of the user's rows have one."""
+    if not any(c.pooled for c in encoding.covariates):
+        return []
+    apart = replace(encoding, covariates=tuple(replace(c, pooled=()) for c in encoding.covariates))
+    x = apart.recode(as_table(X, only=encoding.required))
+    return [(c, np.isin(x[:, j], c.pooled)) for j, c in enumerate(encoding.covariates) if c.pooled]
+
+
+def borrowing_rows(encoding: Encoding, X: object, rows: int) -> Bools:
+    """Which rows have a label that was fitted as the commonest, whose limits say nothing about theirs."""
+    found = [own for c, own in pooled_cells(encoding, X) if c.levels and c.levels[c.pool] != POOL]
+    return np.asarray(np.any([np.zeros(rows, dtype=bool), *found], axis=0))
+
+
+def refuse_pooled(encoding: Encoding, X: object) -> None:
+    """For rows that are set in order to compare their values."""
+    for covariate, own in pooled_cells(encoding, X):
+        if own.any() and covariate.levels:
+            raise InputError(
+                f"Only one or two subjects had this label of '{covariate.name}', so it was fitted as "
+                f"'{covariate.levels[covariate.pool]}' and has no effect of its own. Set a commoner label, "
+                "or fit SplineHazard, which keeps every label apart."
+            )
