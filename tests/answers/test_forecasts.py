@@ -189,6 +189,37 @@ def test_changing_covariates_are_not_frozen_unasked():
     assert_allclose(held.estimate, hz.predict_path(model, X[:1], 10, start=[5]).estimate)
 
 
+def test_start_stop_rows_count_each_active_subject_once_or_are_refused():
+    rows, covariates, y = engines()
+    model, asked = hz.CoxHazard(draws=10).fit(covariates, y), {"horizon": 10, "held": True}
+    today = rows.groupby("id").tail(1).query("event == 0")
+    wanted = hz.forecast(model, today, "stop", by="depot", value="stop", **asked)
+    mixed = np.random.default_rng(0).permutation(len(rows))
+    found = hz.forecast(model, rows.iloc[mixed], y[mixed], by="depot", value="stop", **asked)
+    pd.testing.assert_frame_equal(found, wanted)
+    some = rows.query("event == 0 and id < 20")
+    for X_, given in (
+        (covariates, rows.stop),
+        (covariates[rows.event == 0], rows.stop[rows.event == 0]),
+        (some.sample(frac=1, random_state=0), "stop"),
+        (some.rename(columns={"id": "engine"}), "stop"),
+        (rows, hz.events(rows.stop, rows.event, rows.start)),
+    ):
+        with pytest.raises(hz.InputError, match="would be counted"):
+            hz.forecast(model, X_, given, **asked)
+    check = hz.backtest(
+        hz.CoxHazard(), covariates, y, np.zeros(len(rows)), 95, 5, level=None, held=True, extrapolate=True
+    )
+    assert 0 < check.estimate.item() < 3 * check.observed.item() + 3
+
+
+def test_an_outcome_gives_each_subjects_present_state():
+    model, open_ = fitted("states"), LOANS.status == "open"
+    pd.testing.assert_frame_equal(
+        hz.forecast(model, X, STATES, 3), hz.forecast(model, X[open_], LOANS.months[open_], 3)
+    )
+
+
 def test_a_landmark_is_the_fit_to_those_then_at_risk_and_is_saved(tmp_path):
     rows, X, y = engines()
     hz.Landmark(hz.CoxHazard(), landmarks=[50], draws=5).fit(X, y).save(tmp_path / "model.hz")

@@ -76,6 +76,17 @@ def test_findings_claim_the_real_effect_and_no_other(report):
     assert told == pytest.approx(wanted[["estimate", "lower", "upper"]].iloc[0].tolist(), abs=1.01)
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_the_forecast_counts_no_subject_for_each_of_its_rows(report, named):
+    frame = cohort(200)
+    halves = frame.assign(start=0.0, stop=frame.stop / 2, event=False), frame.assign(start=frame.stop / 2)
+    rows = pd.concat(halves).reset_index()
+    y = hz.events(rows.stop, rows.event, rows.start, rows["index"] if named else None)
+    text = report(hz.CoxHazard(), rows[["x"]], y)
+    assert (f"the {(~frame.event).sum()} subjects still at risk" in text) == named
+    assert ("still at risk when last seen" in text) == named
+
+
 def test_shapes_jumps_and_a_win_over_cox_are_told(report):
     rng, n = np.random.default_rng(0), 2000
     X = pd.DataFrame({"dose": rng.uniform(0, 10, n), "size": rng.uniform(0, 100, n)})

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
-from .. import limits
 from ..arrays import Bools, Floats, Ints
 from ..data.columns import ColumnLike, restating
 from ..data.histories import History, as_outcome, censored_at
@@ -18,7 +17,6 @@ from ..errors import InputError, Option
 from ..files.dates import Calendar
 from ..numerics.ties import rounding
 from .forecasts import forecast, named_column, row_groups, row_values_lost
-from .serving import unwrapped
 
 
 def backtest(
@@ -74,12 +72,7 @@ def backtest(
     with restating(history.rows[known]):
         model = clone(estimator).fit(take(known), as_outcome(censored_at(fields, now))[known])
     weight = fields["weight"][active] if "weight" in fields else np.ones(len(active))
-    if (weight % 1 == 0).all() and not unwrapped(model)[0].model_.facts.fractional_weights:
-        # Each of the subjects that a row counts has its own luck.
-        limits.check_prediction(subjects=int(weight.sum()), horizons=np.size(horizon))
-        active = np.repeat(active, weight.astype(np.int64))
-        weight = np.ones(len(active))
-    values = row_values_lost(X, value, rows)[history.rows][active] * weight
+    values = row_values_lost(X, value, rows)[history.rows][active]
     codes, names = row_groups(X, by, rows)
     groups = np.array(names)[codes[history.rows][active]]
     if "from_state" in fields:
@@ -88,7 +81,7 @@ def backtest(
         table = forecast(
             model,
             take(active),
-            now[active],
+            as_outcome({"time": now[active], "event": np.zeros(len(active), bool), "weight": weight}),
             horizon,
             values,
             None if by is None else groups,
@@ -111,7 +104,7 @@ def backtest(
             happened = 1.0 * (entered & (options["initial"] != line["state"]))
         else:
             happened = per_case(counts)
-        observed.append(values[own] @ happened[own])
+        observed.append((values * weight)[own] @ happened[own])
         left = closes & ~fields["event"] & (history.stop < until - rounding(until, 0.0))
         lost.append(round(per_case(left)[own] @ weight[own]))
     return table.assign(observed=observed, lost=lost)

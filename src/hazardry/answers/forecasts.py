@@ -7,22 +7,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils import _safe_indexing
 
 from .. import limits
 from ..arrays import Floats, Ints
-from ..data.columns import Column, ColumnLike, refuse_rows
+from ..data.columns import Column, ColumnLike, refuse_rows, restating
+from ..data.outcome import outcome_fields
 from ..errors import InputError, Option, check_choice, check_level, listing, warn
 from ..model.arguments import checked_times
 from ..model.grounds import check_fixed, check_strata, check_values
 from ..model.intervals import replicates_of
 from ..model.process import Process, ask, process_of
-from ..model.question import Question
+from ..model.question import Lines, Question
 from ..model.tables import tidy_table
 from ..parallel import single_threaded_blas
+from .active import latest_active, sign_of_histories
 from .serving import unwrapped, with_values
 from .totals import limits_of_total, sample_by_size
 
 _DRAWN_ROWS = 2000, 200  # over all groups, and at least in each: enough to see how a draw moves a total
+_DRAWN_ROWS_OF_STATES = 128, 48  # each takes a product integral, in every draw
 _NOTED_SHARE, _REFUSED_SHARE = 0.1, 0.5  # of the forecast that lies past follow-up
 
 
@@ -47,6 +51,8 @@ def forecast(
     Parameters
     ----------
     given : the time that each row has reached. Like `value` and `by`, it may be the name of a column of `X`.
+        Each row is then one subject at risk. Or it is the rows' outcome, as for `fit`: then each subject that
+        is still at risk counts once, from the end of its last row, with that row's weight and state.
     horizon : lengths of time from now.
     value : what each row's event costs. The forecast is then of the total lost.
     by : a group for each row, for one forecast each.
@@ -68,64 +74,163 @@ def forecast(
     process = process_of(estimator)
     what = what or process.kind.accrued
     check_choice("what", what, (process.kind.accrued, *["state"] * bool(process.states)))
-    replicates = () if level is None else replicates_of(process)
+    if level is not None:
+        replicates_of(process)
     horizons = checked_times(horizon)
     if not len(horizons) or (np.diff(horizons) <= 0).any():
         raise InputError(Option("horizon"), " must be one length of time, or several that increase.")
-    ages = named_column(X, given, "given").numbers()
-    frames = _periods(X, scenario or {}, len(horizons))
-    periods = [process.encoding.encode(transform(each) if transform else each) for each in frames]
-    if X is None:  # a model without covariates has as many rows as there are ages
-        periods = [np.empty((len(ages), 0))]
-    rows = len(periods[0])
-    if not rows:
-        raise InputError("X has no rows, so there is nothing to forecast.")
-    limits.check_prediction(rows=rows, horizons=len(horizons), states=max(len(process.states), 1))
-    for x in periods:
-        check_strata(process, check_values(process, x, extrapolate), extrapolate)
     if not held:
         check_fixed(process, exempt=scenario or ())
-    values, (group, groups) = row_values_lost(X, value, rows), row_groups(X, by, rows)
-    state, states = row_groups(X, initial, rows) if np.ndim(initial) else (np.zeros(rows, int), [initial])
-    questions = [
-        ask(process, rows, what, None, given=ages, horizon=horizons, initial=each, extrapolate=True)
-        for each in states
-    ]
-    book = _Book(periods, questions, state)
-    with single_threaded_blas():
-        means = book.means(process, np.arange(rows))
-        if not extrapolate:
-            _check_reach(process, questions[0], means[:, -1].sum(axis=1) * values)
-        members = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
-        table = {"estimate": np.array([np.tensordot(values[own], means[own], 1) for own in members])}
-        if level is not None:
-            draws = _drawn_totals(book, replicates, means, values, members)
-            table["lower"], table["upper"] = ends = np.empty((2, *table["estimate"].shape))
-            for g, k, line in np.ndindex(table["estimate"].shape):
-                ends[:, g, k, line] = limits_of_total(
-                    means[members[g], k, line],
-                    values[members[g]],
-                    draws[:, g, k, line],
-                    check_level(level),
-                    recurrent=what == "expected_count",
-                )
-    table["new"] = np.diff(table["estimate"], axis=1, prepend=0.0)
-    if what == "state":  # rows are in some state already
-        table["new"][:, 0] -= [
-            np.bincount(book.present(process)[own], values[own], len(process.states)) for own in members
-        ]
-    return tidy_table(
-        table, {} if by is None else {"group": groups}, {"horizon": horizons}, questions[0].lines
+    cases = (_of_outcome if getattr(getattr(given, "dtype", None), "names", None) else _of_rows)(
+        process, X, given
     )
+    rows, total = cases.rows, cases.total
+    if not len(rows):
+        raise InputError("X has no rows that are at risk, so there is nothing to forecast.")
+    limits.check_prediction(rows=len(rows), horizons=len(horizons), states=max(len(process.states), 1))
+    own = (
+        X
+        if X is None or len(rows) == total
+        else _safe_indexing(pd.DataFrame(X) if isinstance(X, Mapping) else X, rows)
+    )
+    with restating(rows):
+        frames = _periods(own, scenario or {}, len(horizons))
+        periods = [process.encoding.encode(transform(each) if transform else each) for each in frames]
+        periods = [np.empty((len(rows), 0))] if X is None else periods
+        for x in periods:
+            check_strata(process, check_values(process, x, extrapolate), extrapolate)
+        values = row_values_lost(None, _taken(X, value, "value", cases), len(rows))
+        group, groups = row_groups(None, _taken(X, by, "by", cases), len(rows))
+        initial = _taken(X, initial, "initial", cases) if np.ndim(initial) else initial
+        book = Book.of(
+            process, what, periods, cases.ages, horizons, cases.state if initial is None else initial
+        )
+    table = book.totals(process, level, cases.weight, values, group, extrapolate)
+    return tidy_table(table, {} if by is None else {"group": groups}, {"horizon": horizons}, book.lines)
 
 
 @dataclass(frozen=True)
-class _Book:
+class _Cases:
+    """The user's rows that count."""
+
+    rows: Ints
+    total: int  # of rows given
+    ages: Floats
+    weight: Floats
+    state: Any = None
+
+
+def _of_rows(process: Process, X: Any, given: Any) -> _Cases:
+    ages = named_column(X, given, "given").numbers()
+    # A model without covariates has as many rows as there are ages.
+    count = len(ages) if X is None else _row_count(X)
+    if sign := sign_of_histories(process, X, ages, count):
+        raise InputError(
+            f"{sign}, and each would be counted. Give their outcome as given, as in "
+            "hz.events(stop, event, start, id), to count each active subject once. If every row is "
+            "another active subject, give hz.events(ages, np.zeros(len(ages)))."
+        )
+    return _Cases(np.arange(count), count, ages, np.ones(count))
+
+
+def _of_outcome(process: Process, X: Any, y: Any) -> _Cases:
+    fields = outcome_fields(y)
+    count = len(fields["time"])
+    if X is not None and _row_count(X) != count:
+        raise InputError(f"The outcome has {count:,} rows, and X has {_row_count(X):,}.")
+    rows = latest_active(process, fields)
+    weight = fields["weight"][rows] if "weight" in fields else np.ones(len(rows))
+    state = (
+        np.where(fields["event"], fields["to_state"], fields["from_state"])[rows]
+        if "to_state" in fields
+        else None
+    )
+    return _Cases(rows, count, fields["time"][rows], weight, state if process.states else None)
+
+
+def _row_count(X: Any) -> int:
+    return len(pd.DataFrame(X)) if isinstance(X, Mapping) else int(np.shape(X)[0])
+
+
+def _taken(X: Any, data: Any, role: str, cases: _Cases) -> Any:
+    if data is None:
+        return None
+    column = named_column(X, data, role, cases.total)
+    return pd.Series(column.values, name=column.name).iloc[cases.rows]
+
+
+@dataclass(frozen=True)
+class Book:
     """The rows at risk today."""
 
     periods: Sequence[Floats]  # their covariates: for all time, or up to each horizon
     questions: Sequence[Question]  # one for each present state
     state: Ints  # each row's question
+
+    @classmethod
+    def of(
+        cls,
+        process: Process,
+        what: str,
+        periods: Sequence[Floats],
+        ages: Floats,
+        horizons: Floats,
+        initial: Any,
+    ) -> "Book":
+        rows = len(periods[0])
+        state, states = (
+            row_groups(None, initial, rows) if np.ndim(initial) else (np.zeros(rows, int), [initial])
+        )
+        questions = [
+            ask(process, rows, what, None, given=ages, horizon=horizons, initial=each, extrapolate=True)
+            for each in states
+        ]
+        return cls(periods, questions, state)
+
+    @property
+    def lines(self) -> Lines:
+        return self.questions[0].lines
+
+    def totals(
+        self,
+        process: Process,
+        level: float | None,
+        weight: Floats,
+        values: Floats,
+        group: Ints,
+        extrapolate: bool,
+    ) -> dict[str, Floats]:
+        """The columns of a forecast, each with shape (groups, horizons, lines).
+
+        A row stands for `weight` subjects, each with its own luck. A sampling weight is one subject's size.
+        """
+        if process.facts.fractional_weights:
+            weight, values = np.ones(len(weight)), weight * values
+        what, amounts = self.questions[0].what, weight * values
+        with single_threaded_blas():
+            means = self.means(process, np.arange(len(group)))
+            if not extrapolate:
+                _check_reach(process, self.questions[0], means[:, -1].sum(axis=1) * amounts)
+            members = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+            table = {"estimate": np.array([np.tensordot(amounts[own], means[own], 1) for own in members])}
+            if level is not None:
+                draws = _drawn_totals(self, replicates_of(process), means, amounts, members)
+                table["lower"], table["upper"] = ends = np.empty((2, *table["estimate"].shape))
+                for g, k, line in np.ndindex(table["estimate"].shape):
+                    ends[:, g, k, line] = limits_of_total(
+                        means[members[g], k, line],
+                        values[members[g]],
+                        draws[:, g, k, line],
+                        check_level(level),
+                        recurrent=what == "expected_count",
+                        counts=weight[members[g]],
+                    )
+        table["new"] = np.diff(table["estimate"], axis=1, prepend=0.0)
+        if what == "state":  # rows are in some state already
+            table["new"][:, 0] -= [
+                np.bincount(self.present(process)[own], amounts[own], len(process.states)) for own in members
+            ]
+        return table
 
     def means(self, process: Process, rows: Ints) -> Floats:
         """Each row's chance or expected count, with shape (rows, horizons, lines)."""
@@ -148,10 +253,11 @@ class _Book:
 
 
 def _drawn_totals(
-    book: _Book, replicates: Sequence[Process], means: Floats, values: Floats, members: Sequence[Ints]
+    book: Book, replicates: Sequence[Process], means: Floats, values: Floats, members: Sequence[Ints]
 ) -> Floats:
     """Shape (draws, groups, horizons, lines): each draw moves a total as it moves that of a sample."""
-    count, fitted = max(_DRAWN_ROWS[0] // len(members), _DRAWN_ROWS[1]), means.sum(axis=(1, 2))
+    most, fewest = _DRAWN_ROWS_OF_STATES if replicates[0].states else _DRAWN_ROWS
+    count, fitted = max(most // len(members), fewest), means.sum(axis=(1, 2))
     samples = [sample_by_size(values[own] * (fitted[own] + fitted[own].mean()), count) for own in members]
     rows = np.concatenate([own[taken] for own, (taken, _) in zip(members, samples, strict=True)])
     weights = (np.concatenate([weight for _, weight in samples]) * values[rows])[:, None, None]

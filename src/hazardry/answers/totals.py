@@ -10,19 +10,23 @@ _MOST_POISSON = 1e8  # a Poisson count with this mean is normal for any purpose
 
 
 def limits_of_total(
-    means: Floats, values: Floats, draws: Floats, level: float, recurrent: bool
+    means: Floats, values: Floats, draws: Floats, level: float, recurrent: bool, counts: Floats | float = 1.0
 ) -> tuple[float, float]:
-    """`means` are each row's chance or expected count, and `draws` the expected total under each draw."""
-    rng, total = np.random.default_rng(0), float(values @ means)
+    """`means` are each row's chance or expected count, and `draws` the expected total under each draw.
+
+    Each row stands for `counts` subjects.
+    """
+    counts = np.broadcast_to(counts, means.shape)
+    rng, total = np.random.default_rng(0), float((counts * values) @ means)
     centres = np.resize(draws, _FUTURES)
-    most = np.inf if recurrent else float(np.maximum(values, 0) @ (means > 0))
+    most = np.inf if recurrent else float(np.maximum(counts * values, 0) @ (means > 0))
     # Chance varies as a binomial's or Poisson's does, with the total that each draw expects.
     spreads = (
         np.maximum(centres * (1 - centres / most), 0) / (total * (1 - total / most))
         if 0 < total < most
         else 1.0
     )
-    futures = centres + np.sqrt(spreads) * _chance(means, values, recurrent, rng)
+    futures = centres + np.sqrt(spreads) * _chance(means, values, counts, recurrent, rng)
     tails = (1 - level) / 2, (1 + level) / 2
     if (values == 1).all():
         # Limits of whole counts, rounded inward from their smoothed law, cover as stated on average.
@@ -33,16 +37,20 @@ def limits_of_total(
     return float(np.clip(low, 0.0, total)), float(np.clip(high, total, max(most, total)))
 
 
-def _chance(means: Floats, values: Floats, recurrent: bool, rng: np.random.Generator) -> Floats:
+def _chance(
+    means: Floats, values: Floats, counts: Floats, recurrent: bool, rng: np.random.Generator
+) -> Floats:
     """Simulated totals less their mean. Most rows count as one Poisson with their variance and skew."""
     variances = values**2 * means * (1.0 if recurrent else 1 - means)
     order = np.lexsort((means, -variances))
-    large, rest = order[:_SIMULATED_ROWS], order[_SIMULATED_ROWS:]
+    taken = np.diff(np.minimum(np.floor(counts[order]).cumsum(), _SIMULATED_ROWS), prepend=0).astype(np.int64)
+    large = order.repeat(taken)
+    variances *= counts - np.bincount(large, minlength=len(means))
     shape = (_FUTURES, len(large))
-    counts = rng.poisson(means[large], shape) if recurrent else rng.random(shape) < means[large]
-    result: Floats = (counts - means[large]) @ values[large]
-    if (variance := variances[rest].sum()) > 0:
-        skew = (variances * values * (1.0 if recurrent else 1 - 2 * means))[rest].sum() / variance**1.5
+    events = rng.poisson(means[large], shape) if recurrent else rng.random(shape) < means[large]
+    result: Floats = (events - means[large]) @ values[large]
+    if (variance := variances.sum()) > 0:
+        skew = (variances * values * (1.0 if recurrent else 1 - 2 * means)).sum() / variance**1.5
         mean = 1 / max(skew**2, 1 / _MOST_POISSON)
         result += np.copysign(np.sqrt(variance / mean), skew) * (rng.poisson(mean, _FUTURES) - mean)
     return result

@@ -104,6 +104,7 @@ def commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
     shared.setting(
         parser, "--scenario", "a covariate's value from now on, or one for each horizon: price=9,9,12"
     )
+    parser.add_argument("--id", metavar="COL", help="of start-stop rows: count only each subject's last")
     parser.add_argument("--from-state", metavar="COL", help="each row's present state")
     parser.add_argument(
         "--what", choices=("risk", "state"), help="count entries to states, or who is in them"

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from .. import datasets, limits
 from ..data.prepare import prepare
@@ -32,8 +33,7 @@ def fit(args: Namespace) -> None:
     estimator = MultiState(estimator) if args.to_state else estimator
     wishes = _wishes(args)
     with cohort(args, stream) as data:
-        model = estimator.fit(data).model_
-        estimator.model_ = replace(model, facts=replace(model.facts, unit=wishes.unit))
+        record_unit(estimator.fit(data), args)
         report = None if args.no_report else render(estimator, data, None, replace(wishes, notes=args.notes))
     write_folder(folder, estimator.save, report)
     print(estimator.audit_, estimator.summary(), sep="\n\n")
@@ -54,6 +54,12 @@ def _wishes(args: Namespace) -> Wishes:
             for name in ("level", "subjects", "event_name", "times", "by", "horizon")
         },
     )
+
+
+def record_unit(estimator: Any, args: Namespace) -> None:
+    """Keep --unit in the fitted model, so that later commands read dates in it."""
+    model = estimator.model_
+    estimator.model_ = replace(model, facts=replace(model.facts, unit=args.unit and _plural(args.unit)))
 
 
 def _plural(unit: str) -> str:

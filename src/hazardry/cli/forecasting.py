@@ -9,7 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..answers import backtests, forecasts, reasons
+from ..answers.active import has_histories, sign_of_histories
 from ..answers.episodes import episodes as start_stop_rows
+from ..arrays import Bools, Floats
+from ..data.columns import Column
+from ..data.outcome import events
 from ..errors import InputError
 from ..files.cohort import Loaded
 from ..files.dataset import open_dataset
@@ -17,6 +21,7 @@ from ..files.read import with_categories
 from ..methods.landmark.estimator import Landmark
 from ..methods.multistate.estimator import MultiState
 from ..model.process import Process
+from .fitting import record_unit
 from .inputs import asking, cohort, last_change, last_written, reading_of, roles_of, setting_of
 from .models import estimators
 from .outputs import MODEL_NAME, check_folder, print_tables, write_folder
@@ -32,11 +37,15 @@ def forecast(args: Namespace) -> None:
     # FILE need not have the columns that a scenario sets.
     args.set = [*(args.set or ()), *(text.split(",")[0] for text in args.scenario or ())]
     groups = [args.by, args.from_state]
-    frame, given = ActiveRows(args, model.model_, [args.value], groups).whole(groups)
+    active = ActiveRows(args, model.model_, [args.value], groups)
+    frame, given = active.whole(groups)
+    ages = np.broadcast_to(np.asarray(given), len(frame))
+    counted = _one_for_each_subject(args, model.model_, frame.index, ages, active.column)
+    frame = frame[counted]
     table = forecasts.forecast(
         model,
         frame,
-        np.broadcast_to(np.asarray(given), len(frame)),
+        events(ages[counted], np.zeros(len(frame))),
         args.horizon,
         args.value,
         args.by,
@@ -48,6 +57,34 @@ def forecast(args: Namespace) -> None:
         extrapolate=args.extrapolate,
     )
     print_tables([table], args.out, last_change(args))
+
+
+def _one_for_each_subject(
+    args: Namespace, process: Process, rows: pd.Index, ages: Floats, column: str | None
+) -> Bools:
+    """Which of these rows of the file, which have not ended, are their subjects' last."""
+    reading = reading_of(args)
+    if not args.id:
+        if has_histories(process) and args.files:
+            others = open_dataset(args.files, None, replace(reading, as_written=True)).whole().frame
+            if sign := sign_of_histories(process, others.loc[rows], ages, len(rows)):
+                raise InputError(f"{sign}, and each would be counted. Name the subjects' column with --id.")
+        return np.ones(len(rows), dtype=bool)
+    timed = [column] if column else []
+    reading = replace(reading.for_model(process.encoding), labels={args.id: ()})
+    whole = open_dataset(args.files, [args.id, *timed], reading).whole().frame
+    subject = pd.Series(Column.of(whole[args.id], args.id).coded()[0])
+    if (subject < 0).any():
+        raise InputError(f"Column '{args.id}' has missing values. Fill in or remove those rows.")
+    if not (subject if timed else subject[rows]).duplicated().any():
+        return np.ones(len(rows), dtype=bool)
+    if not timed or not (args.active or process.facts.recurrent):
+        raise InputError(
+            f"Some subjects of '{args.id}' have several rows. Name the column of their stop times with "
+            "--given, and say which last rows are still at risk, as in --active event=0."
+        )
+    stops = pd.Series(Column.of(whole[args.given], args.given).numbers()).fillna(np.inf)
+    return np.asarray(rows.isin(stops[::-1].groupby(subject).idxmax()))
 
 
 def _scenario(texts: list[str] | tuple[()], process: Process) -> dict[str, Any]:
@@ -77,7 +114,7 @@ def landmark(args: Namespace) -> None:
     check_folder(folder)
     model = Landmark(_estimator(args), args.window, args.landmarks)
     with cohort(args, stream=False) as data:
-        model.fit(data)
+        record_unit(model.fit(data), args)
     write_folder(folder, model.save, None)
     print(model.audit_, model.summary(), f"Wrote {folder / MODEL_NAME}.", sep="\n\n")
 

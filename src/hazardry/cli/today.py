@@ -34,9 +34,9 @@ class ActiveRows:
     ) -> None:
         self._args, self._process, self._unit = args, process, time_unit(args, process) or ""
         try:
-            self._given, self._column = None if args.given is None else float(args.given), None
+            self._given, self.column = None if args.given is None else float(args.given), None
         except ValueError:
-            self._given, self._column = None, args.given
+            self._given, self.column = None, args.given
         if bool(args.start_date) != bool(args.as_of) or (args.end_date and not args.start_date):
             raise InputError("Dates need both --start-date and --as-of.")
         if args.start_date and args.given is not None:
@@ -51,7 +51,7 @@ class ActiveRows:
             [name for name in (*kept, self._status) if name],
             setting_of(args.set, process.encoding),
         )
-        numbers = [name for name in (*numbers, self._column) if name]
+        numbers = [name for name in (*numbers, self.column) if name]
         self._rows = AskedRows(args, process.encoding, setting, numbers, texts, [*self._dates.values()])
 
     def map(
@@ -65,7 +65,7 @@ class ActiveRows:
                 return []
             with restating(np.flatnonzero(active)):
                 own = self._rows.checked(frame if active.all() else frame[active].copy())
-                given = own[self._column].to_numpy() if self._column else self._given
+                given = own[self.column].to_numpy() if self.column else self._given
                 return [function(own, given if ages is None else ages[active])]
 
         found = False

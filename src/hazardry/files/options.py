@@ -52,6 +52,7 @@ class Reading:
     where: Mapping[str, object] | None = None
     categorical: Sequence[str] = ()
     labels: Labels = field(default_factory=dict)
+    as_written: bool = False  # Whether every column is such a label.
     untyped: Sequence[str] | None = ()  # Columns that may as well be codes as numbers. None stands for all.
     shows_commas: bool = False  # Whether the file looks as if it had decimal commas, in any of its columns.
     fitted: Conventions = field(default_factory=Conventions)

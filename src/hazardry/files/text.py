@@ -47,7 +47,8 @@ def text_pieces(
                     yield source, pa.table(table | {PLACE: places(source, cells.rows)})
 
     def survey(parsed: tuple[int, pa.Table]) -> tuple[int, Piece, dict[str, Tally]]:
-        table, as_written = reading.selected(parsed[1], names), {*reading.labels, *reading.categorical}
+        table = reading.selected(parsed[1], names)
+        as_written = names if reading.as_written else {*reading.labels, *reading.categorical}
         count = {name: kinds.tally_labels if name in as_written else kinds.tally for name in names}
         return parsed[0], keep(table), {name: count[name](_cells(table[name])) for name in names}
 
