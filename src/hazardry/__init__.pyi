@@ -47,6 +47,7 @@ from .methods.landmark.estimator import Landmark as Landmark
 from .methods.linear.additive import AdditiveHazard as AdditiveHazard
 from .methods.linear.cox import CoxHazard as CoxHazard
 from .methods.multistate.estimator import MultiState as MultiState
+from .methods.network.estimator import NeuralHazard as NeuralHazard
 from .methods.projection.estimator import ProjectionHazard as ProjectionHazard
 from .methods.terms.accelerated import AcceleratedHazard as AcceleratedHazard
 from .methods.terms.single_index import SingleIndexHazard as SingleIndexHazard

@@ -11,6 +11,7 @@ MODELS = {
     "single-index": "SingleIndexHazard",
     "additive": "AdditiveHazard",
     "boosted": "BoostedHazard",
+    "neural": "NeuralHazard",
     "accelerated": "AcceleratedHazard",
     "cox-dirichlet": "CoxDirichlet",
 }

@@ -124,12 +124,12 @@ def cell_derivatives(rates: Floats, edges: Floats, block: Block, unit: float, sp
         unit * times for times in (edges, block.start, block.survived_to, block.stop)
     )
     coupling = np.zeros(rates.shape if spanning else (0, 0))
-    found = _cell_derivatives(rates, edges, start, lower, stop, block.event, block.weight, coupling)
+    found = rate_derivatives(rates, edges, start, lower, stop, block.event, block.weight, coupling)
     return Derivatives(*found, coupling if spanning else None)
 
 
 @vector_kernel
-def _cell_derivatives(
+def rate_derivatives(
     rates: Floats,
     edges: Floats,
     start: Floats,

@@ -1,0 +1,1 @@
+"""`NeuralHazard`: small networks of the covariates, whose outputs weigh functions of time."""
