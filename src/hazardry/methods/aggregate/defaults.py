@@ -6,10 +6,13 @@ import numpy as np
 
 from ...fitting.estimator import FEW_EVENTS
 from ..linear.additive import AdditiveHazard
+from ..network.estimator import NeuralHazard
+from ..network.trained import train_network
 from ..projection.estimator import ProjectionHazard
 from ..terms.accelerated import AcceleratedHazard
 from ..terms.estimator import TermEstimator
 from ..terms.lifetimes import DISTRIBUTIONS
+from ..terms.ridge import RidgeCox
 from ..terms.single_index import SingleIndexHazard
 from ..terms.spline import SplineHazard
 from ..terms.start import SHORTLIST
@@ -22,7 +25,7 @@ from .groups import Groups
 from .members import Member, MemberData, attempt, fit_members, fitted, merit
 
 _FAIR_EVENTS = 40  # fewer cannot tell flexible members apart
-_PLAIN_TREE_ROWS = 4000  # with more, trees on top of the spline find all that trees alone would
+_PLAIN_TREES = 24  # enough to find segments. Slopes, which take many more, are left to the other members.
 _MANY_COVARIATES = 50  # past those that the spline screens for curves, the Lasso has a chance
 _TENSOR_LEVELS = 8  # each has a surface of its own in a projection
 # A member this far behind in log-likelihood, plus so much an event, is past help from a longer search.
@@ -39,14 +42,15 @@ class DefaultMembers:
         events, covariates = sample.facts.events, len(sample.encoding.covariates)
         self._spline = spline = Member("spline", SplineHazard(), flexible=True)
         self._boosted = Member("boosted spline", BoostedHazard(), flexible=True)
+        ridge = [Member("ridge Cox", RidgeCox())] * (0 < covariates <= SHORTLIST)
         if events < FEW_EVENTS:
-            self.members = [spline]
+            self.members = [spline, *ridge]
             fit_members(self.members, data)
             return
         self._index = Member("single index", SingleIndexHazard())
         self._laws = {name: Member(name, AcceleratedHazard(name)) for name in DISTRIBUTIONS}
         rivals = [self._index] * (covariates > 1) + [Member("additive spline", SplineHazard("identity"))]
-        rivals, laws = rivals * (events >= _FAIR_EVENTS), list(self._laws.values())
+        rivals, laws = ridge + rivals * (events >= _FAIR_EVENTS), list(self._laws.values())
         attempt([spline, *rivals, *laws], self._sketch)
         going_on = [spline, *self.in_reach(rivals, spline.merit), *self.in_reach(laws)]
         lasso = [Member("lasso", AdditiveHazard())] * (
@@ -70,8 +74,11 @@ class DefaultMembers:
             return []
         self._boosted.start = partial(TrainedTrees, self._sample, spline)
         members = [self._boosted] * bool(covariates)
-        if 0 < len(covariates) <= SHORTLIST and self._sample.facts.rows <= _PLAIN_TREE_ROWS:
-            members.append(Member("boosted trees", BoostedHazard(start="baseline")))
+        if 0 < len(covariates) <= SHORTLIST:
+            plain = partial(TrainedTrees, self._sample, None, _PLAIN_TREES)
+            members.append(Member("boosted trees", BoostedHazard(start="baseline"), plain))
+        if covariates:
+            members.insert(0, Member("network", NeuralHazard(), partial(train_network, self._sample, spline.fit)))
         laws = {name: member.merit for name, member in self._laws.items() if member.trained}
         if len(covariates) > 1 and laws and {self._index, *self._laws.values()} & set(self.in_reach(first)):
             best = max(laws, key=laws.__getitem__)

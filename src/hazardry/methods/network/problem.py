@@ -18,7 +18,7 @@ from .kernels import Reals, Rows, Shape, gradient, layers
 
 _MOST_INPUTS = 48  # the cost of a Newton step grows with their square
 _KEPT = 0.9  # the chance from which the spline counts as having kept a covariate
-_TIME_SCALE = 0.6  # of the plainest change with time, beside a constant effect. The k-th has a k-th of it.
+_TIME_SCALE = 0.8  # of the plainest change with time, beside a constant effect. The k-th has a k-th of it.
 _LEVEL_ROWS = 2000  # that give the first levels
 _HEADROOM = 2.0  # over the spline's ceiling, which may be too low just where a network is needed
 _OPENING_GAIN = 0.5

@@ -23,8 +23,8 @@ from .problem import Problem
 _MANY_EVENTS = 1500  # from which the mode predicts as well as the posterior's mean, at less cost
 _SAMPLED_SHAPE, _MODE_SHAPE = (12, 5), (16, 7)  # units of a layer, and smooth functions of time
 _SETTLING, _KEPT_ROUNDS, _THINNING = 8, 4, 3
-_WARMING, _ROUNDS, _ROUND = 8, 4, 80
-_WIDE_ROUNDS, _WIDE_PACE = 5, (160, 1024, 0.05, 0.015)
+_WARMING, _ROUNDS, _ROUND = 8, 6, 80
+_WIDE_ROUNDS, _WIDE_PACE = 8, (160, 1536, 0.08, 0.015)
 _REPLICATES = 20  # that the draws are made of: their spread is then known to a sixth
 _NUDGE = 0.02  # the share of a move that is made, so that the rest is followed in a straight line
 

@@ -92,5 +92,5 @@ class Status(Enum):
     """How far a term is left to the selection."""
 
     SELECTED = "the data decide whether it is present, and shrink it by their doubt"
-    FORCED = "it is present, and shrunk as its kind is"
+    FORCED = "it is present, and shrunk by one amount with all the others that are forced"
     UNSHRUNK = "it is present, with a flat prior"

@@ -9,14 +9,15 @@ from ...data.block import Block
 from ...fitting.workspace import Subsample
 from ...model.records import expect, positions
 from ...numerics.shapes import quantiles
-from .kernels import BINS, Bins
+from .kernels import Bins
 
+_BINS, _ROWS_PER_BIN = (64, 1024), 60  # more rows can place a jump more exactly
 _OFF_MIDDLE = 0.50137  # so that rounding cannot decide the side of a new value that lies exactly midway
 _FEW_LEVELS = 12  # ordering more by their rates would let one cut fit their noise
 _PRIOR_EVENTS = 3  # at the crude rate, so that a tiny level does not land at an end
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Binning:
     """Each used column's cut points, or for a category, each level's bin. Missing values take bin 0."""
 
@@ -39,7 +40,7 @@ class Binning:
         expect(positions(self.columns, covariates), *(cuts.ndim == 1 for cuts in self.cuts))
 
     def bins(self, x: Floats) -> Bins:
-        bins = np.zeros((len(x), len(self.columns)), dtype=np.uint8)
+        bins = np.zeros((len(x), len(self.columns)), dtype=np.uint16)
         for k, (column, cuts) in enumerate(zip(self.columns, self.cuts, strict=True)):
             present = ~np.isnan(x[:, column])
             values = x[present, column]
@@ -55,10 +56,11 @@ def _cut_points(block: Block, column: int) -> Floats:
     present = ~np.isnan(block.x[:, column])
     values, position = np.unique(block.x[present, column], return_inverse=True)
     between = values[:-1] + _OFF_MIDDLE * np.diff(values)
-    if len(values) < BINS:
+    bins = int(np.clip(len(block) / _ROWS_PER_BIN, *_BINS))
+    if len(values) < bins:
         return np.asarray(between)
     ranks = np.arange(len(values), dtype=np.float64)
-    chosen = quantiles(ranks, sum_by(position, block.weight[present])[0], np.linspace(0, 1, BINS)[1:-1])
+    chosen = quantiles(ranks, sum_by(position, block.weight[present])[0], np.linspace(0, 1, bins)[1:-1])
     return np.asarray(between[np.unique(np.minimum(chosen + 1e-6, len(between) - 1).astype(int))])
 
 
@@ -69,4 +71,4 @@ def _level_bins(block: Block, column: int, levels: int) -> Floats:
     events, exposure = sum_by(codes, *amounts, groups=levels + 1)[:, :levels]
     rate = (events + _PRIOR_EVENTS) / (exposure * events.sum() / exposure.sum() + _PRIOR_EVENTS)
     ranks = np.argsort(np.argsort(-(rate if levels <= _FEW_LEVELS else events).round(9), kind="stable"))
-    return np.minimum(ranks, BINS - 2).astype(np.float64)
+    return np.minimum(ranks, _BINS[0] - 2).astype(np.float64)

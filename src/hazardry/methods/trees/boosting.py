@@ -31,7 +31,8 @@ _KEPT = 0.9  # the chance from which the spline counts as having kept a covariat
 class TrainedTrees(Trained[TreesFit]):
     """Trees on top of a `spline` that was trained on the same workspace, or else of a smooth baseline."""
 
-    def __init__(self, workspace: Workspace, spline: TrainedTerms | None) -> None:
+    def __init__(self, workspace: Workspace, spline: TrainedTerms | None, most: int = _MOST_TREES) -> None:
+        self._most = most
         self.spline, self._sample = spline, workspace.sampled(TREE_ROWS)
         self._rate = _RATE if spline else _RATE_FROM_BASELINE
         self._run = IntervalRun if workspace.facts.intervals else Run
@@ -46,7 +47,7 @@ class TrainedTrees(Trained[TreesFit]):
         optimism = max(training - (FOLDS - 1) * held_out, 0.0) / len(runs)
         fit = replace(start, binning=binning, splits=splits, values=values)
         super().__init__(
-            lambda whole: TrainedTrees(whole, spline and spline.extended(whole)),
+            lambda whole: TrainedTrees(whole, spline and spline.extended(whole), most),
             workspace,
             fit,
             optimism + (spline.parameters if spline else 0.0),
@@ -66,7 +67,7 @@ class TrainedTrees(Trained[TreesFit]):
         """The best number of trees, and what they gain on the held-out and on the training rows."""
         initial = np.sum([run.scores() for run in runs], axis=0)
         best, gains, grown = 0, np.zeros(2), 0
-        while grown < min(_PATIENCE[0] * best + _PATIENCE[1], _MOST_TREES):
+        while grown < min(_PATIENCE[0] * best + _PATIENCE[1], self._most):
             batch = 4 + grown // 8  # scoring costs about as much as a tree
             for run in runs * batch:
                 run.extend(self._rate)

@@ -9,7 +9,7 @@ from ...data.block import Block
 from ...fitting.likelihood import RowHazards, drawn_times, time_before_event
 from ...model.fit import CellFit
 from ...numerics.cells import cell_of, time_at_risk
-from .kernels import BINS, NODES, Bins, grow, multiply
+from .kernels import NO_CUT, TIME, Bins, grow, multiply
 
 # Each tree sees a random part of the data, as in stochastic boosting: it is quicker, and errs less.
 _SUBJECT_SHARE = 0.6
@@ -32,7 +32,9 @@ class Run:
         self._known, self._inferred = exposure[self._last], np.zeros(len(block))  # time in the last cell
         self._expected = rates * exposure * block.weight[:, None]
         self._infer(rates[self._last])
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._size = np.random.default_rng(seed), int(bins.max(initial=0)) + 1
+        self._jitter = self._rng.standard_exponential(3 * (_MOST_FEATURES + 1) * max(self._size, len(edges)))
+        self._clear = True  # while every tree has had a clear split, the next sees all the data
         self.grown: list[tuple[Ints, Floats]] = []
 
     def _infer(self, rate: Floats) -> None:
@@ -42,12 +44,14 @@ class Run:
 
     def extend(self, rate: float) -> None:
         rng, count, subject = self._rng, self._bins.shape[1], self._block.subject
-        rows = np.flatnonzero(self._training & (rng.random(subject[-1] + 1) < _SUBJECT_SHARE)[subject])
-        features = rng.permutation(count)[: np.clip(count // 2, _FEWEST_FEATURES, _MOST_FEATURES)]
-        jitter = rng.standard_exponential((NODES, len(features) + 1, max(BINS, self._expected.shape[1])))
-        splits, values = grow(self._bins, self._expected, self._cell, self._events, rows, features, jitter)
-        self.grown.append((splits, rate * values))
-        multiply(self._expected, self._bins, splits[None], np.exp(rate * values)[None])
+        share, wanted = (1.0, count) if self._clear else (_SUBJECT_SHARE, count // 2)
+        rows = np.flatnonzero(self._training & (rng.random(subject[-1] + 1) < share)[subject])
+        features = rng.permutation(count)[: np.clip(wanted, _FEWEST_FEATURES, _MOST_FEATURES)]
+        jitter = self._jitter[rng.integers(len(self._jitter) // 3) :]
+        splits, values, clear = grow(self._bins, self._size, self._expected, self._cell, self._events, rows, features, jitter, rate)
+        self._clear &= clear
+        self.grown.append((splits, values))
+        multiply(self._expected, self._bins, splits[None], np.exp(values)[None])
 
     def scores(self) -> Floats:
         """The log-likelihood of the held-out rows and of the training rows."""
@@ -90,7 +94,10 @@ class IntervalRun(Run):
 
 
 def stacked(runs: Sequence[Run], count: int) -> tuple[Ints, Floats]:
-    """The splits and values of the first trees of each run."""
-    splits = np.array([[tree[0] for tree in run.grown[:count]] for run in runs], dtype=np.int64)
-    values = np.array([[tree[1] for tree in run.grown[:count]] for run in runs])
-    return splits.reshape(len(runs), count, NODES, 2), values.reshape(len(runs), count, NODES + 1)
+    """The splits and values of the first trees of each run, all made as deep as the deepest."""
+    leaves = max((len(values) for run in runs for _, values in run.grown[:count]), default=2)
+    splits, values = np.tile([TIME, NO_CUT], (len(runs), count, leaves - 1, 1)), np.empty((len(runs), count, leaves))
+    for r, run in enumerate(runs):
+        for k, (cuts, changes) in enumerate(run.grown[:count]):
+            splits[r, k, : len(cuts)], values[r, k] = cuts, changes.repeat(leaves // len(changes))
+    return splits, values
