@@ -13,9 +13,10 @@ fit_mgcv <- function() {  # piecewise-exponential additive model on 30 intervals
   ped <- survSplit(Surv(time, event) ~ ., train, cut = cuts[-c(1, length(cuts))], episode = "piece")
   ped$exposure <- log(ped$time - ped$tstart)
   ped$time <- (cuts[ped$piece] + cuts[ped$piece + 1]) / 2
-  binary <- vapply(train[xs], function(x) length(unique(x)) <= 2, TRUE)  # these cannot carry a spline
-  terms <- c("s(time, bs='cr')", sprintf("s(%s, bs='cr')", xs[!binary]), sprintf("ti(time, %s)", xs[!binary]),
-             xs[binary], sprintf("ti(time, by=%s)", xs[binary]))
+  values <- vapply(train[xs], function(x) length(unique(x)), 1L)
+  binary <- values < 5  # these cannot carry a spline
+  terms <- c("s(time, bs='cr')", sprintf("s(%s, bs='cr', k=%d)", xs[!binary], pmin(values[!binary], 10L)),
+             sprintf("ti(time, %s)", xs[!binary]), xs[binary], sprintf("ti(time, by=%s)", xs[binary]))
   fit <- bam(reformulate(c(terms, "offset(exposure)"), "event"), poisson, ped,
              discrete = TRUE, select = length(xs) > 1, nthreads = as.integer(Sys.getenv("OMP_NUM_THREADS", "2")))
   function() predict(fit, cbind(grid, exposure = 0), type = "response")

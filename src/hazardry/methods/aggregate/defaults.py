@@ -1,5 +1,6 @@
 """The default dictionary. It grows with the data, and gives up early on members that are far behind."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,77 +11,100 @@ from ..network.estimator import NeuralHazard
 from ..network.trained import train_network
 from ..projection.estimator import ProjectionHazard
 from ..terms.accelerated import AcceleratedHazard
-from ..terms.estimator import TermEstimator
 from ..terms.lifetimes import DISTRIBUTIONS
 from ..terms.ridge import RidgeCox
 from ..terms.single_index import SingleIndexHazard
 from ..terms.spline import SplineHazard
 from ..terms.start import SHORTLIST
 from ..terms.trained import TrainedTerms
-from ..trees.boosting import TREE_ROWS, TrainedTrees
+from ..trees.boosting import TREE_ROWS, TrainedTrees, clear_trees
 from ..trees.estimator import BoostedHazard
 from .adjusted import TrainedAdjusted
 from .agreement import adjustments
 from .groups import Groups
-from .members import Member, MemberData, attempt, fit_members, fitted, merit
+from .members import Member, MemberData, attempt, fit_member, fit_members, fitted, merit
+from .race import Race
 
 _FAIR_EVENTS = 40  # fewer cannot tell flexible members apart
 _PLAIN_TREES = 24  # enough to find segments. Slopes, which take many more, are left to the other members.
+_RIDGE_COVARIATES = 400  # its Newton steps grow with their square
 _MANY_COVARIATES = 50  # past those that the spline screens for curves, the Lasso has a chance
 _TENSOR_LEVELS = 8  # each has a surface of its own in a projection
-# A member this far behind in log-likelihood, plus so much an event, is past help from a longer search.
-_REACH, _REACH_PER_EVENT = 20, 0.002
 _MOST_EXTENDED, _WORTH_EXTENDING = 2, 0.05  # besides the flexible members, since each costs passes
+_CLOSE = 0.4  # the share of the reach within which more rows could well change the order
+# The spline and its like choose their terms on all rows, which flatters their folds. These members do not.
+_SHARE_OF_HANDICAP = 0.6
 
 
 class DefaultMembers:
     """`members` are all that were tried. Those without a fit failed, or were given up."""
 
     def __init__(self, data: MemberData) -> None:
-        self._whole = data.whole
-        self._sample = sample = data.sample
-        events, covariates = sample.facts.events, len(sample.encoding.covariates)
+        self._whole, self._sample, self._race = data.whole, data.sample, Race(data.sample)
+        facts, covariates = data.sample.facts, len(data.sample.encoding.covariates)
         self._spline = spline = Member("spline", SplineHazard(), flexible=True)
         self._boosted = Member("boosted spline", BoostedHazard(), flexible=True)
-        ridge = [Member("ridge Cox", RidgeCox())] * (0 < covariates <= SHORTLIST)
-        if events < FEW_EVENTS:
+        ridge = [Member("ridge Cox", RidgeCox(), handicap=0.0)] * (0 < covariates <= _RIDGE_COVARIATES)
+        if facts.events < FEW_EVENTS:
             self.members = [spline, *ridge]
             fit_members(self.members, data)
             return
+        fair, race = facts.events >= _FAIR_EVENTS, self._race
         self._index = Member("single index", SingleIndexHazard())
         self._laws = {name: Member(name, AcceleratedHazard(name)) for name in DISTRIBUTIONS}
         rivals = [self._index] * (covariates > 1) + [Member("additive spline", SplineHazard("identity"))]
-        rivals, laws = ridge + rivals * (events >= _FAIR_EVENTS), list(self._laws.values())
-        attempt([spline, *rivals, *laws], self._sketch)
-        going_on = [spline, *self.in_reach(rivals, spline.merit), *self.in_reach(laws)]
-        lasso = [Member("lasso", AdditiveHazard())] * (
-            covariates > _MANY_COVARIATES and not sample.facts.intervals
-        )
-        fit_members([*going_on, *lasso], data)
-        further = self._further(fitted(going_on)) if events >= _FAIR_EVENTS else []
-        fit_members(further, data)
-        self.members = [spline, *rivals, *laws, *lasso, *further]
+        rivals, laws = ridge + rivals * fair, list(self._laws.values())
+        network = Member("network", NeuralHazard(), flexible=True, handicap=_SHARE_OF_HANDICAP)
+        trees = Member("boosted trees", BoostedHazard("baseline"), flexible=True, handicap=_SHARE_OF_HANDICAP)
+        self.members = [spline, *rivals, *laws]
 
-    def _sketch(self, member: Member) -> None:
-        assert isinstance(member.estimator, TermEstimator)
-        search = member.estimator._begin(self._sample)
-        member.merit = merit(search.fit(), search.freedom, self._sample)
-        member.start = partial(member.estimator._resume, search)
+        rivals, laws = race.heat(spline, rivals, laws)
+        steps: dict[Member, Callable[[Member], None]] = {}
+        if fair and covariates and spline.failure is None:
+            steps[network] = partial(self._fit_network, data)
+            if covariates <= SHORTLIST:
+                steps[trees] = self._try_trees
+        self.members += steps
+        attempt([*steps, *rivals, *laws], lambda member: steps.get(member, race.sketch)(member))
+
+        searches = [spline, *race.in_reach(rivals, spline.merit), *race.in_reach(laws)]
+        best = max(member.merit for member in [network, trees, *searches])
+        race.resume(searches, best)
+        lasso = [Member("lasso", AdditiveHazard())] * (covariates > _MANY_COVARIATES and not facts.intervals)
+        fit_members([*searches, *race.in_reach([trees], best if race.is_large else -np.inf), *lasso], data)
+        further = self._further(fitted(self.members)) if fair else []
+        fit_members(further, data)
+        self.members += [*lasso, *further]
+
+    def _fit_network(self, data: MemberData, member: Member) -> None:
+        """It starts from the spline's sketch, and stops early if it falls behind that."""
+        sample, aim = self._sample, self._spline.merit - self._race.reach
+        start = self._race.searches[self._spline].fit()
+        member.start = partial(train_network, sample, start, lambda fit: merit(fit, 0.0, sample) > aim)
+        fit_member(member, data)
+
+    def _try_trees(self, member: Member) -> None:
+        member.merit = merit(*clear_trees(self._sample, None), self._sample)
+        member.start = partial(TrainedTrees, self._sample, None, _PLAIN_TREES)
 
     def _further(self, first: list[Member]) -> list[Member]:
         """The members that build on what the first ones found."""
-        spline, covariates = self._spline.trained, self._sample.encoding.covariates
+        spline, covariates, leading = (
+            self._spline.trained,
+            self._sample.encoding.covariates,
+            self._race.in_reach(first),
+        )
         if not isinstance(spline, TrainedTerms):
             return []
-        self._boosted.start = partial(TrainedTrees, self._sample, spline)
-        members = [self._boosted] * bool(covariates)
-        if 0 < len(covariates) <= SHORTLIST:
-            plain = partial(TrainedTrees, self._sample, None, _PLAIN_TREES)
-            members.append(Member("boosted trees", BoostedHazard(start="baseline"), plain))
-        if covariates:
-            members.insert(0, Member("network", NeuralHazard(), partial(train_network, self._sample, spline.fit)))
+
+        def trees() -> TrainedTrees | None:
+            hopeful = not self._race.is_large or clear_trees(self._sample, spline)[1]
+            return TrainedTrees(self._sample, spline) if hopeful else None
+
+        self._boosted.start = trees
+        members = [self._boosted] * bool(covariates and self._spline in self._race.in_reach(first, slack=2))
         laws = {name: member.merit for name, member in self._laws.items() if member.trained}
-        if len(covariates) > 1 and laws and {self._index, *self._laws.values()} & set(self.in_reach(first)):
+        if len(covariates) > 1 and laws and {self._index, *self._laws.values()} & set(leading):
             best = max(laws, key=laws.__getitem__)
             members.append(Member(f"{best} index", SingleIndexHazard(best)))
         # A full tensor can compete only where times are plain, and one or two covariates matter.
@@ -95,19 +119,22 @@ class DefaultMembers:
         columns = tuple(usable[: 2 if len(order) == 2 else 1])
         return [*members, Member("projection", ProjectionHazard(columns=columns))]
 
-    def in_reach(self, members: list[Member], best: float | None = None) -> list[Member]:
-        """The members whose merit is near enough to the best that they might still earn weight."""
-        best = max((member.merit for member in members), default=0.0) if best is None else best
-        return [m for m in members if m.merit > best - _REACH - _REACH_PER_EVENT * self._sample.facts.events]
-
     def contenders(self) -> list[Member]:
-        return self.in_reach(fitted(self.members))
+        return self._race.in_reach(fitted(self.members))
 
     def worth_extending(self) -> list[Member]:
         """Of members weighed on a sample, those to fit to all rows."""
-        members = fitted(self.members)
+        members = self.contenders()
         others = sorted((m for m in members if not m.flexible), key=lambda m: -m.weight)[:_MOST_EXTENDED]
-        return [m for m in members if m.flexible or (m in others and m.weight > _WORTH_EXTENDING)]
+        close = self._race.in_reach(members, slack=_CLOSE)
+        for member in members:
+            if isinstance(member.trained, TrainedTerms):
+                member.trained.is_behind = member not in close
+        return [
+            m
+            for m in members
+            if (m.flexible and m in close) or ((m.flexible or m in others) and m.weight > _WORTH_EXTENDING)
+        ]
 
     def settle_weights(self) -> None:
         """A boosted spline without trees is the spline, so its weight is shown as the spline's."""

@@ -28,8 +28,10 @@ class Member:
 
     name: str
     estimator: Estimator[Fit]
-    start: Callable[[], Trained[Fit]] | None = None  # a quicker way to its fit, from work already done
-    flexible: bool = False  # whether more rows favour it, so that it goes on to them whatever its weight
+    # A quicker way to its fit, from work already done. It gives None if a first look shows no promise.
+    start: Callable[[], Trained[Fit] | None] | None = None
+    flexible: bool = False  # whether more rows favour it, so that it goes on to them even without weight
+    handicap: float = 1.0  # the share of the usual one, for each parameter, that it has in stacking
     trained: Trained[Fit] | None = None  # None if it failed or was given up
     failure: str | None = None
     merit: float = -np.inf  # its log-likelihood on the sample, less its effective parameters
@@ -102,15 +104,15 @@ def merit(fit: Fit, parameters: float, sample: Subsample) -> float:
     return float(likelihood) - parameters
 
 
-def fit_members(members: Sequence[Member], data: MemberData) -> list[Member]:
-    """Fit members side by side to the sample, and judge their merit."""
-
-    def work(member: Member) -> None:
-        _log.info("Fitting %s", member.name)
-        trained = member.start() if member.start else member.estimator._train(data.of(member).sample)
+def fit_member(member: Member, data: MemberData) -> None:
+    """Fit it to the sample, and judge its merit."""
+    _log.info("Fitting %s", member.name)
+    if trained := member.start() if member.start else member.estimator._train(data.of(member).sample):
         member.trained, member.merit = trained, merit(trained.fit, trained.parameters, data.sample)
 
-    return attempt(members, work)
+
+def fit_members(members: Sequence[Member], data: MemberData) -> list[Member]:
+    return attempt(members, lambda member: fit_member(member, data))
 
 
 def extend_members(members: Sequence[Member], data: MemberData) -> list[Member]:

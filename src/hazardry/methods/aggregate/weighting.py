@@ -16,7 +16,7 @@ from .stacking import exponential_weights, mixture_likelihoods, stacking_weights
 
 _MOST_STACKED = 8  # the mixtures grow with the fourth power of this
 _HANDICAP = 0.7  # per effective parameter: between equal predictors, the simpler one errs less
-_EXTRA_PARAMETERS = 4  # that count beyond a spline's: trees have many more, but average them
+_EXTRA_PARAMETERS = 8  # that count beyond a spline's: trees have many more, but average them
 _TEMPERATURE = 3.0  # of exponential weights, in mean hazards at the events
 
 _log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def stack(members: Sequence[Member], sample: Subsample) -> None:
     ranked = sorted(attempt(members, work), key=lambda m: -block.weight @ held[m].log_likelihood(block))
     if best := ranked[:_MOST_STACKED]:
         likelihoods = mixture_likelihoods([held[member] for member in best], block)
-        _assign(best, stacking_weights(likelihoods, _handicaps(best), sample.facts.events))
+        _assign(best, stacking_weights(likelihoods, _handicaps(best)))
 
 
 def stack_on_all(members: Sequence[Member], whole: Workspace) -> None:
@@ -56,7 +56,7 @@ def stack_on_all(members: Sequence[Member], whole: Workspace) -> None:
     (likelihoods,) = whole.source.total(
         lambda block: (mixture_likelihoods(row_hazards_of_each(fits, block, edges, facts), block),)
     )
-    _assign(members, stacking_weights(likelihoods, _parameters(members) + _handicaps(members), facts.events))
+    _assign(members, stacking_weights(likelihoods, _parameters(members) + _handicaps(members)))
 
 
 def held_out(sample: Subsample) -> Bools:
@@ -83,7 +83,8 @@ def _parameters(members: Sequence[Member]) -> Floats:
 def _handicaps(members: Sequence[Member]) -> Floats:
     parameters = _parameters(members)
     splines = parameters[[isinstance(member.estimator, SplineHazard) for member in members]]
-    return np.asarray(_HANDICAP * np.minimum(parameters, splines.min(initial=np.inf) + _EXTRA_PARAMETERS))
+    each = _HANDICAP * np.array([member.handicap for member in members])
+    return np.asarray(each * np.minimum(parameters, splines.min(initial=np.inf) + _EXTRA_PARAMETERS))
 
 
 def _assign(members: Sequence[Member], weights: Floats) -> None:

@@ -23,7 +23,10 @@ class Chain:
     def __init__(self, problem: Problem, rows: Rows, seed: int) -> None:
         self._problem, self._rows, self._steps = problem, rows, 0
         weights = problem.opening(np.random.default_rng(seed))
-        self._state, self._noise = np.array([weights, 0 * weights, 0 * weights]), np.roll(_noise(), seed * 1009)
+        self._state, self._noise = (
+            np.array([weights, 0 * weights, 0 * weights]),
+            np.roll(_noise(), seed * 1009),
+        )
         self._opening, self._adapted = problem.precisions(*_PRECISIONS)
         self._precision = self._opening
 
@@ -38,8 +41,12 @@ class Chain:
         shape, groups, result = self._problem.shape, self._problem.groups, []
         for _ in range(rounds):
             precision, pace = self._precision[groups].astype(np.float32), (self._steps, _ROUND, _BATCH, _STEP)
-            result.append(wander(self._state, shape, self._rows, precision, np.float32(heat) * self._noise, pace))
+            result.append(
+                wander(self._state, shape, self._rows, precision, np.float32(heat) * self._noise, pace)
+            )
             self._steps += _ROUND
             squares = np.bincount(groups, self._state[0] ** 2) + 1 / (_SPARSITY * self._opening)
-            self._precision = np.where(self._adapted & (heat > 0), (np.bincount(groups) + 1) / squares, self._precision)
+            self._precision = np.where(
+                self._adapted & (heat > 0), (np.bincount(groups) + 1) / squares, self._precision
+            )
         return result

@@ -42,7 +42,8 @@ class NeuralHazard(Estimator[NetworkFit]):
         return lines
 
     def _unshrunk(self, trained: Drawable, draws: Draws, drawn: tuple[Fit, ...]) -> Unshrunk | None:
-        return unshrink(trained, SplineHazard()._train(trained.workspace).fit, draws, drawn)
+        assert isinstance(trained, TrainedNetwork)
+        return unshrink(trained, SplineHazard()._train(trained.workspace.sample).fit, draws, drawn)
 
     def _train(self, workspace: Workspace) -> TrainedNetwork:
         workspace = for_likelihood(workspace)

@@ -158,12 +158,17 @@ def wander(
             speed[i] = _LANGEVIN_MOMENTUM * speed[i] + friction * push
             weights[i] += speed[i]
             mean[i] += weights[i] / np.float32(steps)
-    return mean
+    return np.asarray(mean)
 
 
 @vector_kernel
 def descend(
-    weights: Reals, shape: Shape, rows: Rows, precision: Reals, inverse: Reals, pace: tuple[int, int, int, float]
+    weights: Reals,
+    shape: Shape,
+    rows: Rows,
+    precision: Reals,
+    inverse: Reals,
+    pace: tuple[int, int, int, float],
 ) -> Reals:
     """Short Newton steps on batches, with a fixed `inverse` information. Returns the mean of the later."""
     begin, steps, batch, size = pace

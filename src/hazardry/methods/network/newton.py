@@ -27,7 +27,9 @@ class Mode:
         """Of each weight's prior."""
         return _CAUTION * self._evident[self.problem.groups]
 
-    def improve(self, steps: int, batch: int = _BATCH, size: float = _STEP, damping: float = _DAMPING) -> None:
+    def improve(
+        self, steps: int, batch: int = _BATCH, size: float = _STEP, damping: float = _DAMPING
+    ) -> None:
         """Update the priors, and take a round of steps under them."""
         problem, groups, information = self.problem, self.problem.groups, self.information(_EVENTS)
         prior, events = self._evident[groups], problem.rows.weight @ problem.rows.event
@@ -36,7 +38,9 @@ class Mode:
         self._evident = np.where(self._adapted, (freedom + 1) / squares, self._evident)
         root = _inverse_root(information, self.precision + damping * events).astype(np.float32)
         pace = self._steps, steps, batch, size
-        found = descend(self.weights, problem.shape, problem.rows, self.precision.astype(np.float32), root.T @ root, pace)
+        found = descend(
+            self.weights, problem.shape, problem.rows, self.precision.astype(np.float32), root.T @ root, pace
+        )
         self._steps += steps
         if np.isfinite(found).all():
             self.weights = found
@@ -47,7 +51,9 @@ class Mode:
         events = np.flatnonzero(rows.event)
         some = np.roll(events, self._steps * 31)[:most]
         scale = np.sqrt(rows.weight[some] * rows.weight[events].sum() / rows.weight[some].sum())
-        top = np.ascontiguousarray(rows.times.T[cell_of(rows.edges, rows.stop[some])] * scale[:, None], np.float32)
+        top = np.ascontiguousarray(
+            rows.times.T[cell_of(rows.edges, rows.stop[some])] * scale[:, None], np.float32
+        )
         _, low, low_slopes, high, high_slopes = forward(self.weights, shape, rows.inputs[some])
         at_low, at_high = backward(self.weights, shape, top, low_slopes, high_slopes)
         pairs = (rows.inputs[some], at_low), (low, at_high), (high, top)

@@ -23,10 +23,11 @@ _LEVEL_ROWS = 2000  # that give the first levels
 _HEADROOM = 2.0  # over the spline's ceiling, which may be too low just where a network is needed
 _OPENING_GAIN = 0.5
 _BIAS_PRECISION = 0.5
+_BY_ROW = "inputs", "start", "lower", "stop", "event", "weight"
 
 
 class Problem:
-    """The `spline`, fitted to the same data, gives the cells, their first levels, and the covariates' rank."""
+    """The `spline`, of the same data, gives the cells, their first levels, and the covariates' rank."""
 
     def __init__(self, sample: Subsample, spline: TermsFit, width: int, shapes: int) -> None:
         edges, block, facts = spline.edges, sample.block, sample.facts
@@ -45,7 +46,9 @@ class Problem:
         self.sample, self.order = sample, np.random.default_rng(0).permutation(len(block))
         self.rows = Rows(
             inputs_of(fit.networks.factors, block.x[self.order]).astype(np.float32),
-            *(unit * times[self.order] for times in (block.start, block.survived_to, block.stop)),
+            unit * block.start[self.order],
+            unit * block.survived_to[self.order],
+            unit * block.stop[self.order],
             block.event[self.order],
             block.weight[self.order],
             unit * fit.edges,
@@ -56,7 +59,7 @@ class Problem:
     def part(self, kept: Bools) -> Rows:
         """Some of the sample's rows."""
         own = kept[self.order]
-        return Rows(*(values[own] for values in self.rows[:6]), *self.rows[6:])  # type: ignore[arg-type]
+        return self.rows._replace(**{name: getattr(self.rows, name)[own] for name in _BY_ROW})
 
     def reweighted(self, factors: Floats) -> Rows:
         return self.rows._replace(weight=self.rows.weight * factors[self.order])
@@ -73,7 +76,9 @@ class Problem:
     def precisions(self, inputs: float, middle: float, outputs: float) -> tuple[Floats, Bools]:
         """A normal prior for each of the `groups`, and whether the data should adapt it."""
         sizes = [1, self.shape.inputs - 1, 1, self.shape.outputs]
-        return np.repeat([_BIAS_PRECISION, inputs, middle, outputs], sizes), np.repeat([0, 1, 0, 1], sizes) > 0
+        return np.repeat([_BIAS_PRECISION, inputs, middle, outputs], sizes), np.repeat(
+            [0, 1, 0, 1], sizes
+        ) > 0
 
     def likelihood(self, weights: Reals, rows: Rows) -> tuple[float, Floats]:
         """The log-likelihood and its gradient."""
@@ -96,7 +101,7 @@ def _groups(shape: Shape) -> Ints:
     second = np.full((shape.width, shape.width), shape.inputs)
     third = np.tile(shape.inputs + 1 + np.arange(shape.outputs), (shape.width, 1))
     second[0] = third[0] = 0
-    return np.r_[first, second.ravel(), third.ravel()]
+    return np.concatenate([first, second.ravel(), third.ravel()])
 
 
 def _input_factors(sample: Subsample, spline: TermsFit) -> tuple[Factor, ...]:
@@ -107,13 +112,17 @@ def _input_factors(sample: Subsample, spline: TermsFit) -> tuple[Factor, ...]:
         factors = []
         for column in columns.tolist():
             plain = axes.axis(column).plain  # where a number has two lines, the first has the shorter tails
-            factors += [f for k, (kind, f) in enumerate(plain) if f.width and (not k or kind is not TermKind.LINEAR)]
+            factors += [
+                f for k, (kind, f) in enumerate(plain) if f.width and (not k or kind is not TermKind.LINEAR)
+            ]
         return factors
 
     factors = of(order[: _MOST_INPUTS + 1])
     if len(order) > _MOST_INPUTS or sum(factor.width for factor in factors) > _MOST_INPUTS:
         relevance = spline.relevance(len(order))[order].round(6)
-        factors = of(order[np.argsort(-relevance, kind="stable")[: min((relevance > _KEPT).sum(), _MOST_INPUTS)]])
+        factors = of(
+            order[np.argsort(-relevance, kind="stable")[: min((relevance > _KEPT).sum(), _MOST_INPUTS)]]
+        )
     fitting = np.cumsum([factor.width for factor in factors]) <= _MOST_INPUTS
     return tuple(factors[: fitting.sum()])
 
@@ -121,6 +130,10 @@ def _input_factors(sample: Subsample, spline: TermsFit) -> tuple[Factor, ...]:
 def _time_functions(sample: Subsample, edges: Floats, shapes: int) -> Floats:
     """A constant, smooth shapes that shrink as they get rougher, and one that marks the spikes."""
     atoms = atom_cells(edges, sample.facts.atoms)
-    smooth = TimeShapes.of(edges, rough_totals(edges, sample.block, sample.facts).events, atoms).smooth.T[:shapes]
+    smooth = TimeShapes.of(edges, rough_totals(edges, sample.block, sample.facts).events, atoms).smooth.T[
+        :shapes
+    ]
     spikes = [np.isin(np.arange(len(edges) - 1), atoms)] * bool(len(atoms))
-    return np.vstack([np.ones(len(edges) - 1), _TIME_SCALE * smooth / (1 + np.arange(len(smooth)))[:, None], *spikes])
+    return np.vstack(
+        [np.ones(len(edges) - 1), _TIME_SCALE * smooth / (1 + np.arange(len(smooth)))[:, None], *spikes]
+    )

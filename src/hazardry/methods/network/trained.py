@@ -1,39 +1,53 @@
-"""A network's fit, folds and draws: by sampling where events are few, and about its mode where they are many."""
+"""A network's fit, folds and draws: sampled where events are few, and about its mode where they are many."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ...arrays import Floats
 from ...data.sample import FOLDS
 from ...fitting.draws import Draws
+from ...fitting.scoring import row_hazards
 from ...fitting.trained import Trained
-from ...fitting.workspace import Workspace
+from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import Fit
 from ..terms.fit import TermsFit
 from ..trees.boosting import TREE_ROWS
 from .chain import Chain
 from .fit import NetworkFit
-from .kernels import Reals
 from .newton import Mode, covariance
 from .problem import Problem
 
 _MANY_EVENTS = 1500  # from which the mode predicts as well as the posterior's mean, at less cost
 _SAMPLED_SHAPE, _MODE_SHAPE = (12, 5), (16, 7)  # units of a layer, and smooth functions of time
 _SETTLING, _KEPT_ROUNDS, _THINNING = 8, 4, 3
-_WARMING, _ROUNDS, _ROUND = 8, 6, 80
+_WARMING, _ROUNDS, _JUDGED = (
+    8,
+    (80, 80, 80, 80, 80, 160),
+    1,
+)  # rounds of a chain; Newton steps; and which round
 _WIDE_ROUNDS, _WIDE_PACE = 8, (160, 1536, 0.08, 0.015)
 _REPLICATES = 20  # that the draws are made of: their spread is then known to a sixth
 _NUDGE = 0.02  # the share of a move that is made, so that the rest is followed in a straight line
 
 
-def train_network(workspace: Workspace, spline: TermsFit) -> "TrainedNetwork":
-    """On the workspace's sample."""
-    sample = workspace.sample
-    many = np.count_nonzero(sample.block.event) >= _MANY_EVENTS
-    return AtMode.found(sample, spline) if many else Sampled(sample, spline)
+def train_network(
+    workspace: Workspace, spline: TermsFit, keeps_up: Callable[[Fit], bool] | None = None
+) -> "TrainedNetwork":
+    """On the workspace's sample. It stops early unless its fit `keeps_up`."""
+    sample, again = workspace.sample, partial(train_network, spline=spline)
+    if np.count_nonzero(sample.block.event) < _MANY_EVENTS:
+        return Sampled(again, sample, Problem(sample, spline, *_SAMPLED_SHAPE))
+    problem = Problem(sample, spline, *_MODE_SHAPE)
+    mode = Mode(problem, Chain(problem, problem.rows, 0).run(_WARMING, heat=0.0)[-1])
+    for turn, steps in enumerate(_ROUNDS):
+        mode.improve(steps)
+        if turn == _JUDGED and keeps_up and not keeps_up(problem.fit(mode.weights[None])):
+            break
+    return AtMode(again, sample, mode)
 
 
 class TrainedNetwork(Trained[NetworkFit]):
@@ -69,27 +83,24 @@ class TrainedNetwork(Trained[NetworkFit]):
 class Sampled(TrainedNetwork):
     """The mean of networks from five chains, each of which leaves out a fold."""
 
-    def __init__(self, workspace: Workspace, spline: TermsFit) -> None:
-        sample = workspace.sample
-        self._problem = problem = Problem(sample, spline, *_SAMPLED_SHAPE)
+    def __init__(
+        self, train: Callable[[Workspace], Trained[Fit]], sample: Subsample, problem: Problem
+    ) -> None:
+        self._problem = problem
         alone = np.ptp(sample.fold) == 0
         self._chains = [Chain(problem, problem.part((sample.fold != k) | alone), k) for k in range(FOLDS)]
         rounds = _SETTLING + _KEPT_ROUNDS * _THINNING
-        self._kept = [np.array(chain.run(rounds)[_SETTLING + _THINNING - 1 :: _THINNING]) for chain in self._chains]
+        self._kept = [
+            np.array(chain.run(rounds)[_SETTLING + _THINNING - 1 :: _THINNING]) for chain in self._chains
+        ]
         fit = problem.fit(np.vstack(self._kept))
-        super().__init__(lambda data: train_network(data, spline), workspace, fit, 0.0)
-        self.parameters = self._optimism()
-
-    def _optimism(self) -> float:
-        from ...fitting.scoring import row_hazards
-
-        sample = self._problem.sample
-
-        def score(fit: Fit, rows) -> float:
-            return rows.weight @ row_hazards(fit, rows, sample.edges, sample.facts).log_likelihood(rows)
-
-        held_out = sum(score(f, rows) for f, rows in zip(self.fold_fits(), sample.folds) if len(rows))
-        return max(score(self.fit, sample.block) - held_out, 0.0)
+        parts = [(fit, sample.block), *zip(self._fold_fits(), sample.folds, strict=True)]
+        whole, *held_out = (
+            rows.weight @ row_hazards(each, rows, sample.edges, sample.facts).log_likelihood(rows)
+            for each, rows in parts
+            if len(rows)
+        )
+        super().__init__(train, sample, fit, max(float(whole - sum(held_out)), 0.0))
 
     def _fold_fits(self) -> Sequence[Fit]:
         return [self._problem.fit(weights) for weights in self._kept]
@@ -108,30 +119,24 @@ class Sampled(TrainedNetwork):
 class AtMode(TrainedNetwork):
     """One network. Its folds and draws are each one Newton step away, as a fit of terms' are."""
 
-    def __init__(self, train, workspace: Workspace, mode: Mode) -> None:
+    def __init__(self, train: Callable[[Workspace], Trained[Fit]], workspace: Workspace, mode: Mode) -> None:
         self._found, self._problem, information = mode, mode.problem, mode.information()
         self._covariance = covariance(information, mode.precision)
         freedom = float((self._covariance * information).sum())
         super().__init__(train, workspace, mode.problem.fit(mode.weights[None]), freedom)
 
-    @classmethod
-    def found(cls, workspace: Workspace, spline: TermsFit) -> "AtMode":
-        problem = Problem(workspace.sample, spline, *_MODE_SHAPE)
-        mode = Mode(problem, Chain(problem, problem.rows, 0).run(_WARMING, heat=0.0)[-1])
-        for turn in range(_ROUNDS):
-            mode.improve(_ROUND * (1 + (turn == _ROUNDS - 1)))
-        return cls(lambda data: train_network(data, spline), workspace, mode)
-
     def _fold_fits(self) -> Sequence[Fit]:
         problem, weights = self._problem, self._found.weights
-        scores = np.array([problem.likelihood(weights, problem.part(problem.sample.fold == k))[1] for k in range(FOLDS)])
+        scores = np.array(
+            [problem.likelihood(weights, problem.part(problem.sample.fold == k))[1] for k in range(FOLDS)]
+        )
         moves = (scores.mean(axis=0) - scores) @ self._covariance * FOLDS / (FOLDS - 1)
         shares = np.array([1 - 1 / _NUDGE, 1 / _NUDGE])
         return [problem.fit(np.array([weights, weights + _NUDGE * move]), shares) for move in moves]
 
     def _replicates(self, draws: Draws) -> tuple[Floats, float]:
         problem, weights, precision = self._problem, self._found.weights, self._found.precision
-        resampled = map(problem.reweighted, draws.multipliers(problem.sample.block) )
+        resampled = map(problem.reweighted, draws.multipliers(problem.sample.block))
         scores = np.array([problem.likelihood(weights, rows)[1] for rows in resampled])
         scores += draws.rng(2).standard_normal(scores.shape) * np.sqrt(precision)
         return weights + _NUDGE * (scores - scores.mean(axis=0)) @ self._covariance, 1 / _NUDGE

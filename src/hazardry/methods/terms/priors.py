@@ -42,7 +42,9 @@ def pooled(structure: Structure, prior: SlabPrior, posterior: Shrunk, weights: F
     """The slab weights, with each forced term's size judged from the others' as if they all had one."""
     forced, weights = np.array([term.status is Status.FORCED for term in structure.terms]), weights.copy()
     evidence = np.log(posterior.states[forced] / prior.weights[forced] + 1e-300)
-    weights[forced] = softmax(np.log(slab_of(TermKind.LINEAR)) + evidence.sum(axis=0) - evidence, axis=1) + 1e-9
+    weights[forced] = (
+        softmax(np.log(slab_of(TermKind.LINEAR)) + evidence.sum(axis=0) - evidence, axis=1) + 1e-9
+    )
     return weights
 
 

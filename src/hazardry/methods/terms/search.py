@@ -34,12 +34,14 @@ _HEADROOM = 2.0  # how far the hazard may rise above its highest value at any ev
 _SETTLED = 0.25  # a gain in log-likelihood well below what one coefficient gains by chance
 # Newton moves a huge effect by only about 1 a step, so a sample gets more steps while each gains this.
 _FAR_OFF, _MORE_STEPS = 3.0, 12
+_LATER_GAINS = 1.5  # all later screens together seldom gain more than this multiple of the latest
 
 
 class Search:
     """A surface on its way to being fitted. `sample` is in memory; the solver's passes may cover far more."""
 
     prior: SlabPrior  # that of the last step
+    lag = 0.0  # how much merit it must gain to be of any use beside its rivals
     freedom: float  # the effective number of parameters at the last step
 
     def __init__(self, sample: Subsample, link: Link, clock: Clock) -> None:
@@ -77,7 +79,7 @@ class Search:
     def moved_to(self, source: Source) -> "Search":
         """A copy of this search that goes on with more rows."""
         search = copy(self)
-        search.solver, search._exhausted = self.solver.moved_to(Passes(source)), False
+        search.solver, search._exhausted, search.lag = self.solver.moved_to(Passes(source)), False, 0.0
         return search
 
     def change(
@@ -91,11 +93,16 @@ class Search:
         self._learned = None
 
     def run(self, screens: int) -> None:
-        """Alternate screens and Newton steps until a screen finds nothing that the fit takes up."""
+        """Alternate screens and Newton steps until one finds nothing, or too little to catch up."""
         for _ in range(screens):
             if not self._exhausted:
+                before = self.solver.likelihood - self.freedom
                 self.grow()
-        self.settle(4)
+                if self.lag > 0:
+                    gain = self.solver.likelihood - self.freedom - before
+                    self.lag -= gain
+                    self._exhausted |= self.lag > _LATER_GAINS * gain
+        self.settle(4 if self.lag <= 0 else 1)
 
     def grow(self) -> None:
         """Screen for new terms, and fit them."""
@@ -169,7 +176,10 @@ class Search:
             self.prior = prior_on(structure, *learned, self._design_effects)
             posterior = shrink(quadratic, self.prior, variances, rounds=3)
             self._beliefs, log_odds, weights = self._beliefs.learn(structure, posterior)
-            variances, learned = posterior.variances, (log_odds, pooled(structure, self.prior, posterior, weights))
+            variances, learned = (
+                posterior.variances,
+                (log_odds, pooled(structure, self.prior, posterior, weights)),
+            )
         self._learned, self._chances = learned, expit(self.prior.log_odds + posterior.log_factor)
         self.freedom = float(
             (posterior.freedom * self._design_effects).sum()

@@ -79,7 +79,8 @@ class SingleIndexHazard(TermEstimator):
 
     def _finish(self, search: Search) -> Search:
         """Start again from the direction found, with shapes that suit its index."""
-        search = self._along(Direction.of(search.point), search)
+        lag, search = search.lag, self._along(Direction.of(search.point), search)
+        search.lag = lag
         search.run(screens=2)
         return search
 

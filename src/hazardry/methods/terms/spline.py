@@ -55,7 +55,7 @@ class SplineHazard(TermEstimator):
         edges, extra = search.point.link.edges, edges_around_steps(search.point, search.present)
         facts = search.sample.facts
         finer = with_atom_edges(facts.recording.edges(np.sort(np.r_[edges, extra])), facts.atoms)
-        if len(extra) and len(finer) > len(edges):
+        if len(extra) and search.lag <= 0 and len(finer) > len(edges):
             search = self._begin(search.sample, finer)
             search.run(screens=3)
         return search

@@ -33,6 +33,8 @@ _log = logging.getLogger(__name__)
 
 
 class TrainedTerms(Trained[TermsFit]):
+    is_behind = False  # its rivals, so that all rows only refine its terms, and are not screened for more
+
     def __init__(
         self, train: Callable[[Workspace], Trained[Fit]], workspace: Workspace, search: Search
     ) -> None:
@@ -52,7 +54,7 @@ class TrainedTerms(Trained[TermsFit]):
         staged = whole.facts.rows > 2 * _STAGE_ROWS
         search = self._search.moved_to((whole.sampled(_STAGE_ROWS) if staged else whole).source)
         search.settle(1)
-        search.run(screens=2)
+        search.run(screens=0 if self.is_behind else 2)
         if staged:
             search = search.moved_to(whole.source)
             search.expand()

@@ -11,16 +11,17 @@ from ...data.sample import FOLDS
 from ...fitting.baseline import rough_totals, smooth_rates
 from ...fitting.draws import Draws
 from ...fitting.trained import Trained
-from ...fitting.workspace import Workspace
+from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import Fit
 from ..terms.start import SHORTLIST
 from ..terms.trained import TrainedTerms
 from .binning import Binning
 from .fit import TreesFit
+from .kernels import NO_CUT
 from .runs import IntervalRun, Run, stacked
 
 TREE_ROWS = 150_000  # past the usual sample, one run of trees is grown on this many: a few seconds' work
-_MOST_TREES = 400
+_MOST_TREES, _FIRST_TREES = 400, 2
 _RATE, _RATE_FROM_BASELINE = 0.08, 0.15  # from a baseline, trees have much further to go
 _PATIENCE = 1.3, 8  # growth stops at this multiple of the best number of trees, plus so many
 _FORESTS, _FOREST_WORK = (8, 40), 3e6  # grown for draws: as many as take this many rows times trees
@@ -37,7 +38,9 @@ class TrainedTrees(Trained[TreesFit]):
         self._rate = _RATE if spline else _RATE_FROM_BASELINE
         self._run = IntervalRun if workspace.facts.intervals else Run
         block, fold = self._sample.block, self._sample.fold
-        start = _on(spline.fit.edges, spline.fit) if spline else self._baseline(workspace.edges, block)
+        start = (
+            _on(spline.fit.edges, spline.fit) if spline else _baseline(workspace.edges, block, self._sample)
+        )
         self._starts = self._fold_starts(start.edges) if workspace.is_small else [start]
         binning = Binning.of(self._sample, _columns(spline, workspace.order))
         bins = binning.bins(block.x)
@@ -57,11 +60,10 @@ class TrainedTrees(Trained[TreesFit]):
         if self.spline:
             return [_on(edges, fit) for fit in self.spline.fold_fits()]
         block, fold = self._sample.block, self._sample.fold
-        return [self._baseline(edges, block.take((fold != k) | (np.ptp(fold) == 0))) for k in range(FOLDS)]
-
-    def _baseline(self, edges: Floats, block: Block) -> TreesFit:
-        facts = self._sample.facts
-        return TreesFit(edges, smooth_rates(edges, rough_totals(edges, block, facts), facts.atoms))
+        return [
+            _baseline(edges, block.take((fold != k) | (np.ptp(fold) == 0)), self._sample)
+            for k in range(FOLDS)
+        ]
 
     def _grow(self, runs: list[Run]) -> tuple[int, Floats]:
         """The best number of trees, and what they gain on the held-out and on the training rows."""
@@ -94,7 +96,7 @@ class TrainedTrees(Trained[TreesFit]):
             draws.take(slice(count if grown or not fit.start else 0)).multipliers(block)
         ):
             reweighted = block.scaled(multipliers)
-            start = _on(fit.edges, fit.start) if fit.start else self._baseline(fit.edges, reweighted)
+            start = _on(fit.edges, fit.start) if fit.start else _baseline(fit.edges, reweighted, self._sample)
             if grown:
                 run = self._run(reweighted, bins, start, everyone, seed)
                 for tree in range(grown):
@@ -110,6 +112,24 @@ class TrainedTrees(Trained[TreesFit]):
         return [
             replace(each, start=start) for each, start in zip(result, self.spline.draws(draws), strict=True)
         ]
+
+
+def clear_trees(sample: Subsample, spline: TrainedTerms | None) -> tuple[TreesFit, float]:
+    """A first look: a few trees on all rows, while they have a clear split. Also how many splits they have."""
+    block, binning = sample.block, Binning.of(sample, _columns(spline, sample.order))
+    start = _on(spline.fit.edges, spline.fit) if spline else _baseline(sample.edges, block, sample)
+    kind = IntervalRun if sample.facts.intervals else Run
+    run = kind(block, binning.bins(block.x), start, np.ones(len(block), dtype=bool), seed=0)
+    while run.clear and len(run.grown) < _FIRST_TREES:
+        run.extend(_RATE_FROM_BASELINE)
+    splits, values = stacked([run], len(run.grown) - (not run.clear))
+    return replace(start, binning=binning, splits=splits, values=values), float(
+        (splits[..., 1] < NO_CUT).sum()
+    )
+
+
+def _baseline(edges: Floats, block: Block, sample: Subsample) -> TreesFit:
+    return TreesFit(edges, smooth_rates(edges, rough_totals(edges, block, sample.facts), sample.facts.atoms))
 
 
 def _on(edges: Floats, start: Fit) -> TreesFit:

@@ -34,7 +34,9 @@ class TreesFit(SharingCellFit):
         rates, nodes = np.tile(self.levels, (len(rows.x), 1)), self.splits.shape[2]
         if self.values.size:
             factors = np.exp(self.values / len(self.values)).reshape(-1, nodes + 1)
-            multiply(rates, rows.part(self.binning, self.binning.bins), self.splits.reshape(-1, nodes, 2), factors)
+            multiply(
+                rates, rows.part(self.binning, self.binning.bins), self.splits.reshape(-1, nodes, 2), factors
+            )
         return rates
 
     def check(self, covariates: int) -> None:

@@ -22,7 +22,15 @@ _RIDGE = 4.0  # expected events that hold a leaf near no change
 
 @vector_kernel
 def grow(
-    bins: Bins, size: int, expected: Floats, cell: Ints, events: Floats, rows: Ints, features: Ints, jitter: Floats, rate: float
+    bins: Bins,
+    size: int,
+    expected: Floats,
+    cell: Ints,
+    events: Floats,
+    rows: Ints,
+    features: Ints,
+    jitter: Floats,
+    rate: float,
 ) -> tuple[Ints, Floats, bool]:
     """One tree's splits, its leaves' changes in log hazard, and whether any split was clear.
 
@@ -69,7 +77,15 @@ def grow(
 
 @vector_kernel
 def _add_up(
-    bins: Bins, expected: Floats, cell: Ints, events: Floats, rows: Ints, features: Ints, low: int, high: int, sums: Floats
+    bins: Bins,
+    expected: Floats,
+    cell: Ints,
+    events: Floats,
+    rows: Ints,
+    features: Ints,
+    low: int,
+    high: int,
+    sums: Floats,
 ) -> None:
     """A node's observed and expected events by time cell, and then by each feature's bin."""
     sums.fill(0.0)
@@ -91,7 +107,7 @@ def _add_up(
 
 @vector_kernel
 def _best_cut(sums: Floats, jitter: Floats) -> tuple[float, int, int, float, float, float]:
-    """Its gain, its line of `sums`, its last bin on the left, and the log ratios of the node and its sides."""
+    """Its gain, its line of `sums`, its last left bin, and the log ratios of the node and its sides."""
     total, whole, size = sums[0, :, 0].sum(), sums[0, :, 1].sum(), sums.shape[1]
     ratio = (total + _RIDGE) / (whole + _RIDGE)
     whole *= ratio
@@ -108,7 +124,14 @@ def _best_cut(sums: Floats, jitter: Floats) -> tuple[float, int, int, float, flo
                 best, found = gain + jitter[f * size + b], (gain, f, b, count, mass)
     gain, f, b, count, mass = found
     left, right = (count + _RIDGE) / (mass + _RIDGE), (total - count + _RIDGE) / (whole - mass + _RIDGE)
-    return gain - (total - whole) ** 2 / (whole + _RIDGE), f, b, np.log(ratio), np.log(ratio * left), np.log(ratio * right)
+    return (
+        gain - (total - whole) ** 2 / (whole + _RIDGE),
+        f,
+        b,
+        np.log(ratio),
+        np.log(ratio * left),
+        np.log(ratio * right),
+    )
 
 
 @vector_kernel

@@ -34,7 +34,7 @@ class Run:
         self._infer(rates[self._last])
         self._rng, self._size = np.random.default_rng(seed), int(bins.max(initial=0)) + 1
         self._jitter = self._rng.standard_exponential(3 * (_MOST_FEATURES + 1) * max(self._size, len(edges)))
-        self._clear = True  # while every tree has had a clear split, the next sees all the data
+        self.clear = True  # while every tree has had a clear split, the next sees all the data
         self.grown: list[tuple[Ints, Floats]] = []
 
     def _infer(self, rate: Floats) -> None:
@@ -44,12 +44,14 @@ class Run:
 
     def extend(self, rate: float) -> None:
         rng, count, subject = self._rng, self._bins.shape[1], self._block.subject
-        share, wanted = (1.0, count) if self._clear else (_SUBJECT_SHARE, count // 2)
+        share, wanted = (1.0, count) if self.clear else (_SUBJECT_SHARE, count // 2)
         rows = np.flatnonzero(self._training & (rng.random(subject[-1] + 1) < share)[subject])
         features = rng.permutation(count)[: np.clip(wanted, _FEWEST_FEATURES, _MOST_FEATURES)]
         jitter = self._jitter[rng.integers(len(self._jitter) // 3) :]
-        splits, values, clear = grow(self._bins, self._size, self._expected, self._cell, self._events, rows, features, jitter, rate)
-        self._clear &= clear
+        splits, values, clear = grow(
+            self._bins, self._size, self._expected, self._cell, self._events, rows, features, jitter, rate
+        )
+        self.clear &= clear
         self.grown.append((splits, values))
         multiply(self._expected, self._bins, splits[None], np.exp(values)[None])
 
@@ -96,7 +98,10 @@ class IntervalRun(Run):
 def stacked(runs: Sequence[Run], count: int) -> tuple[Ints, Floats]:
     """The splits and values of the first trees of each run, all made as deep as the deepest."""
     leaves = max((len(values) for run in runs for _, values in run.grown[:count]), default=2)
-    splits, values = np.tile([TIME, NO_CUT], (len(runs), count, leaves - 1, 1)), np.empty((len(runs), count, leaves))
+    splits, values = (
+        np.tile([TIME, NO_CUT], (len(runs), count, leaves - 1, 1)),
+        np.empty((len(runs), count, leaves)),
+    )
     for r, run in enumerate(runs):
         for k, (cuts, changes) in enumerate(run.grown[:count]):
             splits[r, k, : len(cuts)], values[r, k] = cuts, changes.repeat(leaves // len(changes))
