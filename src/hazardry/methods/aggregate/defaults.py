@@ -8,7 +8,7 @@ import numpy as np
 from ...fitting.estimator import FEW_EVENTS
 from ..linear.additive import AdditiveHazard
 from ..network.estimator import NeuralHazard
-from ..network.trained import train_network
+from ..network.trained import Sampled, train_network
 from ..projection.estimator import ProjectionHazard
 from ..terms.accelerated import AcceleratedHazard
 from ..terms.lifetimes import DISTRIBUTIONS
@@ -32,8 +32,8 @@ _MANY_COVARIATES = 50  # past those that the spline screens for curves, the Lass
 _TENSOR_LEVELS = 8  # each has a surface of its own in a projection
 _MOST_EXTENDED, _WORTH_EXTENDING = 2, 0.05  # besides the flexible members, since each costs passes
 _CLOSE = 0.4  # the share of the reach within which more rows could well change the order
-# The spline and its like choose their terms on all rows, which flatters their folds. These members do not.
-_SHARE_OF_HANDICAP = 0.6
+# Most members choose their terms or priors on all rows, which flatters their folds. These choose less.
+_RIDGE_HANDICAP, _SAMPLED_HANDICAP = 0.1, 0.6
 
 
 class DefaultMembers:
@@ -44,7 +44,9 @@ class DefaultMembers:
         facts, covariates = data.sample.facts, len(data.sample.encoding.covariates)
         self._spline = spline = Member("spline", SplineHazard(), flexible=True)
         self._boosted = Member("boosted spline", BoostedHazard(), flexible=True)
-        ridge = [Member("ridge Cox", RidgeCox(), handicap=0.0)] * (0 < covariates <= _RIDGE_COVARIATES)
+        ridge = [Member("ridge Cox", RidgeCox(), handicap=_RIDGE_HANDICAP)] * (
+            0 < covariates <= _RIDGE_COVARIATES
+        )
         if facts.events < FEW_EVENTS:
             self.members = [spline, *ridge]
             fit_members(self.members, data)
@@ -54,8 +56,8 @@ class DefaultMembers:
         self._laws = {name: Member(name, AcceleratedHazard(name)) for name in DISTRIBUTIONS}
         rivals = [self._index] * (covariates > 1) + [Member("additive spline", SplineHazard("identity"))]
         rivals, laws = ridge + rivals * fair, list(self._laws.values())
-        network = Member("network", NeuralHazard(), flexible=True, handicap=_SHARE_OF_HANDICAP)
-        trees = Member("boosted trees", BoostedHazard("baseline"), flexible=True, handicap=_SHARE_OF_HANDICAP)
+        network = Member("network", NeuralHazard(), flexible=True)
+        trees = Member("boosted trees", BoostedHazard("baseline"), flexible=True)
         self.members = [spline, *rivals, *laws]
 
         rivals, laws = race.heat(spline, rivals, laws)
@@ -82,6 +84,7 @@ class DefaultMembers:
         start = self._race.searches[self._spline].fit()
         member.start = partial(train_network, sample, start, lambda fit: merit(fit, 0.0, sample) > aim)
         fit_member(member, data)
+        member.handicap = _SAMPLED_HANDICAP if isinstance(member.trained, Sampled) else 1.0
 
     def _try_trees(self, member: Member) -> None:
         member.merit = merit(*clear_trees(self._sample, None), self._sample)

@@ -14,7 +14,7 @@ from ...fitting.likelihood import RowHazards, event_values
 _PARTS = 4  # eight members then have 330 mixtures, and the posterior mean fills in between them
 _EVENTS_AT_ONCE = 256  # so that mixtures by events stay in the cache
 _CONCENTRATION = 0.1  # of the Dirichlet prior: small, so that a member needs evidence to get any weight
-_TEMPERATURE = 3.5  # held-out likelihoods are noisier than a true one, and hang on the luck of the folds
+_TEMPERATURE = 3.0  # held-out likelihoods are noisier than a true one, and hang on the luck of the folds
 _NEGLIGIBLE, _LEAST = 0.015, 0.02  # taken off each weight, and the least that is kept
 
 

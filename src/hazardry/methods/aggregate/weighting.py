@@ -16,7 +16,7 @@ from .stacking import exponential_weights, mixture_likelihoods, stacking_weights
 
 _MOST_STACKED = 8  # the mixtures grow with the fourth power of this
 _HANDICAP = 0.7  # per effective parameter: between equal predictors, the simpler one errs less
-_EXTRA_PARAMETERS = 8  # that count beyond a spline's: trees have many more, but average them
+_EXTRA_PARAMETERS = 15  # that count beyond a spline's: trees have many more, but average them
 _TEMPERATURE = 3.0  # of exponential weights, in mean hazards at the events
 
 _log = logging.getLogger(__name__)

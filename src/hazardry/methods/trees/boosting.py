@@ -115,7 +115,7 @@ class TrainedTrees(Trained[TreesFit]):
 
 
 def clear_trees(sample: Subsample, spline: TrainedTerms | None) -> tuple[TreesFit, float]:
-    """A first look: a few trees on all rows, while they have a clear split. Also how many splits they have."""
+    """A first look: a few trees on all rows, while each has a clear split, and the number of splits."""
     block, binning = sample.block, Binning.of(sample, _columns(spline, sample.order))
     start = _on(spline.fit.edges, spline.fit) if spline else _baseline(sample.edges, block, sample)
     kind = IntervalRun if sample.facts.intervals else Run
