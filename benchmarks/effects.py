@@ -71,6 +71,10 @@ def one(design, seed):
     }
 
 
+def share(values):
+    return values.astype(float).mean()
+
+
 def show_mean(name, values, target="", met=None, form=".1%"):
     values = values.dropna().astype(float)
     text = f"{values.mean():{form}} ± {values.sem():{form}}"
@@ -111,9 +115,9 @@ def report(found):
     heading("Power")
     real = real[real.design != "clusters"]  # where Cox's robust test errs too often to be a standard
     powers = {
-        f"{method}, over Cox's": (real[f"{method} found"].mean(), real["Cox found"].mean())
+        f"{method}, over Cox's": (share(real[f"{method} found"]), share(real["Cox found"]))
         for method in ("effects", "contrast")
-    } | {"A change with time, over cox.zph's": (changing.change.mean(), changing.zph.mean())}
+    } | {"A change with time, over cox.zph's": (share(changing.change), share(changing.zph))}
     for name, (ours, theirs) in powers.items():
         show(
             f"{name} ({ours:.1%} and {theirs:.1%})",
@@ -122,12 +126,12 @@ def report(found):
             ours >= 0.95 * theirs,
         )
     trials = found[found.design == "trial"]
-    share = trials["robust square"].mean() / trials["plain square"].mean()
+    ratio = trials["robust square"].mean() / trials["plain square"].mean()
     show(
         "Squared error of the robust difference in trials, over Kaplan-Meier's",
-        share,
+        ratio,
         "at most 0.8",
-        share <= 0.8,
+        ratio <= 0.8,
     )
 
 

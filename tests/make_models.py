@@ -45,6 +45,7 @@ def fixtures():
         "hazard-coarse": (hz.Hazard([hz.CoxHazard(baseline="step")]), coarse),
         "multi-state": (hz.MultiState(hz.CoxHazard()), causes),
         "landmark": (hz.Landmark(hz.CoxHazard(), landmarks=[0, 0.5]), y),
+        "neural": (hz.NeuralHazard(), y),
         "projection": (hz.ProjectionHazard(), y),
         "single-index": (hz.SingleIndexHazard(), y),
         "spline": (hz.SplineHazard(), y),

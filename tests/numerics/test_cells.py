@@ -28,14 +28,15 @@ def test_vector_exponential():
 
 def test_a_tree_finds_a_box_in_time_and_a_covariate():
     rng, rows = np.random.default_rng(0), 6000
-    bins = rng.integers(0, 20, (rows, 2)).astype(np.uint8)
+    bins = rng.integers(0, 20, (rows, 2)).astype(np.uint16)
     truth = 0.02 * np.where((bins[:, 1:] > 11) & (np.arange(10) > 3), 5.0, 1.0)
     hits = rng.random((rows, 10)) < truth
     cell = np.where(hits.any(axis=1), hits.argmax(axis=1), 9)
-    expected, luck = 0.02 * (np.arange(10) <= cell[:, None]), np.ones((trees.NODES, 3, trees.BINS))
-    splits, values = trees.grow(
-        bins, expected, cell, hits.any(axis=1) * 1.0, np.arange(rows), np.arange(2), luck
+    expected, luck = 0.02 * (np.arange(10) <= cell[:, None]), np.ones(200)
+    splits, values, clear = trees.grow(
+        bins, 20, expected, cell, hits.any(axis=1) * 1.0, np.arange(rows), np.arange(2), luck, 0.1
     )
+    assert clear
     fitted = np.full((rows, 10), 0.02)
     trees.multiply(fitted, bins, splits[None], np.exp(values)[None])
     assert np.abs(np.log(fitted / truth)).mean() < 0.1

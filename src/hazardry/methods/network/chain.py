@@ -19,7 +19,7 @@ def _noise() -> Reals:
     return np.random.default_rng(0).standard_normal(_NOISE).astype(np.float32)
 
 
-class Chain:
+class MarkovChain:
     def __init__(self, problem: Problem, rows: Rows, seed: int) -> None:
         self._problem, self._rows, self._steps = problem, rows, 0
         weights = problem.opening(np.random.default_rng(seed))
@@ -30,7 +30,7 @@ class Chain:
         self._opening, self._adapted = problem.precisions(*_PRECISIONS)
         self._precision = self._opening
 
-    def on(self, rows: Rows, seed: int) -> "Chain":
+    def on(self, rows: Rows, seed: int) -> "MarkovChain":
         """A copy that goes on with other rows."""
         other = copy(self)
         other._rows, other._state, other._noise = rows, self._state.copy(), np.roll(_noise(), seed * 1013)

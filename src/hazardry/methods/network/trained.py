@@ -16,7 +16,7 @@ from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import Fit
 from ..terms.fit import TermsFit
 from ..trees.boosting import TREE_ROWS
-from .chain import Chain
+from .chain import MarkovChain
 from .fit import NetworkFit
 from .newton import Mode, covariance
 from .problem import Problem
@@ -42,7 +42,7 @@ def train_network(
     if np.count_nonzero(sample.block.event) < _MANY_EVENTS:
         return Sampled(again, sample, Problem(sample, spline, *_SAMPLED_SHAPE))
     problem = Problem(sample, spline, *_MODE_SHAPE)
-    mode = Mode(problem, Chain(problem, problem.rows, 0).run(_WARMING, heat=0.0)[-1])
+    mode = Mode(problem, MarkovChain(problem, problem.rows, 0).run(_WARMING, heat=0.0)[-1])
     for turn, steps in enumerate(_ROUNDS):
         mode.improve(steps)
         if turn == _JUDGED and keeps_up and not keeps_up(problem.fit(mode.weights[None])):
@@ -88,7 +88,9 @@ class Sampled(TrainedNetwork):
     ) -> None:
         self._problem = problem
         alone = np.ptp(sample.fold) == 0
-        self._chains = [Chain(problem, problem.part((sample.fold != k) | alone), k) for k in range(FOLDS)]
+        self._chains = [
+            MarkovChain(problem, problem.part((sample.fold != k) | alone), k) for k in range(FOLDS)
+        ]
         rounds = _SETTLING + _KEPT_ROUNDS * _THINNING
         self._kept = [
             np.array(chain.run(rounds)[_SETTLING + _THINNING - 1 :: _THINNING]) for chain in self._chains

@@ -25,6 +25,7 @@ _MOST_TREES, _FIRST_TREES = 400, 2
 _RATE, _RATE_FROM_BASELINE = 0.08, 0.15  # from a baseline, trees have much further to go
 _PATIENCE = 1.3, 8  # growth stops at this multiple of the best number of trees, plus so many
 _FORESTS, _FOREST_WORK = (8, 40), 3e6  # grown for draws: as many as take this many rows times trees
+_OPTIMISM = 30.0  # of a tree, over its rate. One held-out fold is too little to measure it on.
 _RESCORED = 8  # trees between fresh looks at where in their intervals the events lie
 _KEPT = 0.9  # the chance from which the spline counts as having kept a covariate
 
@@ -47,7 +48,8 @@ class TrainedTrees(Trained[TreesFit]):
         runs = [self._run(block, bins, first, fold != k, seed=k) for k, first in enumerate(self._starts)]
         count, (held_out, training) = self._grow(runs)
         splits, values = stacked(runs, count)
-        optimism = max(training - (FOLDS - 1) * held_out, 0.0) / len(runs)
+        measured = max(training - (FOLDS - 1) * held_out, 0.0) / FOLDS
+        optimism = measured if len(runs) > 1 else _OPTIMISM * self._rate * count
         fit = replace(start, binning=binning, splits=splits, values=values)
         super().__init__(
             lambda whole: TrainedTrees(whole, spline and spline.extended(whole), most),
