@@ -31,8 +31,12 @@ class MarkovChain:
         self._precision = self._opening
 
     def on(self, rows: Rows, seed: int) -> "MarkovChain":
-        """A copy that goes on with other rows."""
+        """A copy that goes on with other rows, under priors that stay open to what the fit did without."""
         other = copy(self)
+        other._precision, other._adapted = (
+            np.minimum(self._precision, self._opening),
+            np.zeros_like(self._adapted),
+        )
         other._rows, other._state, other._noise = rows, self._state.copy(), np.roll(_noise(), seed * 1013)
         return other
 

@@ -8,6 +8,7 @@ from ...model.records import storable
 from ...model.unshrunk import Unshrunk
 from ..terms.completion import for_likelihood
 from ..terms.spline import SplineHazard
+from ..terms.start import first_spline
 from ..trees.boosting import TREE_ROWS
 from ..unshrunk.fitting import unshrink
 from .fit import NetworkFit
@@ -47,4 +48,6 @@ class NeuralHazard(Estimator[NetworkFit]):
 
     def _train(self, workspace: Workspace) -> TrainedNetwork:
         workspace = for_likelihood(workspace)
-        return train_network(workspace, SplineHazard()._train(workspace.sample).fit).extended(workspace)
+        return train_network(workspace, first_spline(workspace.sample, additive=False).fit()).extended(
+            workspace
+        )

@@ -27,6 +27,11 @@ class Mode:
         """Of each weight's prior."""
         return _CAUTION * self._evident[self.problem.groups]
 
+    @property
+    def open_precision(self) -> Floats:
+        """For draws, in which an input or a change with time that the fit did without is still possible."""
+        return np.minimum(self._evident, self._opening)[self.problem.groups]
+
     def improve(
         self, steps: int, batch: int = _BATCH, size: float = _STEP, damping: float = _DAMPING
     ) -> None:

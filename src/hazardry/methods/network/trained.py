@@ -112,7 +112,7 @@ class Sampled(TrainedNetwork):
         problem = self._problem
         resampled = map(problem.reweighted, draws.multipliers(problem.sample.block))
         chains = (self._chains[k % FOLDS].on(rows, k) for k, rows in enumerate(resampled))
-        return np.array([chain.run(2)[-1] for chain in chains], dtype=np.float64), 1.0
+        return np.array([chain.run(4)[-1] for chain in chains], dtype=np.float64), 1.0
 
     def _mode(self) -> Mode:
         return Mode(self._problem, self._kept[0][-1])
@@ -122,9 +122,9 @@ class AtMode(TrainedNetwork):
     """One network. Its folds and draws are each one Newton step away, as a fit of terms' are."""
 
     def __init__(self, train: Callable[[Workspace], Trained[Fit]], workspace: Workspace, mode: Mode) -> None:
-        self._found, self._problem, information = mode, mode.problem, mode.information()
-        self._covariance = covariance(information, mode.precision)
-        freedom = float((self._covariance * information).sum())
+        self._found, self._problem, self._information = mode, mode.problem, mode.information()
+        self._covariance = covariance(self._information, mode.precision)
+        freedom = float((self._covariance * self._information).sum())
         super().__init__(train, workspace, mode.problem.fit(mode.weights[None]), freedom)
 
     def _fold_fits(self) -> Sequence[Fit]:
@@ -137,11 +137,12 @@ class AtMode(TrainedNetwork):
         return [problem.fit(np.array([weights, weights + _NUDGE * move]), shares) for move in moves]
 
     def _replicates(self, draws: Draws) -> tuple[Floats, float]:
-        problem, weights, precision = self._problem, self._found.weights, self._found.precision
+        problem, weights, precision = self._problem, self._found.weights, self._found.open_precision
         resampled = map(problem.reweighted, draws.multipliers(problem.sample.block))
         scores = np.array([problem.likelihood(weights, rows)[1] for rows in resampled])
         scores += draws.rng(2).standard_normal(scores.shape) * np.sqrt(precision)
-        return weights + _NUDGE * (scores - scores.mean(axis=0)) @ self._covariance, 1 / _NUDGE
+        moves = (scores - scores.mean(axis=0)) @ covariance(self._information, precision)
+        return weights + _NUDGE * moves, 1 / _NUDGE
 
     def _mode(self) -> Mode:
         return copy(self._found)
