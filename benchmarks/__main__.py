@@ -10,6 +10,7 @@ from .common import machine
 
 NAMES = (
     "accuracy",
+    "complex",
     "structure",
     "speed",
     "projection",

@@ -15,6 +15,7 @@ from .scenarios import SCENARIOS
 
 FIXED_ERRORS = Path(__file__).with_name("peer_errors.csv")
 RANDOM_ERRORS = Path(__file__).with_name("peer_errors_random.csv")
+PENALTIES = 0.003, 0.03, 0.3, 3.0
 # No setting was chosen on these seeds. Development uses seeds below 1000.
 UNSEEN = [(seed, 1000) for seed in range(1000, 1048)] + [(seed, 10_000) for seed in range(1048, 1072)]
 
@@ -22,6 +23,12 @@ UNSEEN = [(seed, 1000) for seed in range(1000, 1048)] + [(seed, 10_000) for seed
 def default_error(scenario, n, seed):
     X, stop, event = scenario.sample(n, seed)
     return scenario.error_of(hz.Hazard().fit(X, hz.events(stop, event)))
+
+
+def default_survival(X, stop, event, X_test, times):
+    model = hz.Hazard().fit(X, hz.events(stop, event))
+    table = hz.predict(model, X_test, times, extrapolate=True, unseen="average")
+    return table.estimate.to_numpy().reshape(len(X_test), -1)
 
 
 def show_ratios(cases, each, best):
@@ -46,7 +53,7 @@ def random_hazards():
     heading("Random hazards that were not used in development")
     cases = pd.read_csv(RANDOM_ERRORS, index_col=["seed", "n"])
     cases["ours"] = [default_error(random_scenario(seed)[0], n, seed) for seed, n in cases.index]
-    show_ratios(cases, 0.5, 0.7)
+    show_ratios(cases, 0.5, 0.38)
     ratios = np.log(cases.ours / cases.drop(columns="ours").min(axis=1))
     by_structure = ratios.groupby([random_scenario(seed)[1] for seed, _ in cases.index]).mean()
     for structure, value in by_structure.items():
@@ -68,19 +75,17 @@ def record_random_peers():
 def real_cohorts(folder):
     """`folder` holds cohorts/NAME.csv and cohorts_published.csv, from the benchmark of Burk et al."""
     heading("Real cohorts: integrated Brier score")
-
-    def predict(X, stop, event, X_test, times):
-        return hz.Hazard().fit(X, hz.events(stop, event)).predict_survival(X_test, times, extrapolate=True)
-
     scores = pd.read_csv(folder / "cohorts_published.csv", index_col=0)
     best = scores.min(axis=1)
     scores["ours"] = [
-        cohort_score(pd.read_csv(folder / "cohorts" / f"{name}.csv"), predict) for name in scores.index
+        cohort_score(pd.read_csv(folder / "cohorts" / f"{name}.csv"), default_survival)
+        for name in scores.index
     ]
     ratios, ranks = scores.ours / best, scores.rank(axis=1, na_option="bottom").mean()
     print(scores[["CPH", "ORSF", "ours"]].assign(best=best, ratio=ratios).to_string(float_format="%.4f"))
     runner_up = ranks.drop("ours").min()
-    show("Mean rank", ranks.ours, f"below the next, {runner_up:.2f}", ranks.ours < runner_up)
+    share = ranks.ours / runner_up
+    show(f"Mean rank, {ranks.ours:.2f}, over the next, {runner_up:.2f}", share, "at most 0.55", share <= 0.55)
     mean = float(np.exp(np.log(ratios).mean()))
     show("Score over the best learner's, geometric mean", f"{mean:.3f}", "at most 1.0", mean <= 1)
     show(
@@ -89,11 +94,38 @@ def real_cohorts(folder):
     )
 
 
+def ridge_survival(X, stop, event, X_test, times):
+    """lifelines' Cox model, with the ridge that does best in three inner folds."""
+    from lifelines import CoxPHFitter
+
+    both = pd.get_dummies(pd.concat([X, X_test]), drop_first=True, dtype=float)
+    both = both.fillna(both[: len(X)].mean()).loc[:, both[: len(X)].std() > 0]
+    rows, inner = both[: len(X)].assign(stop_=stop, event_=event), np.arange(len(X)) % 3
+
+    def fit(penalty, part):
+        return CoxPHFitter(penalizer=penalty).fit(part.loc[:, part.std() > 0], "stop_", "event_")
+
+    def held_out(penalty):
+        return sum(fit(penalty, rows[inner != k]).score(rows[inner == k]) for k in range(3))
+
+    return (
+        fit(max(PENALTIES, key=held_out), rows).predict_survival_function(both[len(X) :], times).T.to_numpy()
+    )
+
+
+def beside_ridge(folder):
+    heading("Real cohorts: integrated Brier score over that of a ridge Cox model")
+    for path in sorted((folder / "cohorts").glob("*.csv")):
+        ours, ridge = (cohort_score(pd.read_csv(path), f) for f in (default_survival, ridge_survival))
+        show(path.stem, f"{ours / ridge:.3f}", "at most 1.01", ours <= 1.01 * ridge)
+
+
 def main(cohorts=None):
     fixed_hazards()
     random_hazards()
     if cohorts is not None:
         real_cohorts(Path(cohorts))
+        beside_ridge(Path(cohorts))
 
 
 if __name__ == "__main__":

@@ -12,10 +12,10 @@ from .scenarios import SCENARIOS
 
 # Scenario, subjects, data sets, and how many times faster than mgcv the default should be.
 RACES = (
-    ("fading_effect_5", 1000, 3, 2),
-    ("fading_effect_5", 10_000, 1, 10),
+    ("fading_effect_5", 1000, 3, 8),
+    ("fading_effect_5", 10_000, 1, 30),
     ("additive_20", 10_000, 1, 10),
-    ("fading_effect_5", 100_000, 3, 10),
+    ("fading_effect_5", 100_000, 3, 50),
 )
 
 

@@ -66,7 +66,8 @@ def predictions(model):
         table = hz.predict(model, NEW, given=0.25, horizon=TIMES, level=0.5, extrapolate=True)
         return {name: table[name] for name in ("estimate", "lower", "upper")}
     x, times = model.model_.encoding.encode(NEW), np.array(TIMES)
-    return {
+    effects = model.model_.for_effects()
+    return ({"effects": effects.hazard(x, times, extrapolate=True)} if model.model_.unshrunk else {}) | {
         "hazard": model.predict_hazard(NEW, TIMES, extrapolate=True),
         # One transition has no survival of its own, but its record is still exp(-cumulative hazard).
         "survival": np.exp(-model.predict_cumulative_hazard(NEW, TIMES, extrapolate=True))

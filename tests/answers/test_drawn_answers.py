@@ -10,7 +10,14 @@ import hazardry as hz
 from hazardry.methods.aggregate.adjusted import AdjustedFit, Adjustment, Group
 from hazardry.model.process import ask
 
-ESTIMATORS = ("Hazard", "BoostedHazard", "SingleIndexHazard", "AcceleratedHazard", "CoxHazard")
+ESTIMATORS = (
+    "Hazard",
+    "BoostedHazard",
+    "NeuralHazard",
+    "SingleIndexHazard",
+    "AcceleratedHazard",
+    "CoxHazard",
+)
 GIVEN = np.linspace(0.0, 1.2, 7)
 QUESTIONS = (
     ("survival", {"times": [0.9, 0.0, 0.2, 9.0]}),

@@ -13,7 +13,14 @@ from hazardry.data.chunks import as_partitions
 from hazardry.data.prepare import prepare
 from hazardry.data.support import SupportSums
 
-FLEXIBLE = ["Hazard", "SplineHazard", "SingleIndexHazard", "BoostedHazard", "ProjectionHazard"]
+FLEXIBLE = [
+    "Hazard",
+    "SplineHazard",
+    "SingleIndexHazard",
+    "BoostedHazard",
+    "NeuralHazard",
+    "ProjectionHazard",
+]
 
 
 def censored(life, limit, **more):

@@ -56,7 +56,7 @@ def test_the_fading_of_karnofsky_is_found_among_all_six_covariates():
     assert table.early_ratio["karno"] < table.late_ratio["karno"] / 2
 
 
-@pytest.mark.parametrize("estimator", [hz.Hazard, hz.SplineHazard, hz.BoostedHazard])
+@pytest.mark.parametrize("estimator", [hz.Hazard, hz.SplineHazard, hz.BoostedHazard, hz.NeuralHazard])
 def test_a_weak_effect_and_its_limits_are_those_of_cox(estimator):
     rng = np.random.default_rng(1)
     X = pd.DataFrame({"treated": rng.integers(2, size=600), "age": rng.normal(size=600)})

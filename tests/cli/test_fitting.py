@@ -81,6 +81,7 @@ def test_demo_replaces_earlier_output(cli):
         ("--model cox --ties breslow --baseline step", "CoxHazard", {"ties": "breslow", "baseline": "step"}),
         ("--model single-index --missing drop", "SingleIndexHazard", {"missing": "drop"}),
         ("--model additive --penalty none", "AdditiveHazard", {"penalty": None}),
+        ("--model neural", "NeuralHazard", {}),
         ("--model boosted --boost-from baseline", "BoostedHazard", {"start": "baseline"}),
         ("--model accelerated --distribution weibull", "AcceleratedHazard", {"distribution": "weibull"}),
         ("--model cox-dirichlet --mass 2 --base expon:scale=20", "CoxDirichlet", {"mass": 2.0}),

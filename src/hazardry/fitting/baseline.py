@@ -52,13 +52,13 @@ class TimeShapes:
         return cls(standardised(np.log(middles), mass)[like], standardised(middles, mass)[like], smooth[like])
 
 
-def rough_totals(edges: Floats, block: Block, facts: Facts) -> CellTotals:
+def rough_totals(edges: Floats, block: Block, facts: Facts, multiples: Floats | None = None) -> CellTotals:
     """To start a fit from. They are exact unless intervals span several cells."""
     if facts.intervals:
         long = block.stop - block.survived_to > np.diff(edges)[cell_of(edges, block.stop)] * (1 + 1e-3)
         middle = np.where(long, at_midpoints(block).stop, block.stop)
         block = replace(block, stop=middle, lower=np.where(long, middle, block.survived_to))
-    return PooledRows(edges, block).totals()
+    return PooledRows(edges, block).totals(multiples=multiples)
 
 
 def starting_rates(totals: CellTotals, atoms: Ints) -> tuple[float, Floats]:

@@ -24,6 +24,7 @@ _SPREAD, _SURPRISE = 0.9, 0.003  # of log amplitudes about the typical one, and 
 _OPENING_DECAY = 3.0  # between the first two decays, so that a search starts open to rough shapes
 _SMALLEST_VARIANCE = 1e-11
 UNSHRUNK_VARIANCE = 1e4  # flat over any real log hazard ratio, and still finite under separation
+_POOLED_VARIANCE = 0.04  # before the data are seen, with the weight of one coefficient
 _STEP = 0.7  # all terms move at once, so rivals for one signal would oscillate without damping
 
 
@@ -105,6 +106,7 @@ class SlabPrior:
     weights: Floats  # (terms, STATES)
     design_effects: Floats | float = 1.0  # how far dependence between rows inflates each one's information
     unshrunk: Bools | bool = False  # the coefficients that are left to the data alone
+    pooled: Bools | bool = False  # and those that share one normal prior, whose width the data set
 
     @cached_property
     def variances(self) -> Floats:
@@ -137,17 +139,27 @@ def _judge(
     return information, log_factor, scipy.special.expit(log_factor + prior.log_odds), states
 
 
+def _pooled_variance(quadratic: Quadratic, prior: SlabPrior, variances: Floats) -> Floats:
+    """A step of MacKay's rule: the pooled coefficients' squares over their degrees of freedom."""
+    mean, spread = quadratic.solve(variances)
+    squares, freedom = (
+        (each * prior.pooled).sum(axis=-1, keepdims=True) for each in (mean**2, 1 - spread / variances)
+    )
+    return np.asarray((squares + _POOLED_VARIANCE) / (freedom + 1) / prior.design_effects)
+
+
 def shrink(quadratic: Quadratic, prior: SlabPrior, variances: Floats, rounds: int) -> Shrunk:
     """Improve the equivalent ridge `variances` for a fixed number of rounds, and solve with them."""
     for _ in range(rounds):
         information, log_factor, on, states = _judge(quadratic, prior, variances)
+        common = _pooled_variance(quadratic, prior, variances) if np.any(prior.pooled) else 0.0
         chances = np.repeat(states * on[..., None], prior.sizes, axis=-2)
         signal = prior.variances * information[..., None]
         wanted = (chances * signal / (1 + signal)).sum(axis=-1)
         current = variances * prior.design_effects * information
         kept = np.minimum(_STEP * wanted + (1 - _STEP) * current / (1 + current), 1 - 1e-12)
         variances = np.maximum(kept / ((1 - kept) * information * prior.design_effects), _SMALLEST_VARIANCE)
-        variances = np.where(prior.unshrunk, UNSHRUNK_VARIANCE, variances)
+        variances = np.where(prior.unshrunk, UNSHRUNK_VARIANCE, np.where(prior.pooled, common, variances))
     mean, spread = quadratic.solve(variances)
     return Shrunk(mean, variances, 1 - spread / variances, log_factor, states)
 
@@ -172,5 +184,5 @@ def draw_variances(
                 for values in (state, rng.random((count, terms)) < on, turns == turn)
             )
             drawn = prior.variances[columns, state] / prior.design_effects * is_on + _SMALLEST_VARIANCE
-            variances = np.where(moves & ~np.asarray(prior.unshrunk), drawn, variances)
+            variances = np.where(moves & ~np.asarray(prior.unshrunk | prior.pooled), drawn, variances)
     return variances

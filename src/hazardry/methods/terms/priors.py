@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, logit
 
 from ...arrays import Floats, Ints
 from ...numerics.shrinkage import Shrunk, SlabPrior, slab_weights
@@ -35,17 +35,8 @@ def prior_on(
     log_odds = np.where([term.status is Status.SELECTED for term in terms], log_odds, _CERTAIN)
     roughness = np.concatenate([term.roughness for term in terms])
     unshrunk = np.repeat([term.status is Status.UNSHRUNK for term in terms], structure.sizes)
-    return SlabPrior(structure.sizes, roughness, log_odds, weights, design_effects, unshrunk)
-
-
-def pooled(structure: Structure, prior: SlabPrior, posterior: Shrunk, weights: Floats) -> Floats:
-    """The slab weights, with each forced term's size judged from the others' as if they all had one."""
-    forced, weights = np.array([term.status is Status.FORCED for term in structure.terms]), weights.copy()
-    evidence = np.log(posterior.states[forced] / prior.weights[forced] + 1e-300)
-    weights[forced] = (
-        softmax(np.log(slab_of(TermKind.LINEAR)) + evidence.sum(axis=0) - evidence, axis=1) + 1e-9
-    )
-    return weights
+    pooled = np.repeat([term.status is Status.FORCED for term in terms], structure.sizes)
+    return SlabPrior(structure.sizes, roughness, log_odds, weights, design_effects, unshrunk, pooled)
 
 
 @dataclass(frozen=True)

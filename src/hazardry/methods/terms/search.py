@@ -16,7 +16,7 @@ from .fit import TermsFit
 from .levels import LevelScores, LevelScreen
 from .links import Link
 from .passes import Passes, design_effects
-from .priors import Beliefs, pooled, prior_on
+from .priors import Beliefs, prior_on
 from .screening import Scores, Screen
 from .solver import Solver
 from .steps import StepScores, StepScreen
@@ -176,10 +176,7 @@ class Search:
             self.prior = prior_on(structure, *learned, self._design_effects)
             posterior = shrink(quadratic, self.prior, variances, rounds=3)
             self._beliefs, log_odds, weights = self._beliefs.learn(structure, posterior)
-            variances, learned = (
-                posterior.variances,
-                (log_odds, pooled(structure, self.prior, posterior, weights)),
-            )
+            variances, learned = posterior.variances, (log_odds, weights)
         self._learned, self._chances = learned, expit(self.prior.log_odds + posterior.log_factor)
         self.freedom = float(
             (posterior.freedom * self._design_effects).sum()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...data.block import Block
+from ...data.block import PIECE_ROWS, Block
 from ...data.sample import FOLDS
 from ...fitting.baseline import rough_totals, smooth_rates
 from ...fitting.draws import Draws
@@ -39,9 +39,8 @@ class TrainedTrees(Trained[TreesFit]):
         self._rate = _RATE if spline else _RATE_FROM_BASELINE
         self._run = IntervalRun if workspace.facts.intervals else Run
         block, fold = self._sample.block, self._sample.fold
-        start = (
-            _on(spline.fit.edges, spline.fit) if spline else _baseline(workspace.edges, block, self._sample)
-        )
+        self._risks = np.ones(len(block)) if spline else self._sample.part(_first_risks)
+        start = _on(spline.fit.edges, spline.fit) if spline else self._baseline(workspace.edges, block)
         self._starts = self._fold_starts(start.edges) if workspace.is_small else [start]
         binning = Binning.of(self._sample, _columns(spline, workspace.order))
         bins = binning.bins(block.x)
@@ -62,10 +61,11 @@ class TrainedTrees(Trained[TreesFit]):
         if self.spline:
             return [_on(edges, fit) for fit in self.spline.fold_fits()]
         block, fold = self._sample.block, self._sample.fold
-        return [
-            _baseline(edges, block.take((fold != k) | (np.ptp(fold) == 0)), self._sample)
-            for k in range(FOLDS)
-        ]
+        alone = np.ptp(fold) == 0
+        return [self._baseline(edges, block.scaled(1.0 * ((fold != k) | alone))) for k in range(FOLDS)]
+
+    def _baseline(self, edges: Floats, block: Block) -> TreesFit:
+        return _baseline(edges, block, self._sample, self._risks)
 
     def _grow(self, runs: list[Run]) -> tuple[int, Floats]:
         """The best number of trees, and what they gain on the held-out and on the training rows."""
@@ -98,7 +98,7 @@ class TrainedTrees(Trained[TreesFit]):
             draws.take(slice(count if grown or not fit.start else 0)).multipliers(block)
         ):
             reweighted = block.scaled(multipliers)
-            start = _on(fit.edges, fit.start) if fit.start else _baseline(fit.edges, reweighted, self._sample)
+            start = _on(fit.edges, fit.start) if fit.start else self._baseline(fit.edges, reweighted)
             if grown:
                 run = self._run(reweighted, bins, start, everyone, seed)
                 for tree in range(grown):
@@ -118,20 +118,41 @@ class TrainedTrees(Trained[TreesFit]):
 
 def clear_trees(sample: Subsample, spline: TrainedTerms | None) -> tuple[TreesFit, float]:
     """A first look: a few trees on all rows, while each has a clear split, and the number of splits."""
-    block, binning = sample.block, Binning.of(sample, _columns(spline, sample.order))
-    start = _on(spline.fit.edges, spline.fit) if spline else _baseline(sample.edges, block, sample)
-    kind = IntervalRun if sample.facts.intervals else Run
+    if spline:
+        fit = _while_clear(sample, _on(spline.fit.edges, spline.fit), _columns(spline, sample.order))
+    else:
+        start = _baseline(sample.edges, sample.block, sample, sample.part(_first_risks))
+        fit = _while_clear(sample, start, sample.order)
+    return fit, float((fit.splits[..., 1] < NO_CUT).sum())
+
+
+def _while_clear(sample: Subsample, start: TreesFit, columns: Ints, most: int = _FIRST_TREES) -> TreesFit:
+    block, binning, kind = (
+        sample.block,
+        Binning.of(sample, columns),
+        IntervalRun if sample.facts.intervals else Run,
+    )
     run = kind(block, binning.bins(block.x), start, np.ones(len(block), dtype=bool), seed=0)
-    while run.clear and len(run.grown) < _FIRST_TREES:
+    while run.clear and len(run.grown) < most:
         run.extend(_RATE_FROM_BASELINE)
     splits, values = stacked([run], len(run.grown) - (not run.clear))
-    return replace(start, binning=binning, splits=splits, values=values), float(
-        (splits[..., 1] < NO_CUT).sum()
-    )
+    return replace(start, binning=binning, splits=splits, values=values)
 
 
-def _baseline(edges: Floats, block: Block, sample: Subsample) -> TreesFit:
-    return TreesFit(edges, smooth_rates(edges, rough_totals(edges, block, sample.facts), sample.facts.atoms))
+def _first_risks(sample: Subsample) -> Floats:
+    """Each row's relative risk by one tree.
+
+    Those at high risk leave first, so a baseline that ignored this would fall, for trees to undo.
+    """
+    start = _baseline(sample.edges, sample.block, sample)
+    tree, mass = _while_clear(sample, start, sample.order, 1), start.levels * np.diff(start.edges)
+    parts = (tree.rates(piece.x) @ np.diff(start.edges) for piece in sample.block.pieces(PIECE_ROWS))
+    return np.asarray(np.concatenate(list(parts)) / mass.sum())
+
+
+def _baseline(edges: Floats, block: Block, sample: Subsample, risks: Floats | None = None) -> TreesFit:
+    totals = rough_totals(edges, block, sample.facts, risks)
+    return TreesFit(edges, smooth_rates(edges, totals, sample.facts.atoms))
 
 
 def _on(edges: Floats, start: Fit) -> TreesFit:
