@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...data.block import PIECE_ROWS, Block
-from ...fitting.likelihood import PooledRows, any_exit, completed, life_table_rates
+from ...fitting.likelihood import PooledRows, completed, life_table_rates
 from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import CellFit
 from ...numerics.cells import cell_of
@@ -19,7 +19,7 @@ _HEAVY_STEP = 0.12  # past this chance of leaving within one step, ignoring cova
 
 def completion(sample: Subsample) -> Callable[[Block], Block]:
     """The function that moves each exit, by whatever cause, to its expected place in its recording step."""
-    exits = sample.holding(any_exit(sample.block))
+    exits = sample.of_exits()
     if sample.block.competing is not None:  # the other causes have spikes too
         exits = exits.with_atoms(exits.sample.block)
     totals = PooledRows(exits.edges, exits.sample.block).totals()
