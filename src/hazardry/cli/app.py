@@ -1,5 +1,6 @@
 """The entry point. Nothing heavy is imported until a command runs, so that `--help` answers at once."""
 
+import gc
 import logging
 import os
 import signal
@@ -29,6 +30,7 @@ def main() -> NoReturn:
     status = run(sys.argv[1:])
     if status == PIPE_CLOSED:  # or Python would complain as it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # or Python would spend a quarter of a short command on collecting its modules
     sys.exit(status)
 
 

@@ -100,11 +100,15 @@ def last_written(sources: Sequence[str | Path]) -> int:
     return max(path.stat().st_mtime_ns for source in sources for path in find_files(source))
 
 
-def saved_model(args: Namespace) -> Fitted:
+def saved_path(args: Namespace) -> Path:
     path = _model_path(args)
     if not path.exists():
         raise InputError(f"There is no model {path}. 'hazardry fit ... --out DIR' writes DIR/{MODEL_NAME}.")
-    return cast(Fitted, load(path))
+    return path
+
+
+def saved_model(args: Namespace) -> Fitted:
+    return cast(Fitted, load(saved_path(args)))
 
 
 def asking(args: Namespace) -> Asking:

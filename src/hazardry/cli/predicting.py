@@ -4,20 +4,18 @@ import logging
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..answers import predictions
-from ..errors import InputError
 from ..loading import load_process
 from ..model.arguments import before, refuse_passed
 from ..model.grounds import BEYOND, check_values
 from ..model.process import Asking, Process, ask
 from ..model.question import RATES
-from .inputs import AskedRows, asking, last_change, saved_model
-from .outputs import MODEL_NAME, by_transition, print_tables
+from .inputs import AskedRows, asking, last_change, saved_model, saved_path
+from .outputs import by_transition, print_tables
 from .today import ActiveRows, Ages, served_model
 
 _BATCH_LINES, _BATCH_VALUES = 1 << 19, 1 << 23  # written and read at once: some tens of megabytes each
@@ -34,11 +32,7 @@ def arranged(table: pd.DataFrame, what: str) -> pd.DataFrame:
 
 
 def _saved_process(args: Namespace) -> Process:
-    path = Path(args.model).expanduser()
-    path = path / MODEL_NAME if path.is_dir() else path
-    if not path.exists():
-        raise InputError(f"There is no model {path}. 'hazardry fit ... --out DIR' writes DIR/{MODEL_NAME}.")
-    process = load_process(path)
+    process = load_process(saved_path(args))
     return replace(process, encoding=process.encoding.with_unseen(args.unseen))  # type: ignore[type-var]
 
 
