@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints, kernel
+from ..arrays import Bools, Floats, Ints, kernel
 from .block import Block
 from .encoding import Covariate, Encoding
 
@@ -67,8 +67,9 @@ class GroupTimes:
     def of(cls, encoding: Encoding, block: Block) -> "GroupTimes":
         covariates, copies = encoding.covariates, block.weight if block.copies is None else block.copies
         ranges = np.reshape([(c.low, c.typical, c.high, c.levels is None) for c in covariates], (-1, 4))
-        rows = np.array([-block.start, block.stop, copies * block.opens, copies * block.closes])
-        return cls(*np.split(_tally(block.x, rows, ranges, _offsets(encoding)), 2))
+        start, stop, copies = map(np.ascontiguousarray, (block.start, block.stop, copies))
+        rows = start, stop, copies, np.ascontiguousarray(block.opens), block.closes
+        return cls(*np.split(_tally(block.x, *rows, ranges, _offsets(encoding)).T, 2))
 
     def __add__(self, other: "GroupTimes") -> "GroupTimes":
         return GroupTimes(np.maximum(self.extremes, other.extremes), self.subjects + other.subjects)
@@ -96,12 +97,11 @@ def _offsets(encoding: Encoding) -> Ints:
 
 @kernel
 def _band(value: float, low: float, mean: float, high: float) -> int:
-    if np.isnan(value):
-        return _MEASURED - 1
-    if value <= low or value >= high:
-        return 0 if value <= low else _MEASURED - 2
+    """Without branches, so that many values go at once."""
     side = mean - low if value < mean else high - mean
-    return 1 + min(int(_BANDS * (1 + (value - mean) / side)), 2 * _BANDS - 1)
+    inner = 1.0 + min(np.floor(_BANDS * (1 + (value - mean) / side)), 2.0 * _BANDS - 1)
+    band = 0.0 if value <= low else _MEASURED - 2.0 if value >= high else inner
+    return int(_MEASURED - 1.0 if np.isnan(value) else band)
 
 
 @kernel
@@ -110,19 +110,38 @@ def _bands(values: Floats, low: float, mean: float, high: float) -> Ints:
 
 
 @kernel
-def _tally(x: Floats, rows: Floats, ranges: Floats, offsets: Ints) -> Floats:
-    """By group: the greatest of the first two lines of `rows`, and the sums of the other two."""
-    tally = np.zeros((4, offsets[-1]))
-    tally[:2] = -np.inf
+def _tally(
+    x: Floats,
+    start: Floats,
+    stop: Floats,
+    copies: Floats,
+    opens: Bools,
+    closes: Bools,
+    ranges: Floats,
+    offsets: Ints,
+) -> Floats:
+    """Shape (groups, 4): minus the first entry, the last exit, and the subjects who begin and end there."""
+    tally, own, rows = np.zeros((offsets[-1], 4)), np.empty(_TILE), np.empty((_TILE, 4))
+    tally[:, :2], groups = -np.inf, np.empty(_TILE, np.uint64)
     for first in range(0, len(x), _TILE):
+        size = min(_TILE, len(x) - first)
+        for i in range(size):
+            k = first + i
+            rows[i, 0], rows[i, 1] = -start[k], stop[k]
+            rows[i, 2], rows[i, 3] = copies[k] * opens[k], copies[k] * closes[k]
         for j in range(len(ranges)):
-            low, mean, high, numeric = ranges[j]
-            for i in range(first, min(first + _TILE, len(x))):
-                if numeric:
-                    g = offsets[j] + _band(x[i, j], low, mean, high)
-                else:
-                    g = offsets[j + 1] - 1 if np.isnan(x[i, j]) else offsets[j] + int(x[i, j])
-                tally[0, g], tally[1, g] = max(tally[0, g], rows[0, i]), max(tally[1, g], rows[1, i])
-                tally[2, g] += rows[2, i]
-                tally[3, g] += rows[3, i]
+            (low, mean, high, numeric), offset, values = ranges[j], offsets[j], x[first : first + size, j]
+            for i in range(size):
+                own[i] = values[i]
+            if numeric:
+                for i in range(size):
+                    groups[i] = offset + _band(own[i], low, mean, high)
+            else:
+                for i in range(size):
+                    groups[i] = offsets[j + 1] - 1 if np.isnan(own[i]) else offset + int(own[i])
+            for i in range(size):
+                g = groups[i]
+                tally[g, 0], tally[g, 1] = max(tally[g, 0], rows[i, 0]), max(tally[g, 1], rows[i, 1])
+                tally[g, 2] += rows[i, 2]
+                tally[g, 3] += rows[i, 3]
     return tally

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from ...arrays import Bools, Floats
+from ...arrays import Bools, Floats, vector_kernel
 from ...data.block import Block
 from ...fitting.likelihood import Derivatives, interval_derivatives
 
@@ -36,10 +36,8 @@ class LifetimeLink:
 
     def rates(self, predictor: Floats) -> Floats:
         with np.errstate(divide="ignore"):
-            z = (self._position(self.edges) - predictor[:, :1]) * self._sharpness(predictor)[:, None]
-        increments = np.clip(np.diff(standard_cumulative(self.distribution, z), axis=1), 0.0, _SURE_END)
-        # Far past a row's lifetime the increments lose their meaning, but must still end its survival.
-        return np.where(z[:, 1:] < _FARTHEST, increments, _SURE_END) / np.diff(self.edges)
+            z = _outer(self._position(self.edges), predictor[:, 0].copy(), self._sharpness(predictor))
+        return _cell_means(standard_cumulative(self.distribution, z), z, np.diff(self.edges))
 
     def cumulative(self, predictor: Floats, times: Floats) -> Floats:
         """The law's own, from time 0, with shape (rows, times)."""
@@ -94,6 +92,27 @@ class LifetimeLink:
         return np.exp(-np.clip(predictor[:, 1], -_WIDEST_LOG_SCALE, _WIDEST_LOG_SCALE))
 
 
+@vector_kernel
+def _outer(positions: Floats, locations: Floats, sharpness: Floats) -> Floats:
+    z = np.empty((len(locations), len(positions)))
+    for i in range(len(locations)):
+        location, scale = locations[i], sharpness[i]
+        for c in range(len(positions)):
+            z[i, c] = (positions[c] - location) * scale
+    return z
+
+
+@vector_kernel
+def _cell_means(totals: Floats, z: Floats, widths: Floats) -> Floats:
+    rates, inverse = np.empty((len(z), len(widths))), 1 / widths
+    for i in range(len(z)):
+        for c in range(len(widths)):
+            # Far past a row's lifetime the increments lose their meaning, but must still end its survival.
+            increment = min(max(totals[i, c + 1] - totals[i, c], 0.0), _SURE_END)
+            rates[i, c] = (increment if z[i, c + 1] < _FARTHEST else _SURE_END) * inverse[c]
+    return rates
+
+
 def _interval_terms(mass: Floats) -> Floats:
     """The chain rule, from the six `_terms` of an interval's cumulative hazard to those of an event in it."""
     value, slope, curvature = interval_derivatives(np.maximum(mass[0], 1e-100))
@@ -109,7 +128,8 @@ def standard_cumulative(distribution: str, z: Floats) -> Floats:
         return np.asarray(-scipy.special.log_ndtr(-z))
     if distribution == "loglogistic":
         return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))
-    return np.exp(np.minimum(z, _FARTHEST))
+    held = np.minimum(z, _FARTHEST)
+    return np.exp(held, out=held)
 
 
 def standard_terms(distribution: str, z: Floats, event: Bools | np.bool_) -> tuple[Floats, Floats, Floats]:

@@ -41,8 +41,8 @@ def step_profiles(residuals: Residuals) -> tuple[Floats, ...]:
         if part is None:
             profiles.append(np.array([rest @ residuals.score, rest**2 @ residuals.information]))
         else:
-            factor, time = term.factors[part], term.times[0]
-            amounts = rest * (residuals.score @ time), rest**2 * (residuals.information @ time**2)
+            factor, (score, information) = term.factors[part], residuals.in_time(term.times[0])
+            amounts = rest * score, rest**2 * information
             profiles.append(sum_by(rows.levels(factor), *amounts, groups=len(factor.table))[:, :-1])
     return tuple(profiles)
 
