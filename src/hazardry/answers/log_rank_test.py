@@ -35,9 +35,10 @@ def log_rank(y: object, by: object, strata: object = None) -> pd.DataFrame:
             "The log-rank test needs the time of each event, and these are only known to lie between bounds. "
             "Compare the groups with AcceleratedHazard."
         )
-    stratum = (
-        np.unique(block.x[:, 1:], axis=0, return_inverse=True)[1].ravel() if block.x.shape[1] > 1 else None
-    )
+    stratum = None
+    if block.x.shape[1] > 1:
+        by_stratum = pd.DataFrame(block.x[:, 1:])
+        stratum = np.asarray(by_stratum.groupby(list(by_stratum), dropna=False).ngroup(), np.int64)
     sets, rows = CoxRiskSets(block, block.start.min(), efron=False, stratum=stratum), np.arange(len(block))
     members = sparse.csr_array(
         (np.ones(len(rows)), (block.x[:, 0].astype(np.int64), rows)), (len(labels), len(rows))

@@ -26,7 +26,7 @@ def pair_totals(rank: Ints, key: Ints, early: Floats, late: Floats) -> tuple[Flo
 def _later(rank: Ints, key: Ints, weight: Floats) -> Floats:
     """For each row, the weight of those with a greater key: the part that it outranks, and all."""
     count = len(rank)
-    order = np.argsort(np.r_[-2 * key, 1 - 2 * key], kind="stable")  # in a tie, rows ask before any is added
+    order = np.argsort(np.r_[-2 * key, 1 - 2 * key])  # in a tie, rows ask before any is added
     rows, asks = order % count, order < count
     result = np.empty((2, count))
     result[:, rows[asks]] = outranked(rank[rows], weight[rows], asks)[:, asks]

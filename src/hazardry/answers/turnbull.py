@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..data.block import Block
 from ..fitting.units import Units
+from ..numerics.searching import search_sorted, unique_integers
 from ..numerics.ties import merged, reached, rounding
 from .interval_likelihood import IntervalLikelihood, event_scores, kept_spans
 from .risk_sets import dependent, open_weight, units_of
@@ -153,10 +154,14 @@ def _innermost(block: Block) -> tuple[Floats, Floats, Ints]:
     """
     knots, times = merged(np.r_[block.start, block.survived_to, block.stop], float(block.start.min()))
     # Within one time come the lower bounds of exact events, then upper bounds and entries, then the rest.
-    start, lower, stop = 3 * np.searchsorted(knots, times).reshape(3, -1) + 1
+    start, lower, stop = 3 * search_sorted(knots, times).reshape(3, -1) + 1
     lower = np.where(block.event & (lower == stop), lower - 1, lower + 1)
     start, stop = np.minimum(start, lower), np.where(block.event, stop, lower)
-    marks = np.unique(np.r_[start, lower, stop])
+    marks = unique_integers(np.r_[start, lower, stop])
     opens = np.flatnonzero((marks[:-1] % 3 != 1) & (marks[1:] % 3 == 1))
     left, right = marks[opens], marks[opens + 1]
-    return knots[left // 3], knots[right // 3], np.searchsorted(right, [start, lower, stop], side="right")
+    return (
+        knots[left // 3],
+        knots[right // 3],
+        search_sorted(right, np.array([start, lower, stop]), side="right"),
+    )
