@@ -28,7 +28,7 @@ CANDIDATES = {  # by their place in hazardry.methods
     "aggregate.stacking._CONCENTRATION": (0.03, 0.3),
     "aggregate.weighting._HANDICAP": (0.4, 1.0),
     "aggregate.weighting._EXTRA_PARAMETERS": (4, 30),
-    "aggregate.defaults._RIDGE_HANDICAP": (0.0, 0.5),
+    "aggregate.defaults._RIDGE_HALVED": (3, 12),
     "aggregate.defaults._SAMPLED_HANDICAP": (0.3, 1.0),
     "network.chain._PRECISIONS": ((5.0, 3.0, 3.0), (20.0, 20.0, 20.0)),
     "network.newton._CAUTION": (1.4, 3.0),

@@ -14,7 +14,8 @@ def churn(n: int = 3000, seed: int = 0) -> pd.DataFrame:
     rate = np.exp(0.02 * (price - 50) + 0.25 * tickets - 0.9 * (plan == "annual")) / 1200
     days = np.ceil(rng.weibull(0.9, n) / rate)
     first = pd.Timestamp("2021-01-01")
-    left = first + pd.to_timedelta(np.where(joined + days <= 1460, joined + days, np.nan), unit="D")
+    ended = joined + days
+    left = (first + pd.to_timedelta(np.minimum(ended, 1461), unit="D")).where(ended <= 1460)
     columns = {"plan": plan, "price": price, "tickets": tickets}
     return pd.DataFrame({"joined": first + pd.to_timedelta(joined, unit="D"), "left": left, **columns})
 

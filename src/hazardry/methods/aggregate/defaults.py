@@ -33,7 +33,8 @@ _TENSOR_LEVELS = 8  # each has a surface of its own in a projection
 _MOST_EXTENDED, _WORTH_EXTENDING = 2, 0.05  # besides the flexible members, since each costs passes
 _CLOSE = 0.4  # the share of the reach within which more rows could well change the order
 # Most members choose their terms or priors on all rows, which flatters their folds. These choose less.
-_RIDGE_HANDICAP, _SAMPLED_HANDICAP = 0.1, 0.6
+_SAMPLED_HANDICAP = 0.6
+_RIDGE_HALVED = 6  # the covariates at which the ridge's is halved: the more there are, the more others choose
 
 
 class DefaultMembers:
@@ -44,9 +45,8 @@ class DefaultMembers:
         facts, covariates = data.sample.facts, len(data.sample.encoding.covariates)
         self._spline = spline = Member("spline", SplineHazard(), flexible=True)
         self._boosted = Member("boosted spline", BoostedHazard(), flexible=True)
-        ridge = [Member("ridge Cox", RidgeCox(), handicap=_RIDGE_HANDICAP)] * (
-            0 < covariates <= _RIDGE_COVARIATES
-        )
+        handicap = 1 / (1 + (covariates / _RIDGE_HALVED) ** 2)
+        ridge = [Member("ridge Cox", RidgeCox(), handicap=handicap)] * (0 < covariates <= _RIDGE_COVARIATES)
         if facts.events < FEW_EVENTS:
             self.members = [spline, *ridge]
             fit_members(self.members, data)

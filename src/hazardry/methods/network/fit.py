@@ -58,16 +58,16 @@ class NetworkFit(SharingCellFit):
     ceiling: Floats  # by cell, as a fit of terms has
     times: Floats  # (outputs, cells)
     networks: Networks
-    shares: Floats  # of each network, adding up to 1. Draws share their networks, and differ in these.
+    mix: Floats  # each network's part, adding up to 1. Draws share their networks, and differ in this.
 
     def rates_on(self, rows: SharedRows) -> Floats:
-        outputs = np.tensordot(self.shares, rows.part(self.networks, self.networks.evaluate), 1)
+        outputs = np.tensordot(self.mix, rows.part(self.networks, self.networks.evaluate), 1)
         rates = relative_rates(outputs @ self.times, False)
         rates *= self.levels
         return np.minimum(rates, self.ceiling, out=rates)
 
     def check(self, covariates: int) -> None:
-        expect(increasing(self.edges), self.shares.shape == self.networks.weights.shape[:1])
+        expect(increasing(self.edges), self.mix.shape == self.networks.weights.shape[:1])
         cells = len(self.edges) - 1
         expect(self.levels.shape == self.ceiling.shape == (cells,))
         expect(self.times.shape == (self.networks.outputs, cells))

@@ -88,11 +88,11 @@ class Problem:
             slope += part
         return total, slope
 
-    def fit(self, weights: Reals, shares: Floats | None = None) -> NetworkFit:
-        """Of networks with these lines of weights, and by default equal shares."""
+    def fit(self, weights: Reals, mix: Floats | None = None) -> NetworkFit:
+        """Of networks with these lines of weights, and by default in equal parts."""
         networks = replace(self._template.networks, weights=np.array(weights, dtype=np.float64))
-        shares = np.full(len(weights), 1 / len(weights)) if shares is None else shares
-        return replace(self._template, networks=networks, shares=shares)
+        mix = np.full(len(weights), 1 / len(weights)) if mix is None else mix
+        return replace(self._template, networks=networks, mix=mix)
 
 
 def _groups(shape: Shape) -> Ints:

@@ -63,7 +63,7 @@ class TrainedNetwork(Trained[NetworkFit]):
         networks = replace(self.fit.networks, weights=np.vstack([self.fit.networks.weights, weights]))
         luck = draws.rng(5).standard_normal((draws.numbers.max() + 1, _REPLICATES))[draws.numbers]
         changes = (luck - luck.mean(axis=1, keepdims=True)) * factor / np.sqrt(_REPLICATES - 1)
-        return [replace(self.fit, networks=networks, shares=np.r_[self.fit.shares, c]) for c in changes]
+        return [replace(self.fit, networks=networks, mix=np.r_[self.fit.mix, c]) for c in changes]
 
     def extended(self, whole: Workspace) -> "TrainedNetwork":
         """It goes on to the larger sample that trees are grown on."""
@@ -133,8 +133,8 @@ class AtMode(TrainedNetwork):
             [problem.likelihood(weights, problem.part(problem.sample.fold == k))[1] for k in range(FOLDS)]
         )
         moves = (scores.mean(axis=0) - scores) @ self._covariance * FOLDS / (FOLDS - 1)
-        shares = np.array([1 - 1 / _NUDGE, 1 / _NUDGE])
-        return [problem.fit(np.array([weights, weights + _NUDGE * move]), shares) for move in moves]
+        mix = np.array([1 - 1 / _NUDGE, 1 / _NUDGE])
+        return [problem.fit(np.array([weights, weights + _NUDGE * move]), mix) for move in moves]
 
     def _replicates(self, draws: Draws) -> tuple[Floats, float]:
         problem, weights, precision = self._problem, self._found.weights, self._found.open_precision

@@ -25,4 +25,6 @@ class RidgeCox(TermEstimator):
         return search
 
     def _finish(self, search: Search) -> Search:
+        """No covariate is open to new terms, so this screens only for jumps in the baseline."""
+        search.run(screens=1)
         return search
