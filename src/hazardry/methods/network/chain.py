@@ -8,10 +8,10 @@ import numpy as np
 from .kernels import Reals, Rows, wander
 from .problem import Problem
 
-_ROUND, _BATCH, _STEP = 100, 64, 0.012
-_PRECISIONS = 10.0, 10.0, 10.0
+_ROUND, _BATCH, _STEP = 100, 64, 0.012  # steps between updates of the priors, their rows, and their size
+_PRECISIONS = 10.0, 10.0, 10.0  # at first: of the inputs, the middle layer and the outputs
 _SPARSITY = 10.0  # a group that the data do not need tends to this many times its opening precision
-_NOISE = 50_021
+_NOISE = 50_021  # normal numbers, which are drawn once and used again in shifted runs
 
 
 @cache

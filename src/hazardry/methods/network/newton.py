@@ -8,7 +8,7 @@ from ...numerics.cells import cell_of
 from .kernels import Reals, backward, descend, forward
 from .problem import Problem
 
-_PRECISIONS = 3.0, 5.0, 10.0
+_PRECISIONS = 3.0, 5.0, 10.0  # at first: of the inputs, the middle layer and the outputs
 _SPARSITY = 500.0  # a group that the data do not need tends to this many times its opening precision
 _CAUTION = 2.0  # times the evidence's precision: a mode fits more noise than the posterior's mean does
 _EVENTS, _FINAL_EVENTS = 1200, 5000  # that the information is taken from, for steps and for inference
@@ -56,9 +56,10 @@ class Mode:
         events = np.flatnonzero(rows.event)
         some = np.roll(events, self._steps * 31)[:most]
         scale = np.sqrt(rows.weight[some] * rows.weight[events].sum() / rows.weight[some].sum())
-        top = np.ascontiguousarray(
-            rows.times.T[cell_of(rows.edges, rows.stop[some])] * scale[:, None], np.float32
-        )
+        # Events are spread through their intervals, or cells in which none ends would seem to be unknown.
+        within = (np.arange(len(some)) % 8 + 0.5) / 8
+        cell = cell_of(rows.edges, rows.stop[some] - within * (rows.stop - rows.lower)[some])
+        top = np.ascontiguousarray(rows.times.T[cell] * scale[:, None], np.float32)
         _, low, low_slopes, high, high_slopes = forward(self.weights, shape, rows.inputs[some])
         at_low, at_high = backward(self.weights, shape, top, low_slopes, high_slopes)
         pairs = (rows.inputs[some], at_low), (low, at_high), (high, top)

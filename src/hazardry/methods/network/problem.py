@@ -21,7 +21,7 @@ _KEPT = 0.9  # the chance from which the spline counts as having kept a covariat
 _TIME_SCALE = 0.8  # of the plainest change with time, beside a constant effect. The k-th has a k-th of it.
 _LEVEL_ROWS = 2000  # that give the first levels
 _HEADROOM = 2.0  # over the spline's ceiling, which may be too low just where a network is needed
-_OPENING_GAIN = 0.5
+_OPENING_GAIN = 0.5  # so that the first units start near the bend of their ramps
 _BIAS_PRECISION = 0.5
 _BY_ROW = "inputs", "start", "lower", "stop", "event", "weight"
 

@@ -23,15 +23,13 @@ from .problem import Problem
 
 _MANY_EVENTS = 1500  # from which the mode predicts as well as the posterior's mean, at less cost
 _SAMPLED_SHAPE, _MODE_SHAPE = (12, 5), (16, 7)  # units of a layer, and smooth functions of time
-_SETTLING, _KEPT_ROUNDS, _THINNING = 8, 4, 3
-_WARMING, _ROUNDS, _JUDGED = (
-    8,
-    (80, 80, 80, 80, 80, 160),
-    1,
-)  # rounds of a chain; Newton steps; and which round
-_WIDE_ROUNDS, _WIDE_PACE = 8, (160, 1536, 0.08, 0.015)
+_SETTLING, _KEPT_ROUNDS, _THINNING = 8, 4, 3  # a chain's rounds: so many pass, and then every third is kept
+_REPLICATE_ROUNDS = 4  # in which a chain settles to new weights
+_WARMING = 8  # rounds of a chain without noise, which bring the weights near enough for Newton steps
+_ROUNDS, _JUDGED = (80, 80, 80, 80, 80, 160), 1  # Newton steps in each, and the one that may be the last
+_WIDE_ROUNDS, _WIDE_PACE = 8, (160, 1536, 0.08, 0.015)  # on a larger sample, as `Mode.improve` takes it
 _REPLICATES = 20  # that the draws are made of: their spread is then known to a sixth
-_NUDGE = 0.02  # the share of a move that is made, so that the rest is followed in a straight line
+_NUDGE = 1e-4  # the share of a move that is made, so that the rest is followed in a straight line
 
 
 def train_network(
@@ -67,8 +65,10 @@ class TrainedNetwork(Trained[NetworkFit]):
 
     def extended(self, whole: Workspace) -> "TrainedNetwork":
         """It goes on to the larger sample that trees are grown on."""
-        if whole.is_small:
-            return self
+        if np.count_nonzero(whole.sampled(TREE_ROWS).block.event) < _MANY_EVENTS or whole.is_small:
+            same = copy(self)  # the first sample held all the events
+            same.workspace = whole
+            return same
         mode = self._mode()
         mode.problem = copy(self._problem)
         mode.problem.take(whole.sampled(TREE_ROWS))
@@ -112,7 +112,7 @@ class Sampled(TrainedNetwork):
         problem = self._problem
         resampled = map(problem.reweighted, draws.multipliers(problem.sample.block))
         chains = (self._chains[k % FOLDS].on(rows, k) for k, rows in enumerate(resampled))
-        return np.array([chain.run(4)[-1] for chain in chains], dtype=np.float64), 1.0
+        return np.array([chain.run(_REPLICATE_ROUNDS)[-1] for chain in chains], dtype=np.float64), 1.0
 
     def _mode(self) -> Mode:
         return Mode(self._problem, self._kept[0][-1])
