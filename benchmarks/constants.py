@@ -24,8 +24,8 @@ from .complex_hazards import complex_scenario
 from .random_hazards import random_scenario
 
 CANDIDATES = {  # by their place in hazardry.methods
-    "aggregate.stacking._TEMPERATURE": (1.5, 6.0),
-    "aggregate.stacking._CONCENTRATION": (0.03, 0.3),
+    "aggregate.stacking._TEMPERATURE": (1.2, 3.5),
+    "aggregate.stacking._CONCENTRATION": (0.02, 0.15),
     "aggregate.weighting._HANDICAP": (0.4, 1.0),
     "aggregate.weighting._EXTRA_PARAMETERS": (4, 30),
     "aggregate.defaults._RIDGE_HALVED": (3, 12),

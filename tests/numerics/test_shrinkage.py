@@ -85,4 +85,4 @@ def test_stacking_finds_a_true_mixture():
     block = Block(np.zeros(2), 5000 / counts, np.ones(2, bool), counts, np.empty((2, 0)), np.ones(2, bool))
     likelihoods = mixture_likelihoods([RowHazards(rates * block.stop, rates) for rates in levels], block)
     assert len(likelihoods) == len(mixtures(3)) == 15
-    np.testing.assert_allclose(stacking_weights(likelihoods, np.zeros(3)), [0.75, 0.25, 0], atol=0.02)
+    np.testing.assert_allclose(stacking_weights(likelihoods, np.zeros(3), np.inf), [0.75, 0.25, 0], atol=0.02)

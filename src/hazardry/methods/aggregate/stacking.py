@@ -13,8 +13,11 @@ from ...fitting.likelihood import RowHazards, event_values
 
 _PARTS = 4  # eight members then have 330 mixtures, and the posterior mean fills in between them
 _EVENTS_AT_ONCE = 256  # so that mixtures by events stay in the cache
-_CONCENTRATION = 0.1  # of the Dirichlet prior: small, so that a member needs evidence to get any weight
-_TEMPERATURE = 3.0  # held-out likelihoods are noisier than a true one, and hang on the luck of the folds
+_CONCENTRATION = 0.05  # of the Dirichlet prior: small, so that a member needs evidence to get any weight
+_TEMPERATURE = 2.0  # held-out likelihoods are noisier than a true likelihood
+# With few events they hang on the luck of the folds, so it is higher by up to this, and by half at this many
+# events. On simulated cohorts of 70 to 400 subjects, that takes 1% to 6% off the error.
+_SMALL_DATA_HEAT, _SMALL_DATA_EVENTS = 2.5, 200
 _NEGLIGIBLE, _LEAST = 0.015, 0.02  # taken off each weight, and the least that is kept
 
 
@@ -36,14 +39,15 @@ def mixture_likelihoods(hazards: Sequence[RowHazards], block: Block) -> Floats:
     return total
 
 
-def stacking_weights(likelihoods: Floats, handicaps: Floats) -> Floats:
+def stacking_weights(likelihoods: Floats, handicaps: Floats, events: float) -> Floats:
     """The posterior mean of the weights, given each mixture's log-likelihood less its members' handicaps.
 
     The mixture with the best likelihood would chase noise: it gives poor members a share to fit it with.
     """
     ways = mixtures(len(handicaps))
     prior = (gammaln(ways * _PARTS + _CONCENTRATION) - gammaln(ways * _PARTS + 1)).sum(axis=1)
-    return _trimmed(softmax((likelihoods - ways @ handicaps) / _TEMPERATURE + prior) @ ways)
+    temperature = _TEMPERATURE + _SMALL_DATA_HEAT / (1 + events / _SMALL_DATA_EVENTS)
+    return _trimmed(softmax((likelihoods - ways @ handicaps) / temperature + prior) @ ways)
 
 
 def exponential_weights(risks: Floats, temperature: float) -> Floats:

@@ -42,7 +42,7 @@ def stack(members: Sequence[Member], sample: Subsample) -> None:
     ranked = sorted(attempt(members, work), key=lambda m: -block.weight @ held[m].log_likelihood(block))
     if best := ranked[:_MOST_STACKED]:
         likelihoods = mixture_likelihoods([held[member] for member in best], block)
-        _assign(best, stacking_weights(likelihoods, _handicaps(best)))
+        _assign(best, stacking_weights(likelihoods, _handicaps(best), sample.facts.events))
 
 
 def stack_on_all(members: Sequence[Member], whole: Workspace) -> None:
@@ -56,7 +56,7 @@ def stack_on_all(members: Sequence[Member], whole: Workspace) -> None:
     (likelihoods,) = whole.source.total(
         lambda block: (mixture_likelihoods(row_hazards_of_each(fits, block, edges, facts), block),)
     )
-    _assign(members, stacking_weights(likelihoods, _parameters(members) + _handicaps(members)))
+    _assign(members, stacking_weights(likelihoods, _parameters(members) + _handicaps(members), facts.events))
 
 
 def held_out(sample: Subsample) -> Bools:
