@@ -31,6 +31,7 @@ _RIDGE_COVARIATES = 400  # its Newton steps grow with their square
 _MANY_COVARIATES = 50  # past those that the spline screens for curves, the Lasso has a chance
 _TENSOR_LEVELS = 8  # each has a surface of its own in a projection
 _MOST_EXTENDED, _WORTH_EXTENDING = 2, 0.05  # besides the flexible members, since each costs passes
+_HUGE = 1_000_000  # rows, past which passes are dear, and a simpler rival gains next to nothing on the spline
 _CLOSE = 0.4  # the share of the reach within which more rows could well change the order
 # Most members choose their terms or priors on all rows, which flatters their folds. These choose less.
 _SAMPLED_HANDICAP = 0.6
@@ -130,6 +131,8 @@ class DefaultMembers:
         members = self.contenders()
         others = sorted((m for m in members if not m.flexible), key=lambda m: -m.weight)[:_MOST_EXTENDED]
         close = self._race.in_reach(members, slack=_CLOSE)
+        if self._whole.facts.rows > _HUGE and self._spline in close:
+            return [m for m in members if m is self._spline or (m.flexible and m.weight > 0.5)]
         for member in members:
             if isinstance(member.trained, TrainedTerms):
                 member.trained.is_behind = member not in close
