@@ -36,7 +36,7 @@ def test_the_networks_gradient_is_that_of_the_shared_likelihood_of_its_predictio
         return block.weight @ row_hazards(fit, block, fit.edges, data.facts).log_likelihood(block)
 
     slope = (likelihood(weights + 1e-5 * direction) - likelihood(weights - 1e-5 * direction)) / 2e-5
-    assert problem.likelihood(weights.astype("f4"), problem.rows)[1] @ direction == pytest.approx(slope, 1e-3)
+    assert problem.score(weights.astype("f4"), problem.rows) @ direction == pytest.approx(slope, 1e-3)
 
 
 def test_the_default_uses_the_network_where_four_covariates_act_together():

@@ -97,15 +97,15 @@ def _scale(values: Reals, factors: Reals) -> None:
 
 
 @vector_kernel
-def gradient(weights: Reals, shape: Shape, rows: Rows, first: int, last: int, result: Reals) -> float:
-    """Of the log-likelihood of the rows from `first` up to `last`, which is returned."""
+def gradient(weights: Reals, shape: Shape, rows: Rows, first: int, last: int, result: Reals) -> None:
+    """Of the log-likelihood of the rows from `first` up to `last`, written into `result`."""
     inputs = rows.inputs[first:last]
     outputs, low, low_slopes, high, high_slopes = forward(weights, shape, inputs)
     predictor = np.dot(outputs, rows.times)
     for i in range(len(predictor)):
         for c in range(len(rows.log_levels)):
             predictor[i, c] += rows.log_levels[c]
-    likelihood, score, _ = rate_derivatives(
+    _, score, _ = rate_derivatives(
         relative_rates(predictor, False),
         rows.edges,
         rows.start[first:last],
@@ -121,7 +121,6 @@ def gradient(weights: Reals, shape: Shape, rows: Rows, first: int, last: int, re
     np.dot(inputs.T, at_low, into_first)
     np.dot(low.T, at_high, into_second)
     np.dot(high.T, top, into_outputs)
-    return likelihood
 
 
 @vector_kernel

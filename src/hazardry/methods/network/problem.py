@@ -10,14 +10,13 @@ from ...fitting.atoms import atom_cells
 from ...fitting.baseline import TimeShapes, rough_totals
 from ...fitting.workspace import Subsample
 from ..terms.dictionary import SharedAxes
-from ..terms.fit import TermsFit
+from ..terms.fit import KEPT, TermsFit
 from ..terms.kinds import TermKind
 from ..terms.terms import Factor
 from .fit import NetworkFit, Networks, inputs_of
 from .kernels import Reals, Rows, Shape, gradient, layers
 
 _MOST_INPUTS = 48  # the cost of a Newton step grows with their square
-_KEPT = 0.9  # the chance from which the spline counts as having kept a covariate
 _TIME_SCALE = 0.8  # of the plainest change with time, beside a constant effect. The k-th has a k-th of it.
 _LEVEL_ROWS = 2000  # that give the first levels
 _HEADROOM = 2.0  # over the spline's ceiling, which may be too low just where a network is needed
@@ -76,17 +75,16 @@ class Problem:
     def precisions(self, inputs: float, middle: float, outputs: float) -> tuple[Floats, Bools]:
         """A normal prior for each of the `groups`, and whether the data should adapt it."""
         sizes = [1, self.shape.inputs - 1, 1, self.shape.outputs]
-        return np.repeat([_BIAS_PRECISION, inputs, middle, outputs], sizes), np.repeat(
-            [0, 1, 0, 1], sizes
-        ) > 0
+        adapted = np.repeat([False, True, False, True], sizes)
+        return np.repeat([_BIAS_PRECISION, inputs, middle, outputs], sizes), adapted
 
-    def likelihood(self, weights: Reals, rows: Rows) -> tuple[float, Floats]:
-        """The log-likelihood and its gradient."""
-        total, slope, part = 0.0, np.zeros(len(weights)), np.empty_like(weights)
+    def score(self, weights: Reals, rows: Rows) -> Floats:
+        """The gradient of the log-likelihood."""
+        slope, part = np.zeros(len(weights)), np.empty_like(weights)
         for first in range(0, len(rows.stop), PIECE_ROWS // 8):
-            total += gradient(weights, self.shape, rows, first, first + PIECE_ROWS // 8, part)
+            gradient(weights, self.shape, rows, first, first + PIECE_ROWS // 8, part)
             slope += part
-        return total, slope
+        return slope
 
     def fit(self, weights: Reals, mix: Floats | None = None) -> NetworkFit:
         """Of networks with these lines of weights, and by default in equal parts."""
@@ -121,7 +119,7 @@ def _input_factors(sample: Subsample, spline: TermsFit) -> tuple[Factor, ...]:
     if len(order) > _MOST_INPUTS or sum(factor.width for factor in factors) > _MOST_INPUTS:
         relevance = spline.relevance(len(order))[order].round(6)
         factors = of(
-            order[np.argsort(-relevance, kind="stable")[: min((relevance > _KEPT).sum(), _MOST_INPUTS)]]
+            order[np.argsort(-relevance, kind="stable")[: min((relevance > KEPT).sum(), _MOST_INPUTS)]]
         )
     fitting = np.cumsum([factor.width for factor in factors]) <= _MOST_INPUTS
     return tuple(factors[: fitting.sum()])

@@ -130,7 +130,7 @@ class AtMode(TrainedNetwork):
     def _fold_fits(self) -> Sequence[Fit]:
         problem, weights = self._problem, self._found.weights
         scores = np.array(
-            [problem.likelihood(weights, problem.part(problem.sample.fold == k))[1] for k in range(FOLDS)]
+            [problem.score(weights, problem.part(problem.sample.fold == k)) for k in range(FOLDS)]
         )
         moves = (scores.mean(axis=0) - scores) @ self._covariance * FOLDS / (FOLDS - 1)
         mix = np.array([1 - 1 / _NUDGE, 1 / _NUDGE])
@@ -139,7 +139,7 @@ class AtMode(TrainedNetwork):
     def _replicates(self, draws: Draws) -> tuple[Floats, float]:
         problem, weights, precision = self._problem, self._found.weights, self._found.open_precision
         resampled = map(problem.reweighted, draws.multipliers(problem.sample.block))
-        scores = np.array([problem.likelihood(weights, rows)[1] for rows in resampled])
+        scores = np.array([problem.score(weights, rows) for rows in resampled])
         scores += draws.rng(2).standard_normal(scores.shape) * np.sqrt(precision)
         moves = (scores - scores.mean(axis=0)) @ covariance(self._information, precision)
         return weights + _NUDGE * moves, 1 / _NUDGE

@@ -12,6 +12,8 @@ from .links import Link
 from .structure import FactorValues, Structure
 from .sums import Point
 
+KEPT = 0.9  # the `relevance` from which a fit counts as having kept a covariate
+
 
 @storable("terms")
 @dataclass(frozen=True)

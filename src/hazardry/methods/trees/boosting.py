@@ -13,6 +13,7 @@ from ...fitting.draws import Draws
 from ...fitting.trained import Trained
 from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import Fit
+from ..terms.fit import KEPT
 from ..terms.start import SHORTLIST
 from ..terms.trained import TrainedTerms
 from .binning import Binning
@@ -27,7 +28,6 @@ _PATIENCE = 1.3, 8  # growth stops at this multiple of the best number of trees,
 _FORESTS, _FOREST_WORK = (8, 40), 3e6  # grown for draws: as many as take this many rows times trees
 _OPTIMISM = 30.0  # of a tree, over its rate. One held-out fold is too little to measure it on.
 _RESCORED = 8  # trees between fresh looks at where in their intervals the events lie
-_KEPT = 0.9  # the chance from which the spline counts as having kept a covariate
 
 
 class TrainedTrees(Trained[TreesFit]):
@@ -37,9 +37,8 @@ class TrainedTrees(Trained[TreesFit]):
         self._most = most
         self.spline, self._sample = spline, workspace.sampled(TREE_ROWS)
         self._rate = _RATE if spline else _RATE_FROM_BASELINE
-        self._run = IntervalRun if workspace.facts.intervals else Run
+        self._run = _kind_of_run(workspace)
         block, fold = self._sample.block, self._sample.fold
-        self._risks = np.ones(len(block)) if spline else self._sample.part(_first_risks)
         start = _on(spline.fit.edges, spline.fit) if spline else self._baseline(workspace.edges, block)
         self._starts = self._fold_starts(start.edges) if workspace.is_small else [start]
         binning = Binning.of(self._sample, _columns(spline, workspace.order))
@@ -65,7 +64,7 @@ class TrainedTrees(Trained[TreesFit]):
         return [self._baseline(edges, block.scaled(1.0 * ((fold != k) | alone))) for k in range(FOLDS)]
 
     def _baseline(self, edges: Floats, block: Block) -> TreesFit:
-        return _baseline(edges, block, self._sample, self._risks)
+        return _baseline(edges, block, self._sample, self._sample.part(_first_risks))
 
     def _grow(self, runs: list[Run]) -> tuple[int, Floats]:
         """The best number of trees, and what they gain on the held-out and on the training rows."""
@@ -127,12 +126,8 @@ def clear_trees(sample: Subsample, spline: TrainedTerms | None) -> tuple[TreesFi
 
 
 def _while_clear(sample: Subsample, start: TreesFit, columns: Ints, most: int = _FIRST_TREES) -> TreesFit:
-    block, binning, kind = (
-        sample.block,
-        Binning.of(sample, columns),
-        IntervalRun if sample.facts.intervals else Run,
-    )
-    run = kind(block, binning.bins(block.x), start, np.ones(len(block), dtype=bool), seed=0)
+    block, binning = sample.block, Binning.of(sample, columns)
+    run = _kind_of_run(sample)(block, binning.bins(block.x), start, np.ones(len(block), dtype=bool), seed=0)
     while run.clear and len(run.grown) < most:
         run.extend(_RATE_FROM_BASELINE)
     splits, values = stacked([run], len(run.grown) - (not run.clear))
@@ -155,6 +150,10 @@ def _baseline(edges: Floats, block: Block, sample: Subsample, risks: Floats | No
     return TreesFit(edges, smooth_rates(edges, totals, sample.facts.atoms))
 
 
+def _kind_of_run(data: Workspace) -> type[Run]:
+    return IntervalRun if data.facts.intervals else Run
+
+
 def _on(edges: Floats, start: Fit) -> TreesFit:
     return TreesFit(edges, np.ones(len(edges) - 1), start)
 
@@ -166,5 +165,5 @@ def _columns(spline: TrainedTerms | None, order: Ints) -> Ints:
     same rows, which held-out folds could no longer expose.
     """
     if spline and len(order) > SHORTLIST:
-        return order[spline.fit.relevance(len(order))[order] > _KEPT]
+        return order[spline.fit.relevance(len(order))[order] > KEPT]
     return order
