@@ -71,6 +71,22 @@ def test_a_weak_effect_and_its_limits_are_those_of_cox(estimator):
     assert found.estimate[0] < predicted
 
 
+def test_limits_at_one_time_allow_for_other_forms_of_a_change(tmp_path):
+    """The ratio is 1 until time 0.4, and then 4. Draws of the chosen terms alone hold it too seldom."""
+    times, held = np.array([0.1, 0.25, 0.35, 0.5, 0.8]), []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        treated, life = rng.integers(2, size=300), rng.exponential(size=300)
+        life = np.where((life > 0.4) & (treated == 1), 0.4 + (life - 0.4) / 4, life)
+        model = hz.Hazard(draws=40).fit({"treated": treated}, hz.events(np.minimum(life, 1), life < 1))
+        table, truth = hz.contrast(model, *ARMS, times, level=0.95), np.where(times > 0.4, 4, 1)
+        held += list((table.lower < truth) & (truth < table.upper))
+    assert np.mean(held) >= 0.9
+    model.save(tmp_path / "model.hz")
+    reopened = hz.contrast(hz.load(tmp_path / "model.hz"), *ARMS, times, level=0.95)
+    pd.testing.assert_frame_equal(reopened, table)
+
+
 def test_a_curved_confounder_fools_cox_alone():
     rng = np.random.default_rng(0)
     z = rng.normal(size=(3000, 2))

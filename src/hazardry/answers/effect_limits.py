@@ -5,7 +5,7 @@ from typing import TypeVar, cast
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import check_level
 from ..model.intervals import Bounds, interval
 from ..model.process import Process
@@ -13,9 +13,15 @@ from ..model.process import Process
 _Process = TypeVar("_Process", bound=Process)
 
 
-def for_effects(process: _Process) -> _Process:
-    """With each hazard's unshrunk fit, if it has one, in place of the fit that predicts."""
-    return cast(_Process, process.with_models([each.model.for_effects() for each in process.intensities]))
+def for_effects(process: _Process, moved: Bools | None = None) -> _Process:
+    """With each hazard's unshrunk fit, if it has one, in place of the fit that predicts.
+
+    Limits at single times need `moved`, which marks the covariates that are compared.
+    """
+    models = [
+        each.model.for_effects(None if moved is None else moved[each.columns]) for each in process.intensities
+    ]
+    return cast(_Process, process.with_models(models))
 
 
 def limits_and_p(

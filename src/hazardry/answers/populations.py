@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..data.encoding import Encoding
 from ..data.scarce import refuse_pooled
 from ..errors import InputError, check_choice, listing
@@ -71,11 +71,13 @@ def contrast(
     It comes from a fit that does not shrink effects, so it can be larger than two predictions would make it.
     The hazard ratio of a `CoxHazard` is that of its table, and needs no draws.
     """
-    process, hazards = _unshrunk(process_of(estimator))
+    process = process_of(estimator)
     check_choice("measure", measure, ("ratio", "difference"))
     x = process.encoding.typical[None, :] if X is None else process.encoding.encode(X)
     shares, question = row_shares(len(x), weight), ask(process, len(x), what, times, **options)
     sides = [coded_setting(process.encoding, side) for side in (setting, reference)]
+    moved = np.array([sides[0].get(j) != sides[1].get(j) for j in range(x.shape[1])], dtype=bool)
+    process, hazards = _unshrunk(process, moved)
     table = constant_ratio(process, question, x, sides) if measure == "ratio" and hazards is process else None
     for side in sides:
         _check(process, question, x, side, needs_baseline=table is None)
@@ -92,11 +94,12 @@ def contrast(
     return marked(table, settings_followed_until(process, *sides))
 
 
-def _unshrunk(process: Process) -> tuple[Process, Process]:
+def _unshrunk(process: Process, moved: Bools) -> tuple[Process, Process]:
     """The process that effects come from, and that which holds its hazards. They differ for a landmark."""
     if not isinstance(process, LandmarkModel):
-        return (process := for_effects(process)), process
-    inner, near = (each and for_effects(cast(Process, each)) for each in (process.inner, process.near))
+        return (process := for_effects(process, moved)), process
+    moved = np.r_[moved, False]
+    inner, near = (each and for_effects(cast(Process, each), moved) for each in (process.inner, process.near))
     process = replace(process, inner=inner, near=near)
     return process, process.ahead
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import limits
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..data.audit import Audit
 from ..data.block import Block
 from ..data.encoding import Encoding
@@ -180,11 +180,11 @@ class Model:
     def _draw_axis(self) -> tuple[int, ...]:
         return self.draw.shape if isinstance(self.draw, np.ndarray) else ()
 
-    def for_effects(self) -> "Model":
-        """With the fit that statements about effects come from."""
+    def for_effects(self, moved: Bools | None = None) -> "Model":
+        """With the fit that statements about effects come from. See `Unshrunk.applied` for `moved`."""
         if self.unshrunk is None:
             return self
-        fit, draws = self.unshrunk.applied(self.fit, self.draws)
+        fit, draws = self.unshrunk.applied(self.fit, self.draws, moved)
         return replace(self, fit=fit, draws=draws)
 
     def with_models(self, models: Sequence["Model"]) -> "Model":

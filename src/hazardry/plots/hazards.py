@@ -99,7 +99,7 @@ def _atoms(view: View) -> Floats:
 
 
 def _hazards(view: View, x: Floats, times: Floats) -> pd.DataFrame:
-    process = for_effects(view.process)
+    process = for_effects(view.process, (x != x[:1]).any(axis=0))
     return by_row(process, ask(process, len(x), "hazard", times, level=view.level), x)
 
 

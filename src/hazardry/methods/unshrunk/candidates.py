@@ -86,7 +86,8 @@ class Candidates:
         }
         #: The spline's posterior odds against each effect that was taken over from it.
         self.doubts = {term: (1 - chance) / chance for term, (_, chance) in found.items() if term.factors}
-        self.always = [*found, *(term for j in ranked for term in plain[j])]
+        self.plain = [term for j in ranked for term in plain[j]]
+        self.always = [*found, *self.plain]
         terms = dict.fromkeys([*self.always, *(term for family in self.families for term in family.terms)])
         self.structure = Structure(tuple(terms))
         self._places = {term: np.arange(span.start, span.stop) for term, span in self.structure.parts()}

@@ -15,7 +15,7 @@ from ...fitting.trained import Trained
 from ...fitting.units import freedom_of
 from ...fitting.workspace import Workspace
 from ...model.fit import Fit
-from ...model.unshrunk import Unshrunk
+from ...model.unshrunk import OtherForms, Unshrunk
 from ..terms.dictionary import SharedAxes
 from ..terms.fit import TermsFit
 from ..terms.kinds import Role
@@ -72,7 +72,14 @@ def unshrink(
             moves -= remainder.along_terms(drawn, trained.fit)
     link = CellLink(spline.edges, 1.0, False) if tilts else spline.link
     fit, *others = _fits(regression.candidates, link, point, moves, draws)
-    return Unshrunk(fit, tuple(others), bool(tilts), freedom, p, partners)
+    further = {j for term in evidence.chosen.keys() - regression.candidates.plain for j in term.columns}
+    forms = None
+    if len(draws) and further and not tilts:  # a tilt's draws are made of those that predict already
+        changes = np.zeros((len(draws), len(fit.coefficients)))
+        changes[:, : len(precision)] = remainder.along_terms(drawn, fit)
+        matches = tuple(replace(fit, coefficients=fit.coefficients + change) for change in changes)
+        forms = OtherForms(np.array(sorted(further)), matches)
+    return Unshrunk(fit, tuple(others), bool(tilts), freedom, p, partners, forms)
 
 
 @dataclass(frozen=True)

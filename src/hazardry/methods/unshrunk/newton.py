@@ -12,6 +12,7 @@ from ...data.source import Source
 from ...fitting.likelihood import Derivatives
 from ...fitting.units import score_variance
 from ...model.fit import Fit
+from ...model.shared_rows import SharedRows
 from ..terms.links import CellLink
 from ..terms.passes import Passes, residuals_of
 from ..terms.sums import NewtonSums, Point, Residuals
@@ -27,14 +28,14 @@ class OffsetLink(CellLink):
 
     base: Fit | None = None
 
-    def offsets(self, fit: Fit, x: Floats) -> Floats:
+    def offsets(self, fit: Fit, rows: SharedRows) -> Floats:
         """The predictor that would give this fit's hazard."""
         unit = self.rates(np.zeros((1, self.channels)))
-        return np.log(np.maximum(fit.mean_hazard(x, self.edges) / unit, _LEAST_HAZARD))
+        return np.log(np.maximum(fit.mean_on(rows, self.edges) / unit, _LEAST_HAZARD))
 
     def derivatives(self, predictor: Floats, block: Block) -> Derivatives:
         if self.base is not None:
-            predictor += self.offsets(self.base, block.x)
+            predictor += self.offsets(self.base, SharedRows(block.x))
         return super().derivatives(predictor, block)
 
 

@@ -8,6 +8,7 @@ from ...arrays import Floats
 from ...data.block import Block
 from ...fitting.workspace import Workspace
 from ...model.fit import Fit
+from ...model.shared_rows import SharedRows
 from ..terms.passes import residuals_of
 from ..terms.structure import FactorValues
 from ..terms.sums import Point
@@ -29,7 +30,7 @@ class Remainder:
         block, point = self._data.sample.block, self._point
         here = residuals_of(point, block)
         score, own = here.score, point.structure.predictor(point.coefficients, here.rows)
-        rest = np.clip(self._link.offsets(fit, block.x) - own, -_WIDEST, _WIDEST)
+        rest = np.clip(self._link.offsets(fit, SharedRows(block.x)) - own, -_WIDEST, _WIDEST)
         rest -= point.structure.predictor(self._slopes(block, [rest])[0], here.rows)
         size = float((here.information * rest**2).sum())
         # A sample's residuals say little of a fit to far more rows, whose remainder is mostly real.
@@ -38,9 +39,10 @@ class Remainder:
     def along_terms(self, draws: Sequence[Fit], fit: Fit) -> Floats:
         """The coefficients that best match the difference of each draw from the fit."""
         block = self._telling_rows()
-        base = self._link.offsets(fit, block.x)
+        rows = SharedRows(block.x)
+        base = self._link.offsets(fit, rows)
         return self._slopes(
-            block, (np.clip(self._link.offsets(each, block.x) - base, -_WIDEST, _WIDEST) for each in draws)
+            block, (np.clip(self._link.offsets(each, rows) - base, -_WIDEST, _WIDEST) for each in draws)
         )
 
     def _slopes(self, block: Block, differences: Iterable[Floats]) -> Floats:
