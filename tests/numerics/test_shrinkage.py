@@ -9,7 +9,8 @@ from hazardry.fitting.baseline import smooth_rates
 from hazardry.fitting.likelihood import CellTotals, RowHazards
 from hazardry.methods.aggregate.stacking import mixture_likelihoods, mixtures, stacking_weights
 from hazardry.numerics.shapes import locate, smooth_shapes, warped
-from hazardry.numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink, slab_weights
+from hazardry.numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink, solve
+from hazardry.numerics.slabs import slab_weights
 
 
 def exact_posterior(quadratic, prior):
@@ -37,12 +38,14 @@ def exact_posterior(quadratic, prior):
 def test_shrinkage_matches_enumeration(correlation, tolerance):
     dense = 100 * np.array([[1, correlation], [correlation, 1]])
     quadratic = Quadratic(dense @ [0.45, 0.17], dense, np.empty(0))
-    prior = SlabPrior(np.array([1, 1]), np.ones(2), np.array([0.0, -1.0]), np.array([slab_weights(0.3)] * 2))
+    prior = SlabPrior.of(
+        np.array([1, 1]), np.ones(2), np.array([0.0, -1.0]), np.array([slab_weights(0.3)] * 2)
+    )
     mean, variance = exact_posterior(quadratic, prior)
-    posterior = shrink(quadratic, prior, np.ones(2), rounds=30)
-    np.testing.assert_allclose(posterior.mean, mean, atol=tolerance)
-    drawn = draw_variances(quadratic, prior, posterior.variances, 4000, np.random.default_rng(0))
-    means, spreads = quadratic.solve(drawn)
+    ridge, rng = shrink(quadratic, prior, np.ones(2), 30).variances, np.random.default_rng(0)
+    np.testing.assert_allclose(solve(quadratic, ridge)[0], mean, atol=tolerance)
+    drawn = [solve(quadratic, draw_variances(quadratic, prior, ridge, rng)) for _ in range(4000)]
+    means, spreads = np.swapaxes(drawn, 0, 1)
     np.testing.assert_allclose(means.var(axis=0) + spreads.mean(axis=0), variance, rtol=0.12)
 
 

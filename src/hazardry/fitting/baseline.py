@@ -9,7 +9,8 @@ from ..data.block import Block
 from ..data.facts import Facts
 from ..numerics.cells import cell_of
 from ..numerics.shapes import smooth_shapes, standardised, warped
-from ..numerics.shrinkage import Quadratic, SlabPrior, opening_variances, shrink, slab_weights
+from ..numerics.shrinkage import Quadratic, SlabPrior, shrink, solve
+from ..numerics.slabs import opening_variances, slab_weights
 from .atoms import atom_cells
 from .likelihood import CellTotals, PooledRows, at_midpoints
 
@@ -77,16 +78,17 @@ def smooth_rates(edges: Floats, totals: CellTotals, atom_bounds: Floats) -> Floa
     shapes, own = TimeShapes.of(edges, totals.events, atoms), np.eye(len(edges) - 1)[:, atoms]
     smooth = np.c_[np.ones(len(edges) - 1), shapes.log, shapes.line, shapes.smooth]
     basis, rough = np.c_[smooth * (1 - own.sum(axis=1, keepdims=True)), own], shapes.smooth.shape[1]
-    prior = SlabPrior(
+    roughness = np.r_[1.0, 1.0, 1.0, 1.0 + np.arange(rough), np.ones(len(atoms))]
+    prior = SlabPrior.of(
         sizes=np.array([1, 1, 1, rough, *[1] * len(atoms)]),
-        roughness=np.r_[1.0, 1.0, 1.0, 1.0 + np.arange(rough), np.ones(len(atoms))],
+        roughness=roughness,
         log_odds=np.array([*_LOG_ODDS, *_LOG_ODDS[:1] * len(atoms)]),
         weights=np.array(
             [slab_weights(typical) for typical in (*_AMPLITUDES, *_AMPLITUDES[1:2] * len(atoms))]
         ),
     )
     level = np.multiply(*starting_rates(totals, atoms))
-    coefficients, variances = np.zeros(basis.shape[1]), opening_variances(_OPENING_VARIANCE, prior.roughness)
+    coefficients, variances = np.zeros(basis.shape[1]), opening_variances(_OPENING_VARIANCE, roughness)
 
     def rates(point: Floats) -> Floats:
         return np.asarray(level * np.exp(np.clip(basis @ point, -50, 50)))
@@ -95,11 +97,11 @@ def smooth_rates(edges: Floats, totals: CellTotals, atom_bounds: Floats) -> Floa
     for _ in range(_STEPS):
         curvature = basis.T @ (basis * found.information[:, None])
         quadratic = Quadratic.around(coefficients, found.score @ basis, curvature, np.empty(0))
-        posterior = shrink(quadratic, prior, variances, rounds=1)
-        variances = posterior.variances
+        variances = shrink(quadratic, prior, variances, 1).variances
+        mean = solve(quadratic, variances)[0]
         floor = found.log_likelihood - (coefficients**2 / variances).sum() / 2 - 1e-3
         for size in 0.5 ** np.arange(20):
-            trial = coefficients + size * (posterior.mean - coefficients)
+            trial = coefficients + size * (mean - coefficients)
             if (there := totals.derivatives(rates(trial))).log_likelihood - trial**2 @ (
                 0.5 / variances
             ) >= floor:

@@ -5,62 +5,24 @@ their roughness at some rate. The posterior over all of these is approximated by
 the ridge variance that reproduces its own posterior mean, given the rest.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import scipy
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats, Ints, kernel, vector_kernel
 from .ridge import solve_ridge
+from .slabs import log_evidence, slab_variances, weigh_states
 
-# From an effect that no cohort could show to one of 35-fold, in steps fine enough to blend smoothly.
-AMPLITUDES = np.geomspace(0.012, 3.6, 8)
-# Powers of roughness: for a jagged curve, a cubic spline, and nearly a polynomial.
-DECAYS = np.array([1.5, 3.5, 6.5])
-STATES = len(AMPLITUDES) * len(DECAYS)
-_DECAY_WEIGHTS = np.array([0.2, 0.4, 0.4])  # most real curves are smooth
-_SPREAD, _SURPRISE = 0.9, 0.003  # of log amplitudes about the typical one, and a floor that rules none out
-_OPENING_DECAY = 3.0  # between the first two decays, so that a search starts open to rough shapes
 _SMALLEST_VARIANCE = 1e-11
 UNSHRUNK_VARIANCE = 1e4  # flat over any real log hazard ratio, and still finite under separation
 _POOLED_VARIANCE = 0.04  # before the data are seen, with the weight of one coefficient
 _STEP = 0.7  # all terms move at once, so rivals for one signal would oscillate without damping
+_FAINT = 0.02  # the share of a degree of freedom below which coefficients are taken not to overlap
+_SWEEPS, _TURNS = 2, 4
 
 
-def slab_weights(typical: float) -> Floats:
-    """Prior chances of the slab states, for an amplitude that is log-normal around `typical`."""
-    weights = np.exp(-0.5 * (np.log(AMPLITUDES / typical) / _SPREAD) ** 2) + _SURPRISE
-    return np.outer(_DECAY_WEIGHTS, weights / weights.sum()).ravel()
-
-
-def opening_variances(plainest: float, roughness: Floats) -> Floats:
-    """A ridge prior to start from, under which a term is on."""
-    return np.asarray(plainest * roughness**-_OPENING_DECAY)
-
-
-def slab_variances(roughness: Floats) -> Floats:
-    """A coefficient's variance in each slab state, on a new last axis. Roughness starts at 1."""
-    decayed = roughness[..., None] ** -DECAYS
-    variances: Floats = decayed[..., None] * AMPLITUDES**2
-    return variances.reshape(*roughness.shape, STATES)
-
-
-def log_evidence(score: Floats, information: Floats, variances: Floats) -> Floats:
-    """The log Bayes factor of each slab state (the last axis of `variances`) against a zero coefficient."""
-    total = 1 + variances * information[..., None]
-    return 0.5 * (score[..., None] ** 2 * variances / total - np.log(total))
-
-
-def log_mean(log_values: Floats, weights: Floats) -> Floats:
-    """The log of the weighted sum of exp(log_values) over the last axis."""
-    top = log_values.max(axis=-1)
-    return np.asarray(top + np.log((weights * np.exp(log_values - top[..., None])).sum(axis=-1)))
-
-
-@dataclass(frozen=True)
-class Quadratic:
-    """The log-likelihood `linear @ b - b @ H @ b / 2`. Leading axes, if any, are separate problems.
+class Quadratic(NamedTuple):
+    """The log-likelihood `linear @ b - b @ H @ b / 2`.
 
     H is `dense` for the first coefficients and `diagonal` for the rest (the levels of a huge category).
     """
@@ -71,118 +33,130 @@ class Quadratic:
 
     @classmethod
     def around(cls, point: Floats, gradient: Floats, dense: Floats, diagonal: Floats) -> "Quadratic":
-        dense, size = _positive(dense), dense.shape[-1]
+        dense, size = np.ascontiguousarray(_positive(dense)), len(dense)
         diagonal = np.maximum(diagonal, 0.0)
-        pull = np.concatenate([dense @ point[:size], diagonal * point[size:]], axis=-1)
-        return cls(gradient + pull, dense, diagonal)
-
-    @classmethod
-    def stack(cls, problems: list["Quadratic"]) -> "Quadratic":
-        return cls(*(np.array(parts) for parts in zip(*(vars(p).values() for p in problems), strict=True)))
-
-    def solve(self, variances: Floats) -> tuple[Floats, Floats]:
-        """The posterior means and variances under independent normal priors."""
-        size = self.dense.shape[-1]
-        mean, spread = solve_ridge(self.dense, self.linear[..., :size], variances[..., :size])
-        rest = 1 / (self.diagonal + 1 / variances[..., size:])
-        return np.concatenate([mean, rest * self.linear[..., size:]], -1), np.concatenate([spread, rest], -1)
+        return cls(
+            gradient + np.concatenate([dense @ point[:size], diagonal * point[size:]]), dense, diagonal
+        )
 
 
 def _positive(matrix: Floats) -> Floats:
     """The matrix, or where it has negative curvature, the same with that curvature reversed."""
     try:
-        np.linalg.cholesky(matrix + 1e-9 * (1 + np.abs(matrix).max()) * np.eye(matrix.shape[-1]))
+        np.linalg.cholesky(matrix + 1e-9 * (1 + np.abs(matrix).max()) * np.eye(len(matrix)))
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(matrix)
-        return np.asarray((vectors * np.abs(values)[..., None, :]) @ np.swapaxes(vectors, -1, -2))
+        return np.asarray((vectors * np.abs(values)) @ vectors.T)
     return matrix
 
 
-@dataclass(frozen=True)
-class SlabPrior:
+@kernel
+def solve(quadratic: Quadratic, variances: Floats) -> tuple[Floats, Floats]:
+    """The posterior means and variances under independent normal priors."""
+    size, mean, spread = len(quadratic.dense), np.empty(len(variances)), np.empty(len(variances))
+    means, spreads = solve_ridge(quadratic.dense, quadratic.linear[:size], variances[:size], _FAINT)
+    for i in range(len(variances)):
+        spread[i] = spreads[i] if i < size else 1 / (quadratic.diagonal[i - size] + 1 / variances[i])
+        mean[i] = means[i] if i < size else spread[i] * quadratic.linear[i]
+    return mean, spread
+
+
+class SlabPrior(NamedTuple):
     sizes: Ints  # coefficients in each term
-    roughness: Floats  # of each coefficient
     log_odds: Floats  # that each term is on
     weights: Floats  # (terms, STATES)
-    design_effects: Floats | float = 1.0  # how far dependence between rows inflates each one's information
-    unshrunk: Bools | bool = False  # the coefficients that are left to the data alone
-    pooled: Bools | bool = False  # and those that share one normal prior, whose width the data set
+    variances: Floats  # (coefficients, STATES)
+    design_effects: Floats  # how far dependence between rows inflates each coefficient's information
+    unshrunk: Bools  # the coefficients that are left to the data alone
+    pooled: Bools  # and those that share one normal prior, whose width the data set
 
-    @cached_property
-    def variances(self) -> Floats:
-        return slab_variances(self.roughness)
+    @classmethod
+    def of(cls, sizes: Ints, roughness: Floats, log_odds: Floats, weights: Floats) -> "SlabPrior":
+        """For independent rows, with every coefficient left to the selection."""
+        none = np.zeros(len(roughness), np.bool_)
+        return cls(sizes, log_odds, weights, slab_variances(roughness), np.ones(len(roughness)), none, none)
 
 
-@dataclass(frozen=True)
-class Shrunk:
-    mean: Floats
+class Shrunk(NamedTuple):
     variances: Floats  # the equivalent ridge prior
-    freedom: Floats  # each coefficient's share of a degree of freedom
     log_factor: Floats  # each term's Bayes factor, given the other terms
     states: Floats  # (terms, STATES): the chances of the slab states, given that the term is on
 
 
-def _judge(
-    quadratic: Quadratic, prior: SlabPrior, variances: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """What the data say about each term, given the ridge variances of the others.
-
-    Returns each coefficient's information, and each term's log Bayes factor, chance of being on, and
-    chances of the slab states if on.
-    """
-    mean, spread = quadratic.solve(variances)
-    information = np.maximum(1 / spread - 1 / variances, 1e-9) / prior.design_effects
-    evidence = log_evidence(mean / spread / prior.design_effects, information, prior.variances)
-    evidence = np.add.reduceat(evidence, np.cumsum(prior.sizes) - prior.sizes, axis=-2)
-    log_factor = log_mean(evidence, prior.weights)
-    states = prior.weights * np.exp(evidence - log_factor[..., None])
-    return information, log_factor, scipy.special.expit(log_factor + prior.log_odds), states
+@kernel
+def _judge(prior: SlabPrior, variances: Floats, mean: Floats, spread: Floats) -> tuple[Floats, Shrunk]:
+    """Each coefficient's information and each term's evidence, given the ridge variances of the others."""
+    score, information = np.empty(len(mean)), np.empty(len(mean))
+    for i in range(len(mean)):
+        score[i] = mean[i] / spread[i] / prior.design_effects[i]
+        information[i] = max(1 / spread[i] - 1 / variances[i], 1e-9) / prior.design_effects[i]
+    states = log_evidence(score, information, prior.variances, prior.sizes)
+    return information, Shrunk(variances, weigh_states(states, prior.weights), states)
 
 
-def _pooled_variance(quadratic: Quadratic, prior: SlabPrior, variances: Floats) -> Floats:
+@kernel
+def _pooled_variance(prior: SlabPrior, variances: Floats, mean: Floats, spread: Floats) -> float:
     """A step of MacKay's rule: the pooled coefficients' squares over their degrees of freedom."""
-    mean, spread = quadratic.solve(variances)
-    squares, freedom = (
-        (each * prior.pooled).sum(axis=-1, keepdims=True) for each in (mean**2, 1 - spread / variances)
-    )
-    return np.asarray((squares + _POOLED_VARIANCE) / (freedom + 1) / prior.design_effects)
+    squares, freedom = _POOLED_VARIANCE, 1.0
+    for i in range(len(mean)):
+        if prior.pooled[i]:
+            squares, freedom = squares + mean[i] ** 2, freedom + 1 - spread[i] / variances[i]
+    return squares / freedom
 
 
+@vector_kernel
 def shrink(quadratic: Quadratic, prior: SlabPrior, variances: Floats, rounds: int) -> Shrunk:
-    """Improve the equivalent ridge `variances` for a fixed number of rounds, and solve with them."""
-    for _ in range(rounds):
-        information, log_factor, on, states = _judge(quadratic, prior, variances)
-        common = _pooled_variance(quadratic, prior, variances) if np.any(prior.pooled) else 0.0
-        chances = np.repeat(states * on[..., None], prior.sizes, axis=-2)
-        signal = prior.variances * information[..., None]
-        wanted = (chances * signal / (1 + signal)).sum(axis=-1)
-        current = variances * prior.design_effects * information
-        kept = np.minimum(_STEP * wanted + (1 - _STEP) * current / (1 + current), 1 - 1e-12)
-        variances = np.maximum(kept / ((1 - kept) * information * prior.design_effects), _SMALLEST_VARIANCE)
-        variances = np.where(prior.unshrunk, UNSHRUNK_VARIANCE, np.where(prior.pooled, common, variances))
-    mean, spread = quadratic.solve(variances)
-    return Shrunk(mean, variances, 1 - spread / variances, log_factor, states)
+    """Improve the equivalent ridge `variances`, for one round or more."""
+    variances = variances.copy()
+    while True:
+        mean, spread = solve(quadratic, variances)
+        information, found = _judge(prior, variances, mean, spread)
+        common, first = _pooled_variance(prior, variances, mean, spread), 0
+        for term in range(len(prior.sizes)):
+            on = 1 / (1 + np.exp(-found.log_factor[term] - prior.log_odds[term]))
+            for i in range(first, first + prior.sizes[term]):
+                wanted, precision = 0.0, information[i] * prior.design_effects[i]
+                for s in range(prior.weights.shape[1]):
+                    signal = prior.variances[i, s] * information[i]
+                    wanted += found.states[term, s] * signal / (1 + signal)
+                current = variances[i] * precision
+                kept = min(_STEP * on * wanted + (1 - _STEP) * current / (1 + current), 1 - 1e-12)
+                variances[i] = max(kept / ((1 - kept) * precision), _SMALLEST_VARIANCE)
+                if prior.unshrunk[i] or prior.pooled[i]:
+                    variances[i] = common / prior.design_effects[i] if prior.pooled[i] else UNSHRUNK_VARIANCE
+            first += prior.sizes[term]
+        rounds -= 1
+        if not rounds:
+            return found
 
 
 def draw_variances(
-    quadratic: Quadratic, prior: SlabPrior, variances: Floats, count: int, rng: np.random.Generator
+    quadratic: Quadratic, prior: SlabPrior, variances: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Ridge variances, with shape (count, coefficients), for terms' states drawn from their posterior.
+    """Ridge variances for terms' states that are drawn from their posterior.
 
-    Each draw is a short Gibbs chain from the equivalent ridge. A quarter of the terms move at once, so rival
-    terms, of which one is needed, seldom both switch off; and if they do, the second sweep restores one.
+    It is a short Gibbs chain from the equivalent ridge. A quarter of the terms move at once, so rival terms,
+    of which one is needed, seldom both switch off; and if they do, the second sweep restores one.
     """
-    terms, columns = len(prior.sizes), np.arange(len(variances))
-    variances = np.tile(variances, (count, 1))
-    for _ in range(2):
-        turns = rng.permuted(np.tile(np.arange(terms) % 4, (count, 1)), axis=1)
-        for turn in range(4):
-            _, _, on, states = _judge(quadratic, prior, variances)
-            state = (states.cumsum(axis=-1)[..., :-1] < rng.random((count, terms, 1))).sum(axis=-1)
-            state, is_on, moves = (
-                np.repeat(values, prior.sizes, axis=1)
-                for values in (state, rng.random((count, terms)) < on, turns == turn)
-            )
-            drawn = prior.variances[columns, state] / prior.design_effects * is_on + _SMALLEST_VARIANCE
-            variances = np.where(moves & ~np.asarray(prior.unshrunk | prior.pooled), drawn, variances)
+    terms, variances = len(prior.sizes), variances.copy()
+    for _ in range(_SWEEPS):
+        _sweep(quadratic, prior, variances, rng.permutation(terms) % _TURNS, rng.random((terms, 2)))
     return variances
+
+
+@kernel
+def _sweep(quadratic: Quadratic, prior: SlabPrior, variances: Floats, turns: Ints, luck: Floats) -> None:
+    for turn in range(_TURNS):
+        mean, spread = solve(quadratic, variances)
+        found, first = _judge(prior, variances, mean, spread)[1], 0
+        for term in range(len(turns)):
+            is_on = luck[term, 0] * (1 + np.exp(-found.log_factor[term] - prior.log_odds[term])) < 1
+            state, below = 0, found.states[term, 0]
+            while below < luck[term, 1] and state + 1 < prior.weights.shape[1]:
+                state += 1
+                below += found.states[term, state]
+            for i in range(first, first + prior.sizes[term]):
+                if turns[term] == turn and not (prior.unshrunk[i] or prior.pooled[i]):
+                    drawn = prior.variances[i, state] / prior.design_effects[i]
+                    variances[i] = drawn * is_on + _SMALLEST_VARIANCE
+            first += prior.sizes[term]

@@ -21,7 +21,7 @@ from ...fitting.units import Units
 from ...fitting.workspace import Subsample
 from ...model.fit import Fit
 from ...numerics.cells import cell_of
-from ...numerics.shrinkage import log_mean
+from ...numerics.slabs import log_mean
 from ..terms.stretches import SPREAD, likeliest_stretch, rough_evidence
 from .adjusted import CERTAIN_MASS, Adjustment
 from .groups import FEW_VALUES, Groups

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Floats
-from ...numerics.shrinkage import log_evidence, log_mean, slab_variances
+from ...numerics.slabs import log_factors, slab_variances
 from .axes import Axis
 from .dictionary import Dictionary
 from .kinds import TermKind
@@ -63,8 +63,9 @@ class LevelScreen:
     def _curve(self, level: Factor, cost: float, sums: Floats) -> tuple[float, Term]:
         curve = self.dictionary.own_curve(level, cost)
         shapes = np.array(curve.times)
-        evidence = log_evidence(shapes @ sums[0], shapes**2 @ sums[1], slab_variances(curve.roughness))
-        return float(log_mean(evidence.sum(axis=0), slab_of(curve.kind))), curve
+        score, information = sums[:1] @ shapes.T, sums[1:] @ shapes.T**2
+        factor = log_factors(score, information, slab_variances(curve.roughness), slab_of(curve.kind))
+        return float(factor[0]), curve
 
     def _stretch(self, scores: LevelScores, k: int, point: Point) -> Stretch:
         clock, level = self.dictionary.clock, self._levels[k][0]

@@ -61,16 +61,16 @@ def residuals_of(point: Point, block: Block) -> Residuals:
     return Residuals(point, block, FactorValues(block.x))
 
 
-def design_effects(point: Point, source: Source, sums: NewtonSums | None = None) -> Floats | float:
+def design_effects(point: Point, source: Source, sums: NewtonSums | None = None) -> Floats:
     """By what factor the likelihood overstates the information in each coefficient, as rows are dependent.
 
     `sums` are the source's at this point, if they are known.
     """
+    factors = np.ones(len(point.coefficients))
     if not source.facts.dependent:
-        return 1.0
+        return factors
     (variance,) = score_variance(source, lambda block: residuals_of(point, block).row_scores(), squares)
     information = np.diagonal((sums or Passes(source).total(point, Residuals.sums))[2])
-    factors = np.ones(len(point.coefficients))
     for term, span in point.structure.parts():
         if term.traits.role is not Role.LEVELS:
             factors[span] = max((variance[span].sum() + 1) / (abs(information[span].sum()) + 1), 1.0)

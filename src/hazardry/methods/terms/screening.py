@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...numerics.shrinkage import log_evidence, log_mean, slab_variances
+from ...numerics.slabs import log_factors, slab_variances
 from .axes import SHAPES, Axis
 from .dictionary import PAIR_SHAPES, Clock, Dictionary, TermPattern, shape_roughness
 from .priors import Beliefs, slab_of
@@ -96,9 +96,7 @@ def _log_factors(pattern: TermPattern, sums: Floats, roughness: Floats) -> Float
     roughness = roughness[:, used]
     distinct, position = np.unique(roughness, return_inverse=True)
     variances = slab_variances(distinct)[position.reshape(roughness.shape)]
-    factors = log_mean(
-        log_evidence(score, np.maximum(information, 0.0), variances).sum(axis=1), slab_of(pattern.kind)
-    )
+    factors = log_factors(score, np.maximum(information, 0.0), variances, slab_of(pattern.kind))
     # A curved pattern on a covariate without curves would only repeat a plainer pattern.
     curved = np.where(np.isfinite(roughness), roughness, 0.0).max(axis=1, initial=0.0) > len(pattern.times)
     return np.where(

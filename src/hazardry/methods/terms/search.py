@@ -9,14 +9,14 @@ from scipy.special import expit
 from ...arrays import Floats
 from ...data.source import Source
 from ...fitting.workspace import Subsample
-from ...numerics.shrinkage import SlabPrior, shrink
+from ...numerics.shrinkage import SlabPrior, shrink, solve
 from .axes import Axis
 from .dictionary import Clock, Dictionary, SharedAxes
 from .fit import TermsFit
 from .levels import LevelScores, LevelScreen
 from .links import Link
 from .passes import Passes, design_effects
-from .priors import Beliefs, prior_on
+from .priors import Beliefs, Usual
 from .screening import Scores, Screen
 from .solver import Solver
 from .steps import StepScores, StepScreen
@@ -41,6 +41,7 @@ class Search:
     """A surface on its way to being fitted. `sample` is in memory; the solver's passes may cover far more."""
 
     prior: SlabPrior  # that of the last step
+    _learned: SlabPrior  # and that of the next
     lag = 0.0  # how much merit it must gain to be of any use beside its rivals
     freedom: float  # the effective number of parameters at the last step
 
@@ -54,9 +55,8 @@ class Search:
         self.axes: tuple[Axis, ...] = ()  # those open to new terms
         self._chances = np.empty(0)
         self._beliefs = Beliefs.initial(len(sample.encoding.covariates))
-        self._learned: tuple[Floats, Floats] | None = None  # the terms' prior log odds and slab weights
+        self._usual: Usual | None = None  # of the terms, once a step has been taken on them
         self._exhausted = False  # whether the last screen found nothing that the fit took up
-        self._design_effects: Floats | float = 1.0
         self.change(clock.baseline)
 
     @property
@@ -90,7 +90,7 @@ class Search:
         present = self.present
         self.solver.change(added, removed, start)
         self._chances = np.array([present.get(term, 0.5) for term in self.point.structure.terms])
-        self._learned = None
+        self._usual = None
 
     def run(self, screens: int) -> None:
         """Alternate screens and Newton steps until one finds nothing, or too little to catch up."""
@@ -163,23 +163,23 @@ class Search:
         """One Newton step, with the prior's variances and odds updated. Returns the gain that it promises."""
         sums, point, variances = self.solver.measure(), self.point, self.solver.variances
         structure = point.structure
-        if self._learned is None:
+        if self._usual is None:
             source = self.solver.passes.source
             # A sample shows how far a subject's rows are dependent, but holds only parts of clusters.
             whole = source.facts.clustered or bool(self.solver.passes.pieces)
-            self._design_effects = (
+            effects = (
                 design_effects(point, source, sums) if whole else design_effects(point, self.sample.source)
             )
-        learned = self._learned or self._beliefs.of_terms(structure.terms)
+            self._usual = Usual.of(structure)
+            self._learned = self._beliefs.prior_on(structure, self._usual, effects)
         quadratic = sums.quadratic(structure, point.coefficients)
         for _ in range(2):
-            self.prior = prior_on(structure, *learned, self._design_effects)
-            posterior = shrink(quadratic, self.prior, variances, rounds=3)
-            self._beliefs, log_odds, weights = self._beliefs.learn(structure, posterior)
-            variances, learned = posterior.variances, (log_odds, weights)
-        self._learned, self._chances = learned, expit(self.prior.log_odds + posterior.log_factor)
+            self.prior, posterior = self._learned, shrink(quadratic, self._learned, variances, 3)
+            self._beliefs, self._learned = self._beliefs.learn(self._usual, self.prior, posterior)
+            variances = posterior.variances
+        mean, spread = solve(quadratic, variances)
+        self._chances = expit(self.prior.log_odds + posterior.log_factor)
         self.freedom = float(
-            (posterior.freedom * self._design_effects).sum()
-            + self._chances @ [t.cost for t in structure.terms] / 2
+            (1 - spread / variances) @ self.prior.design_effects + self._chances @ self._usual.costs / 2
         )
-        return self.solver.advance(quadratic, posterior.mean, variances)
+        return self.solver.advance(quadratic, mean, variances)

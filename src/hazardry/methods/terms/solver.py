@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ...numerics.shrinkage import Quadratic
+from ...numerics.shrinkage import Quadratic, solve
 from .kinds import Role
 from .links import Link
 from .passes import Passes
@@ -85,7 +85,7 @@ class Solver:
         for _ in range(3):
             sums, point = self.measure(), self.point.coefficients.copy()
             held = Quadratic.around(point[:free], sums.gradient[:free], sums.dense[:free, :free], np.empty(0))
-            point[:free] = held.solve(self.variances[:free])[0]
+            point[:free] = solve(held, self.variances[:free])[0]
             self.point = replace(self.point, coefficients=point)
 
     def move_steps(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints, kernel, sum_by
 from ...numerics.shapes import nearest
-from ...numerics.shrinkage import log_evidence, log_mean, slab_variances
+from ...numerics.slabs import log_factors, slab_variances
 from .axes import Axis
 from .dictionary import Clock
 from .kinds import TermKind
@@ -109,10 +109,9 @@ class StepScreen:
         self, sums: Floats, beliefs: Beliefs, columns: Ints, curve: Floats
     ) -> Iterator[tuple[float, Term]]:
         cells = np.arange(sums.shape[2])
-        evidence = log_evidence(sums[0, 0], sums[1, 0], slab_variances(np.ones(len(cells)))).sum(axis=0)
-        if (
-            odds := float(log_mean(evidence, slab_of(TermKind.RIPPLE)) + beliefs.log_odds(TermKind.RIPPLE))
-        ) > _PROMISING_RIPPLE:
+        variances = slab_variances(np.ones(len(cells)))
+        factor = log_factors(sums[0, :1], sums[1, :1], variances, slab_of(TermKind.RIPPLE))[0]
+        if (odds := float(factor + beliefs.log_odds(TermKind.RIPPLE))) > _PROMISING_RIPPLE:
             yield odds, self.clock.ripple
         gains = _step_gains(sums[:, 0], self.clock.matrix[:, 3:], curve)
         for odds, (_, cut) in _tops(gains[None] + beliefs.log_odds(TermKind.TIME_STEP) + _LONE_BONUS, 1, 1):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
-from ...numerics.shrinkage import log_evidence, log_mean
+from ...numerics.slabs import log_evidence, log_mean
 
 SPREAD = 1.5  # of a log factor on a group's hazard: that of a level apart
 _PRIOR_EVENTS = 0.3  # added to those seen and those expected, so that neither is ever none
@@ -69,5 +69,6 @@ def likeliest_blurred_stretch(score: Floats, information: Floats, fitted: Floats
     score = np.r_[0.0, np.cumsum((score - taken @ (fitted @ score)) * between)]
     left = np.pad((information - taken @ overlap) * np.outer(between, between), (1, 0)).cumsum(0).cumsum(1)
     own = np.maximum(left[last, last] - 2 * left[first, last] + left[first, first], 0.0)
-    evidence = log_evidence(score[last] - score[first], own, np.array([SPREAD**2]))[:, 0]
+    variances, sizes = np.full((len(own), 1), SPREAD**2), np.ones(len(own), np.int64)
+    evidence = log_evidence(score[last] - score[first], own, variances, sizes)[:, 0]
     return _chosen(evidence.round(6), between, atoms[:0])

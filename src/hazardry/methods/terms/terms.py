@@ -8,7 +8,8 @@ import numpy as np
 
 from ...arrays import Floats
 from ...model.records import expect, increasing
-from ...numerics.shrinkage import UNSHRUNK_VARIANCE, opening_variances
+from ...numerics.shrinkage import UNSHRUNK_VARIANCE
+from ...numerics.slabs import opening_variances
 from .kinds import Role, Status, TermKind, Traits
 
 INDEX = -1  # the column of a factor that is a function of the single index

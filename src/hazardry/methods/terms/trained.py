@@ -14,7 +14,7 @@ from ...fitting.draws import Draws
 from ...fitting.trained import Trained
 from ...fitting.workspace import Workspace
 from ...model.fit import Fit
-from ...numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink
+from ...numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink, solve
 from .fit import TermsFit
 from .passes import residuals_of
 from .search import Search
@@ -22,7 +22,6 @@ from .structure import FactorValues
 from .sums import NewtonSums, Residuals
 
 _STAGE_ROWS = 200_000  # the terms settle on this many rows, so that far more cost only a few passes
-_DRAW_BATCH = 2_000_000  # matrix entries solved at once
 _OPEN_EFFECTS = 10  # plain effects that get even odds in the draws; more share them
 
 _CHECKED_ROWS = 500  # enough to show a draw that has run away, at a fraction of the cost of making it
@@ -68,13 +67,12 @@ class TrainedTerms(Trained[TermsFit]):
         if len(parts) < 2:
             return [fit] * FOLDS
         totals = (reduce(add_totals, [s for k, s in parts.items() if k != fold]) for fold in range(FOLDS))
-        together = Quadratic.stack(
-            [NewtonSums(*sums).quadratic(fit.structure, fit.coefficients) for sums in totals]
-        )
-        posterior = shrink(
-            together, self._search.prior, np.tile(self._search.solver.variances, (FOLDS, 1)), rounds=5
-        )
-        return [replace(fit, coefficients=mean) for mean in posterior.mean]
+        prior, variances, fits = self._search.prior, self._search.solver.variances, []
+        for sums in totals:
+            quadratic = NewtonSums(*sums).quadratic(fit.structure, fit.coefficients)
+            mean = solve(quadratic, shrink(quadratic, prior, variances, 5).variances)[0]
+            fits.append(replace(fit, coefficients=mean))
+        return fits
 
     def draws(self, draws: Draws) -> Sequence[TermsFit]:
         """Draw which terms are present and how large, then solve with the scores and the prior perturbed."""
@@ -84,14 +82,11 @@ class TrainedTerms(Trained[TermsFit]):
         balance = fit.coefficients / ridge
         around = Quadratic.around(fit.coefficients, balance, sums.dense * growth, sums.diagonal * growth)
         noise = self._score_noise(around, draws, rng)
-        prior, size = self._with_plain_effects_open(), max(_DRAW_BATCH // around.dense.size, 1)
-        result = []
-        for first in range(0, len(draws), size):
-            linear = around.linear + noise[first : first + size]
-            variances = draw_variances(around, prior, ridge, len(linear), rng)
-            centres = rng.standard_normal(variances.shape) * np.sqrt(prior.design_effects / variances)
-            means = replace(around, linear=linear + centres).solve(variances)[0]
-            result += list(means)
+        prior, result = self._with_plain_effects_open(), []
+        for linear in around.linear + noise:
+            variances = draw_variances(around, prior, ridge, rng)
+            centres = rng.standard_normal(len(variances)) * np.sqrt(prior.design_effects / variances)
+            result.append(solve(around._replace(linear=linear + centres), variances)[0])
         return [replace(fit, coefficients=each) for each in self._within_reach(result)]
 
     def _within_reach(self, drawn: list[Floats]) -> Iterator[Floats]:
@@ -142,4 +137,4 @@ class TrainedTerms(Trained[TermsFit]):
         prior = self._search.prior
         plain = np.array([term.traits.lasting and bool(term.factors) for term in self.fit.structure.terms])
         floor = min(np.log(_OPEN_EFFECTS / max(plain.sum(), 1)), 0.0)
-        return replace(prior, log_odds=np.where(plain, np.maximum(prior.log_odds, floor), prior.log_odds))
+        return prior._replace(log_odds=np.where(plain, np.maximum(prior.log_odds, floor), prior.log_odds))
