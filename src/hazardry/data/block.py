@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints, Keys
+from ..parallel import even_size
 
 PIECE_ROWS = 4096  # so that a table of rows by time cells stays in the processor's cache
 _Number = TypeVar("_Number", bound=np.generic)
@@ -95,9 +96,10 @@ class Block:
         return np.asarray(np.repeat(offsets, sizes) + np.arange(sizes.sum()))
 
     def pieces(self, rows: int) -> list["Block"]:
-        """The block cut between subjects into pieces of about this many rows."""
+        """The block cut between subjects into pieces of up to about this many rows, for pairs of threads."""
         if len(self) <= rows:
             return [self]
+        rows = even_size(len(self), rows)
         cuts = [*np.unique(self.first[self.subject[::rows]]), len(self)]
         return [self.take(slice(cuts[k], cuts[k + 1])) for k in range(len(cuts) - 1)]
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..arrays import Ints
 from ..errors import InputError
-from ..parallel import thread_map
+from ..parallel import even_size, thread_map
 from .columns import RowsError
 from .conventions import Conventions
 from .outcome import Fields, outcome_fields
@@ -79,7 +79,7 @@ class ArrayPartitions(Partitions):
     def __init__(self, table: Table, outcome: Fields) -> None:
         self._whole = Chunk(table, outcome)
         rows, width = table.values.shape
-        size = chunk_rows(width)
+        size = even_size(rows, chunk_rows(width))
         cuts = np.r_[np.arange(0, max(rows, 1), size), rows]
         self._order: Ints | None = None
         if "id" in outcome and rows > size:

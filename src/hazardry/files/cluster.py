@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..data.columns import Column
 from ..errors import InputError, Option, require
+from ..parallel import as_task
 from .names import find_columns, tidy
 from .pieces import PLACE, Origins, places
 
@@ -94,7 +95,7 @@ def run_tasks(
 def _attempt(task: Callable[..., list[_Result]], *arguments: object) -> list[_Result] | InputError:
     """Bad input is returned, so that the first piece's error is the one raised and no worker logs a crash."""
     try:
-        return task(*arguments)
+        return as_task(task, *arguments)
     except InputError as error:
         return error
 

@@ -17,7 +17,7 @@ from ..model.shared_rows import SharedRows
 from ..model.single import Model
 from ..numerics.cells import integrate_rows
 from ..numerics.ties import rounding
-from ..parallel import single_threaded_blas
+from ..parallel import single_threaded_blas, thread_map
 from .likelihood import RowHazards
 
 _HAZARD_FLOOR = 1e-3  # of the crude rate: one event where a fit has none costs 7, not infinity
@@ -44,10 +44,12 @@ def row_hazards(fit: Fit, block: Block, edges: Floats, facts: Facts) -> RowHazar
 
 def row_hazards_of_each(fits: Sequence[Fit], block: Block, edges: Floats, facts: Facts) -> list[RowHazards]:
     """Members that start from one fit share the work on it."""
-    parts = []
-    for piece in block.pieces(PIECE_ROWS):
+
+    def of_piece(piece: Block) -> list[RowHazards]:
         rows = SharedRows(piece.x)
-        parts.append([RowHazards.of(_floored(fit, rows, edges, facts), edges, piece) for fit in fits])
+        return [RowHazards.of(_floored(fit, rows, edges, facts), edges, piece) for fit in fits]
+
+    parts = list(thread_map(of_piece, block.pieces(PIECE_ROWS)))
     return [RowHazards(*each) for each in np.concatenate(parts, axis=2)]
 
 

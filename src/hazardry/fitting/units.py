@@ -11,6 +11,7 @@ from ..arrays import Floats, Ints, Keys, sum_by
 from ..data.block import PIECE_ROWS, Block
 from ..data.source import Source, add_totals
 from ..numerics.risk_sets import RiskSets
+from ..parallel import thread_map
 
 RowScores = Callable[[Block], Floats]  # each row's weighted scores, with shape (scores, rows)
 
@@ -87,7 +88,9 @@ def score_variance(
 
     def by_subject(block: Block) -> tuple[Floats, ...]:
         pieces = replace(block, cluster=None).pieces(PIECE_ROWS)
-        return reduce(add_totals, (products(Units.of(piece).roots(scores(piece))) for piece in pieces))
+        return reduce(
+            add_totals, thread_map(lambda piece: products(Units.of(piece).roots(scores(piece))), pieces)
+        )
 
     return source.total(by_subject)
 

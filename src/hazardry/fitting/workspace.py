@@ -1,6 +1,6 @@
 """One data set with what methods need of it. Each part is built once, however many members ask for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar, cast
@@ -134,7 +134,7 @@ class Subsample(Workspace):
         super().__init__(whole.holding(drawn.block))
         self.drawn = drawn
         self.block, self.fold, self.complete = drawn.block, drawn.fold, drawn.complete
-        self._parts: dict[Callable[[Subsample], object], object] = {}
+        self._parts: dict[Hashable, object] = {}
 
     def sampled(self, rows: int) -> "Subsample":
         return self
@@ -161,8 +161,11 @@ class Subsample(Workspace):
             exits if self.block.competing is None else exits.scaled(self.drawn.uneventful_share)
         )
 
-    def part(self, build: Callable[["Subsample"], _Part]) -> _Part:
-        """What a method's own class or function makes of this sample. Threads that race get the first."""
-        if build not in self._parts:
-            self._parts.setdefault(build, build(self))
-        return cast(_Part, self._parts[build])
+    def part(self, build: Callable[["Subsample"], _Part], key: Hashable = None) -> _Part:
+        """What a method's own class or function makes of this sample. Threads that race get the first.
+
+        A function that is made anew for each call needs a `key`.
+        """
+        if (key := key or build) not in self._parts:
+            self._parts.setdefault(key, build(self))
+        return cast(_Part, self._parts[key])

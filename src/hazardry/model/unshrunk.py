@@ -15,12 +15,12 @@ _WIDEST_DEPARTURE = 20.0  # of a draw from the terms, as a ratio: some members c
 
 @dataclass(frozen=True)
 class OtherForms:
-    """A covariate that needs more than its plain effect is given one form of many that the data allow.
+    """An effect that changes with time is given one form of many that the data allow.
 
     The draws that predict show the others, by how they depart from what the chosen terms can follow.
     """
 
-    columns: Ints  # of such covariates
+    columns: Ints  # of the covariates with such effects
     draws: tuple[CellFit, ...]  # the terms' best match to each draw that predicts
 
     def check(self, covariates: int) -> None:

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from ...fitting.estimator import FEW_EVENTS
+from ...parallel import meanwhile
 from ..linear.additive import AdditiveHazard
 from ..network.estimator import NeuralHazard
-from ..network.trained import Sampled, train_network
+from ..network.trained import Sampled, TrainedNetwork, train_network
 from ..projection.estimator import ProjectionHazard
 from ..terms.accelerated import AcceleratedHazard
 from ..terms.lifetimes import DISTRIBUTIONS
@@ -29,7 +30,8 @@ _FAIR_EVENTS = 40  # fewer cannot tell flexible members apart
 _PLAIN_TREES = 24  # enough to find segments. Slopes, which take many more, are left to the other members.
 _RIDGE_COVARIATES = 400  # its Newton steps grow with their square
 _MANY_COVARIATES = 50  # past those that the spline screens for curves, the Lasso has a chance
-_TENSOR_LEVELS = 8  # each has a surface of its own in a projection
+_TENSOR_COVARIATES = 2  # among more, a projection on the leading ones gained nothing
+_TENSOR_LEVELS = 8  # each has a surface of its own there
 _MOST_EXTENDED, _WORTH_EXTENDING = 2, 0.05  # besides the flexible members, since each costs passes
 _HUGE = 1_000_000  # rows, past which passes are dear, and a simpler rival gains next to nothing on the spline
 _CLOSE = 0.4  # the share of the reach within which more rows could well change the order
@@ -52,40 +54,45 @@ class DefaultMembers:
             self.members = [spline, *ridge]
             fit_members(self.members, data)
             return
-        fair, race = facts.events >= _FAIR_EVENTS, self._race
-        self._index = Member("single index", SingleIndexHazard())
-        self._laws = {name: Member(name, AcceleratedHazard(name)) for name in DISTRIBUTIONS}
-        rivals = [self._index] * (covariates > 1) + [Member("additive spline", SplineHazard("identity"))]
-        rivals, laws = ridge + rivals * fair, list(self._laws.values())
-        network = Member("network", NeuralHazard(), flexible=True)
-        trees = Member("boosted trees", BoostedHazard("baseline"), flexible=True)
+        self._fair = fair = facts.events >= _FAIR_EVENTS
+        rivals = [Member("single index", SingleIndexHazard())] * (covariates > 1)
+        rivals = ridge + [*rivals, Member("additive spline", SplineHazard("identity"))] * fair
+        laws = [Member(name, AcceleratedHazard(name)) for name in DISTRIBUTIONS]
         self.members = [spline, *rivals, *laws]
+        flexible = bool(attempt([spline], self._race.sketch) and fair and covariates)
+        network = (
+            [Member("network", NeuralHazard(), self._network_start(), flexible=True)] if flexible else []
+        )
+        trees = [Member("boosted trees", BoostedHazard("baseline"), flexible=True)]
+        # The network's compiled steps leave the GIL to the searches, which are mostly small NumPy steps.
+        with meanwhile(partial(attempt, network, partial(_fit_network, data=data))):
+            self._run_race(data, rivals, laws, trees * (flexible and covariates <= SHORTLIST))
+        self.members += network
 
+    def _run_race(
+        self, data: MemberData, rivals: list[Member], laws: list[Member], trees: list[Member]
+    ) -> None:
+        race, spline, sample = self._race, self._spline, self._sample
         rivals, laws = race.heat(spline, rivals, laws)
-        steps: dict[Member, Callable[[Member], None]] = {}
-        if fair and covariates and spline.failure is None:
-            steps[network] = partial(self._fit_network, data)
-            if covariates <= SHORTLIST:
-                steps[trees] = self._try_trees
-        self.members += steps
-        attempt([*steps, *rivals, *laws], lambda member: steps.get(member, race.sketch)(member))
-
+        looks = dict.fromkeys(trees, self._try_trees)
+        attempt([*trees, *rivals, *laws], lambda m: looks.get(m, race.sketch)(m), race.is_large)
         searches = [spline, *race.in_reach(rivals, spline.merit), *race.in_reach(laws)]
-        best = max(member.merit for member in [network, trees, *searches])
+        best = max(member.merit for member in [*trees, *searches])
         race.resume(searches, best)
-        lasso = [Member("lasso", AdditiveHazard())] * (covariates > _MANY_COVARIATES and not facts.intervals)
-        fit_members([*searches, *race.in_reach([trees], best if race.is_large else -np.inf), *lasso], data)
-        further = self._further(fitted(self.members)) if fair else []
-        fit_members(further, data)
+        wide = len(sample.encoding.covariates) > _MANY_COVARIATES
+        lasso = [Member("lasso", AdditiveHazard())] * (wide and not sample.facts.intervals)
+        hopeful = race.in_reach(trees, best if race.is_large else -np.inf)
+        fit_members([*searches, *hopeful, *lasso], data, race.is_large)
+        self.members += trees
+        further = self._further(fitted(self.members)) if self._fair else []
+        fit_members(further, data, race.is_large)
         self.members += [*lasso, *further]
 
-    def _fit_network(self, data: MemberData, member: Member) -> None:
+    def _network_start(self) -> Callable[[], TrainedNetwork]:
         """It starts from the spline's sketch, and stops early if it falls behind that."""
         sample, aim = self._sample, self._spline.merit - self._race.reach
         start = self._race.searches[self._spline].fit()
-        member.start = partial(train_network, sample, start, lambda fit: merit(fit, 0.0, sample) > aim)
-        fit_member(member, data)
-        member.handicap = _SAMPLED_HANDICAP if isinstance(member.trained, Sampled) else 1.0
+        return partial(train_network, sample, start, lambda fit: merit(fit, 0.0, sample) > aim)
 
     def _try_trees(self, member: Member) -> None:
         member.merit = merit(*clear_trees(self._sample, None), self._sample)
@@ -93,11 +100,7 @@ class DefaultMembers:
 
     def _further(self, first: list[Member]) -> list[Member]:
         """The members that build on what the first ones found."""
-        spline, covariates, leading = (
-            self._spline.trained,
-            self._sample.encoding.covariates,
-            self._race.in_reach(first),
-        )
+        spline, covariates, facts = self._spline.trained, self._sample.encoding.covariates, self._sample.facts
         if not isinstance(spline, TrainedTerms):
             return []
 
@@ -107,20 +110,14 @@ class DefaultMembers:
 
         self._boosted.start = trees
         members = [self._boosted] * bool(covariates and self._spline in self._race.in_reach(first, slack=2))
-        laws = {name: member.merit for name, member in self._laws.items() if member.trained}
-        if len(covariates) > 1 and laws and {self._index, *self._laws.values()} & set(leading):
-            best = max(laws, key=laws.__getitem__)
-            members.append(Member(f"{best} index", SingleIndexHazard(best)))
-        # A full tensor can compete only where times are plain, and one or two covariates matter.
-        if self._sample.facts.intervals or len(self._sample.facts.atoms):
+        if facts.intervals or len(facts.atoms) or len(covariates) > _TENSOR_COVARIATES:
             return members
         relevance = spline.fit.relevance(len(covariates)) + (len(covariates) == 1)
-        order = sorted(
-            (j for j in self._sample.order.tolist() if relevance[j] > 0.5),
-            key=lambda j: -relevance[j].round(6),
+        columns = tuple(
+            j
+            for j in self._sample.order.tolist()
+            if relevance[j] > 0.5 and len(covariates[j].levels or ()) <= _TENSOR_LEVELS
         )
-        usable = [j for j in order if len(covariates[j].levels or ()) <= _TENSOR_LEVELS]
-        columns = tuple(usable[: 2 if len(order) == 2 else 1])
         return [*members, Member("projection", ProjectionHazard(columns=columns))]
 
     def contenders(self) -> list[Member]:
@@ -161,3 +158,8 @@ class DefaultMembers:
         if needed := adjustments(fits, weights, sample, edges, Groups.of(sample, order)):
             for member in members:
                 member.adjusted = TrainedAdjusted(member.result, edges, needed)
+
+
+def _fit_network(member: Member, data: MemberData) -> None:
+    fit_member(member, data)
+    member.handicap = _SAMPLED_HANDICAP if isinstance(member.trained, Sampled) else 1.0

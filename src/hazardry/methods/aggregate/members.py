@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...arrays import Floats
 from ...data.block import Block
 from ...errors import InputError
 from ...fitting.estimator import Estimator, check_intervals
@@ -92,13 +93,14 @@ def attempt(members: Sequence[Member], work: Callable[[Member], None], threads: 
         except Exception as error:  # whatever a member raises is reported, and the rest go on
             member.trained, member.weight, member.failure = None, 0.0, f"{type(error).__name__}: {error}"
 
-    list(thread_map(guarded, members) if threads else map(guarded, members))
+    list(thread_map(guarded, members, ahead=len(members)) if threads else map(guarded, members))
     return [member for member in members if member.failure is None]
 
 
-def merit(fit: Fit, parameters: float, sample: Subsample) -> float:
-    block = sample.block
-    likelihood = block.weight @ row_hazards(fit, block, sample.edges, sample.facts).log_likelihood(block)
+def merit(fit: Fit, parameters: float, sample: Subsample, edges: Floats | None = None) -> float:
+    """On the sample's time cells, unless others are given."""
+    block, edges = sample.block, sample.edges if edges is None else edges
+    likelihood = block.weight @ row_hazards(fit, block, edges, sample.facts).log_likelihood(block)
     if not np.isfinite(likelihood):
         raise FloatingPointError("its hazard is not finite")
     return float(likelihood) - parameters
@@ -111,8 +113,8 @@ def fit_member(member: Member, data: MemberData) -> None:
         member.trained, member.merit = trained, merit(trained.fit, trained.parameters, data.sample)
 
 
-def fit_members(members: Sequence[Member], data: MemberData) -> list[Member]:
-    return attempt(members, lambda member: fit_member(member, data))
+def fit_members(members: Sequence[Member], data: MemberData, threads: bool = True) -> list[Member]:
+    return attempt(members, lambda member: fit_member(member, data), threads)
 
 
 def extend_members(members: Sequence[Member], data: MemberData) -> list[Member]:

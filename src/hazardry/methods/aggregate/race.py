@@ -30,20 +30,30 @@ class Race:
     def sketch(self, member: Member, part: Subsample | None = None) -> None:
         """Begin its search, on the sample or on a part of it, and judge that on the whole sample."""
         assert isinstance(member.estimator, TermEstimator)
-        search = self.searches[member] = member.estimator._begin(part or self._sample)
-        member.merit = merit(search.fit(), search.freedom, self._sample)
+        self.searches[member] = member.estimator._begin(part or self._sample)
+        self._judge(member)
+
+    def _judge(self, member: Member) -> None:
+        search = self.searches[member]
+        member.merit = merit(search.fit(), search.freedom, self._sample, search.sample.edges)
+
+    def _grow(self, member: Member) -> None:
+        self.searches[member].grow()
+        self._judge(member)
 
     def heat(
         self, spline: Member, rivals: list[Member], laws: list[Member]
     ) -> tuple[list[Member], list[Member]]:
-        """Sketch the spline. Returns the rivals that keep up with it on one fold, and the best laws there."""
+        """The rivals, and the best of the laws, that keep up with the spline on one fold."""
         fold = self._sample.folds[0]
         if not self.is_large or fold.event.sum() < _HEAT_EVENTS / 10:  # a cluster can hold most of the rows
-            attempt([spline], self.sketch)
             return rivals, laws
         part, pacer = self._sample.holding(fold).sample, Member(spline.name, spline.estimator)
-        attempt([spline, pacer, *rivals, *laws], lambda m: self.sketch(m, None if m is spline else part))
-        return self.in_reach(rivals, pacer.merit, _HEAT_REACH), self.in_reach(laws)
+        attempt([pacer, *rivals, *laws], partial(self.sketch, part=part))
+        laws = self.in_reach(laws)
+        # A law's sketch has plain effects alone, so one that is behind gets a screen to catch up.
+        attempt([law for law in laws if law.merit < pacer.merit - self.reach], self._grow)
+        return self.in_reach(rivals, pacer.merit, _HEAT_REACH), self.in_reach(laws, pacer.merit, _HEAT_REACH)
 
     def resume(self, members: Sequence[Member], best: float) -> None:
         """Let these sketches go on, each for as long as it might come within reach of this merit."""

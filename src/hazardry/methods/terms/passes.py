@@ -11,6 +11,7 @@ from ...arrays import Floats, vector_kernel
 from ...data.block import PIECE_ROWS, Block
 from ...data.source import Source, add_totals
 from ...fitting.units import score_variance, squares
+from ...parallel import thread_map
 from .kinds import Role
 from .structure import FactorValues
 from .sums import NewtonSums, Point, Residuals
@@ -24,9 +25,12 @@ class Passes:
     pieces: Sequence[tuple[Block, FactorValues]] = ()  # of a sample, whose factors are kept between passes
 
     def total(self, point: Point, function: Callable[[Residuals], _Sums]) -> _Sums:
+        def of_piece(piece: tuple[Block, FactorValues]) -> _Sums:
+            return function(Residuals(point, *piece))
+
         def over(pieces: Iterable[tuple[Block, FactorValues]]) -> _Sums:
             with np.errstate(over="ignore", invalid="ignore"):  # a step too far shows as a bad likelihood
-                return reduce(add_totals, (function(Residuals(point, piece, rows)) for piece, rows in pieces))
+                return reduce(add_totals, thread_map(of_piece, pieces))
 
         if self.pieces:
             return over(self.pieces)

@@ -55,6 +55,11 @@ class Term:
         return tuple(factor.column for factor in self.factors)
 
     @property
+    def changes(self) -> bool:
+        """Whether it differs between the channels: in time, if those are cells."""
+        return len(self.times) > 1 or bool(np.ptp(self.times[0]))
+
+    @property
     def steps(self) -> list[int | None]:
         """Its parts that are steps: a factor's position, or None for time."""
         in_factors = range(len(self.factors)) if self.traits.steps_in_factors else ()

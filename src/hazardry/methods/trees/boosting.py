@@ -18,7 +18,7 @@ from ..terms.start import SHORTLIST
 from ..terms.trained import TrainedTerms
 from .binning import Binning
 from .fit import TreesFit
-from .kernels import NO_CUT
+from .kernels import NO_CUT, Bins
 from .runs import IntervalRun, Run, stacked
 
 TREE_ROWS = 150_000  # past the usual sample, one run of trees is grown on this many: a few seconds' work
@@ -41,8 +41,7 @@ class TrainedTrees(Trained[TreesFit]):
         block, fold = self._sample.block, self._sample.fold
         start = _on(spline.fit.edges, spline.fit) if spline else self._baseline(workspace.edges, block)
         self._starts = self._fold_starts(start.edges) if workspace.is_small else [start]
-        binning = Binning.of(self._sample, _columns(spline, workspace.order))
-        bins = binning.bins(block.x)
+        binning, bins = _binned(self._sample, _columns(spline, workspace.order))
         runs = [self._run(block, bins, first, fold != k, seed=k) for k, first in enumerate(self._starts)]
         count, (held_out, training) = self._grow(runs)
         splits, values = stacked(runs, count)
@@ -126,12 +125,21 @@ def clear_trees(sample: Subsample, spline: TrainedTerms | None) -> tuple[TreesFi
 
 
 def _while_clear(sample: Subsample, start: TreesFit, columns: Ints, most: int = _FIRST_TREES) -> TreesFit:
-    block, binning = sample.block, Binning.of(sample, columns)
-    run = _kind_of_run(sample)(block, binning.bins(block.x), start, np.ones(len(block), dtype=bool), seed=0)
+    block, (binning, bins) = sample.block, _binned(sample, columns)
+    run = _kind_of_run(sample)(block, bins, start, np.ones(len(block), dtype=bool), seed=0)
     while run.clear and len(run.grown) < most:
         run.extend(_RATE_FROM_BASELINE)
     splits, values = stacked([run], len(run.grown) - (not run.clear))
     return replace(start, binning=binning, splits=splits, values=values)
+
+
+def _binned(sample: Subsample, columns: Ints) -> tuple[Binning, Bins]:
+    """The binning of these covariates, and the sample's bins."""
+
+    def of(sample: Subsample) -> tuple[Binning, Bins]:
+        return (binning := Binning.of(sample, columns)), binning.bins(sample.block.x)
+
+    return sample.part(of, key=(Binning, columns.tobytes()))
 
 
 def _first_risks(sample: Subsample) -> Floats:

@@ -54,10 +54,9 @@ class Family:
         """Whether the term is absent if the covariates do not act in this way."""
         if not set(self.columns) <= set(term.columns):
             return False
-        timed = len(term.times) > 1 or bool(np.ptp(term.times[0]))
         if self.aspect is Aspect.SHAPE:
-            return len(term.columns) == 1 and not timed and term.kind is not TermKind.LINEAR
-        return timed or self.aspect is not Aspect.CHANGE
+            return len(term.columns) == 1 and not term.changes and term.kind is not TermKind.LINEAR
+        return term.changes or self.aspect is not Aspect.CHANGE
 
 
 class Candidates:
@@ -86,8 +85,7 @@ class Candidates:
         }
         #: The spline's posterior odds against each effect that was taken over from it.
         self.doubts = {term: (1 - chance) / chance for term, (_, chance) in found.items() if term.factors}
-        self.plain = [term for j in ranked for term in plain[j]]
-        self.always = [*found, *self.plain]
+        self.always = [*found, *(term for j in ranked for term in plain[j])]
         terms = dict.fromkeys([*self.always, *(term for family in self.families for term in family.terms)])
         self.structure = Structure(tuple(terms))
         self._places = {term: np.arange(span.start, span.stop) for term, span in self.structure.parts()}

@@ -72,13 +72,13 @@ def unshrink(
             moves -= remainder.along_terms(drawn, trained.fit)
     link = CellLink(spline.edges, 1.0, False) if tilts else spline.link
     fit, *others = _fits(regression.candidates, link, point, moves, draws)
-    further = {j for term in evidence.chosen.keys() - regression.candidates.plain for j in term.columns}
+    changing = {j for term in evidence.chosen if term.changes for j in term.columns}
     forms = None
-    if len(draws) and further and not tilts:  # a tilt's draws are made of those that predict already
+    if len(draws) and changing and not tilts:  # a tilt's draws are made of those that predict already
         changes = np.zeros((len(draws), len(fit.coefficients)))
         changes[:, : len(precision)] = remainder.along_terms(drawn, fit)
         matches = tuple(replace(fit, coefficients=fit.coefficients + change) for change in changes)
-        forms = OtherForms(np.array(sorted(further)), matches)
+        forms = OtherForms(np.array(sorted(changing)), matches)
     return Unshrunk(fit, tuple(others), bool(tilts), freedom, p, partners, forms)
 
 
