@@ -33,6 +33,7 @@ class Sample:
     growth: float  # weights times this stand for the whole data
     complete: bool
     uneventful_share: float = 1.0  # the chance of keeping a subject without events, over that of one with
+    design_effect: float = 1.0  # by about how much the weights of those subjects overstate its information
 
 
 @dataclass(frozen=True)
@@ -76,16 +77,26 @@ class Sampler:
     def draw(self, block: Block) -> Block:
         """The block's sampled subjects, with identical ones merged, weighted to stand for the whole block."""
         if self.crowding is not None:
-            keys = self.keys(block)
-            chance = np.minimum(np.array(self.rates)[_has_event(block)] * self.crowding[_bucket(keys)], 1.0)
+            chance = self._chances(block, keys := self.keys(block))
             kept = (keys >> np.uint64(16)) < chance * 2.0**48
             block = block.scaled(1 / chance[block.subject]).take(kept[block.subject])
         return merge_identical(block)
+
+    def _chances(self, block: Block, keys: Keys) -> Floats:
+        crowding = 1.0 if self.crowding is None else self.crowding[_bucket(keys)]
+        return np.asarray(np.minimum(np.array(self.rates)[_has_event(block)] * crowding, 1.0))
+
+    def _design_effect(self, block: Block, keys: Keys) -> float:
+        """A subject that stands for several adds the noise of its expected events."""
+        excess = np.maximum(self.rates[1] / self._chances(block, keys) - 1, 0.0)
+        expected = self.facts.crude_rate * block.by_subject(block.stop - block.start)
+        return 1 + float(block.weight[block.first] @ (excess * expected**2)) / self.facts.events
 
     def arrange(self, parts: list[Block]) -> Sample:
         """Join what each block gave, put the subjects in key order, and deal them into folds."""
         block = merge_identical(Block.join(parts)) if len(parts) > 1 else parts[0]
         first, keys, rates = block.first, self.keys(block), np.array(self.rates)
+        design_effect = self._design_effect(block, keys)
         if (
             len(self.order) > _KEY_COVARIATES
             and (tied := pd.Series(keys).duplicated(keep=False).to_numpy()).any()
@@ -103,9 +114,8 @@ class Sampler:
         else:
             block, fold = _deal(block, rates[_has_event(block)])
         without, eventful = self.rates
-        return Sample(
-            block.scaled(eventful), fold, 1 / eventful, self.crowding is None, min(without / eventful, 1.0)
-        )
+        complete, share = self.crowding is None, min(without / eventful, 1.0)
+        return Sample(block.scaled(eventful), fold, 1 / eventful, complete, share, design_effect)
 
     def cluster_contents(self, block: Block) -> tuple[Keys, Keys]:
         """The block's clusters, and for each a number that adds up over its subjects."""

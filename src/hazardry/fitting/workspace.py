@@ -20,6 +20,8 @@ from .likelihood import any_exit
 from .visits import between_visits, find_visits
 
 _Part = TypeVar("_Part")
+_PANEL_ROWS = 2  # for each subject
+_LITTLE_MORE = 1.3
 
 
 class Workspace:
@@ -103,6 +105,21 @@ class Workspace:
         facts = replace(self.facts, recording=recording)
         return self.changed(partial(_bounded_afresh, facts), facts)
 
+    def by_rows(self) -> "Workspace":
+        """With each row of a large panel as a subject of its own, if rows are independent evidence.
+
+        A sample then keeps the rows with events. One of whole subjects is mostly their quiet months.
+        """
+        block = self.sample.block
+        if self.is_small or self.facts.dependent or len(block) < _PANEL_ROWS * len(block.first):
+            return self
+        return Workspace(self.source.changed(_rows_apart))
+
+    @property
+    def sample_has_most(self) -> bool:
+        """Whether `sample` has most of the information, as when it holds all of a few events."""
+        return self.growth * self.sample.drawn.design_effect < _LITTLE_MORE
+
     def facts_with_atoms(self, rows: Block) -> Facts:
         """With the instants at which many of these rows have their event, and any period that they keep."""
         facts = replace(self.facts, atoms=find_atoms(rows, self.facts, self.source.audit.same_day_events > 0))
@@ -121,6 +138,10 @@ class Workspace:
 
 def _bounded_afresh(facts: Facts, block: Block) -> Block:
     return with_recorded_bounds(facts, replace(block, lower=None))
+
+
+def _rows_apart(block: Block) -> Block:
+    return replace(block, opens=np.ones(len(block), np.bool_))
 
 
 def _same(block: Block) -> Block:

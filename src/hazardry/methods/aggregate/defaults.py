@@ -133,10 +133,9 @@ class DefaultMembers:
         for member in members:
             if isinstance(member.trained, TrainedTerms):
                 member.trained.is_behind = member not in close
+        rising = [m for m in close if m is self._spline or (m.flexible and not self._whole.sample_has_most)]
         return [
-            m
-            for m in members
-            if (m.flexible and m in close) or ((m.flexible or m in others) and m.weight > _WORTH_EXTENDING)
+            m for m in members if m in rising or ((m.flexible or m in others) and m.weight > _WORTH_EXTENDING)
         ]
 
     def settle_weights(self) -> None:

@@ -11,6 +11,7 @@ from .members import Member, attempt, merit
 # A member this far behind in log-likelihood, plus so much an event, is past help from a longer search.
 _REACH, _REACH_PER_EVENT = 20, 0.002
 _HEAT_EVENTS = 3000  # from which one fold has enough to show which kinds of model suit the data
+_MANY_ROWS = 8000  # from which members are dear enough to race, however few the events
 _HEAT_REACH = 1.5  # since fits to one fold vary more
 
 
@@ -18,7 +19,7 @@ class Race:
     def __init__(self, sample: Subsample) -> None:
         self._sample, self.searches = sample, dict[Member, Search]()
         self.reach = _REACH + _REACH_PER_EVENT * sample.facts.events
-        self.is_large = sample.block.event.sum() >= _HEAT_EVENTS
+        self.is_large = sample.block.event.sum() >= _HEAT_EVENTS or len(sample.block) >= _MANY_ROWS
 
     def in_reach(
         self, members: Sequence[Member], best: float | None = None, slack: float = 1.0

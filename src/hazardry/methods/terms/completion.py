@@ -46,6 +46,6 @@ def for_likelihood(workspace: Workspace) -> Workspace:
     """The data examined. Where causes compete within a step, each one's likelihood needs its exits placed."""
     data = workspace.examined()
     block = data.sample.block
-    if block.lower is None or block.competing is None or not block.competing.any():
-        return data
-    return data.changed(completion(data.sample), replace(data.facts, intervals=False))
+    if block.lower is not None and block.competing is not None and block.competing.any():
+        data = data.changed(completion(data.sample), replace(data.facts, intervals=False))
+    return data.by_rows()

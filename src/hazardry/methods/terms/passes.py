@@ -23,6 +23,7 @@ _Sums = TypeVar("_Sums", bound=tuple[Any, ...])
 class Passes:
     source: Source
     pieces: Sequence[tuple[Block, FactorValues]] = ()  # of a sample, whose factors are kept between passes
+    thinning: float = 1.0  # the design effect of a sample
 
     def total(self, point: Point, function: Callable[[Residuals], _Sums]) -> _Sums:
         def of_piece(piece: tuple[Block, FactorValues]) -> _Sums:

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import expit
 
 from ...arrays import Floats
-from ...data.source import Source
 from ...fitting.workspace import Subsample
 from ...numerics.shrinkage import SlabPrior, shrink, solve
 from .axes import Axis
@@ -51,7 +50,7 @@ class Search:
             sample.part(SharedAxes),
             Dictionary(clock, sample.order),
         )
-        self.solver = Solver(link, Passes(sample.source, self.shared.pieces))
+        self.solver = Solver(link, Passes(sample.source, self.shared.pieces, sample.drawn.design_effect))
         self.axes: tuple[Axis, ...] = ()  # those open to new terms
         self._chances = np.empty(0)
         self._beliefs = Beliefs.initial(len(sample.encoding.covariates))
@@ -76,10 +75,10 @@ class Search:
         ceiling[atoms] = np.maximum(_HEADROOM * highest[atoms], ceiling[atoms])
         return TermsFit(point.link, point.structure, point.coefficients, ceiling, self._chances)
 
-    def moved_to(self, source: Source) -> "Search":
+    def moved_to(self, passes: Passes) -> "Search":
         """A copy of this search that goes on with more rows."""
         search = copy(self)
-        search.solver, search._exhausted, search.lag = self.solver.moved_to(Passes(source)), False, 0.0
+        search.solver, search._exhausted, search.lag = self.solver.moved_to(passes), False, 0.0
         return search
 
     def change(
@@ -171,7 +170,9 @@ class Search:
                 design_effects(point, source, sums) if whole else design_effects(point, self.sample.source)
             )
             self._usual = Usual.of(structure)
-            self._learned = self._beliefs.prior_on(structure, self._usual, effects)
+            self._learned = self._beliefs.prior_on(
+                structure, self._usual, effects * self.solver.passes.thinning
+            )
         quadratic = sums.quadratic(structure, point.coefficients)
         for _ in range(2):
             self.prior, posterior = self._learned, shrink(quadratic, self._learned, variances, 3)

@@ -16,7 +16,7 @@ from ...fitting.workspace import Workspace
 from ...model.fit import Fit
 from ...numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink, solve
 from .fit import TermsFit
-from .passes import residuals_of
+from .passes import Passes, residuals_of
 from .search import Search
 from .structure import FactorValues
 from .sums import NewtonSums, Residuals
@@ -50,12 +50,13 @@ class TrainedTerms(Trained[TermsFit]):
         if whole.is_small:
             return self._search
         _log.info("Fitting all rows")
-        staged = whole.facts.rows > 2 * _STAGE_ROWS
-        search = self._search.moved_to((whole.sampled(_STAGE_ROWS) if staged else whole).source)
+        stage = whole.sampled(_STAGE_ROWS) if whole.facts.rows > 2 * _STAGE_ROWS else None
+        passes = Passes(stage.source, thinning=stage.drawn.design_effect) if stage else Passes(whole.source)
+        search = self._search.moved_to(passes)
         search.settle(1)
-        search.run(screens=0 if self.is_behind else 2)
-        if staged:
-            search = search.moved_to(whole.source)
+        search.run(screens=0 if self.is_behind or whole.sample_has_most else 2)
+        if stage:
+            search = search.moved_to(Passes(whole.source))
             search.expand()
             search.settle(2, tolerance=0.0)
         return search

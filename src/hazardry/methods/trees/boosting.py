@@ -72,7 +72,7 @@ class TrainedTrees(Trained[TreesFit]):
         while grown < min(_PATIENCE[0] * best + _PATIENCE[1], self._most):
             batch = 4 + grown // 8  # scoring costs about as much as a tree
             for run in runs * batch:
-                run.extend(self._rate)
+                run.extend(self._rate, self._sample.drawn.design_effect)
             grown += batch
             latest = np.sum([run.scores() for run in runs], axis=0) - initial
             if latest[0] > gains[0] + 1e-6:
@@ -100,7 +100,7 @@ class TrainedTrees(Trained[TreesFit]):
             if grown:
                 run = self._run(reweighted, bins, start, everyone, seed)
                 for tree in range(grown):
-                    run.extend(self._rate)
+                    run.extend(self._rate, self._sample.drawn.design_effect)
                     if tree % _RESCORED == 0 and block.lower is not None:
                         run.scores()
                 splits, values = stacked([run], grown)
@@ -128,7 +128,7 @@ def _while_clear(sample: Subsample, start: TreesFit, columns: Ints, most: int = 
     block, (binning, bins) = sample.block, _binned(sample, columns)
     run = _kind_of_run(sample)(block, bins, start, np.ones(len(block), dtype=bool), seed=0)
     while run.clear and len(run.grown) < most:
-        run.extend(_RATE_FROM_BASELINE)
+        run.extend(_RATE_FROM_BASELINE, sample.drawn.design_effect)
     splits, values = stacked([run], len(run.grown) - (not run.clear))
     return replace(start, binning=binning, splits=splits, values=values)
 

@@ -12,7 +12,7 @@ from ...arrays import Floats, Ints, vector_kernel
 
 Bins = NDArray[np.uint16]
 
-DEEPEST = 6
+DEEPEST = 9
 TIME = -1  # the feature of a split in time
 NO_CUT = 1 << 20
 _SHALLOW = 3  # levels that every tree has: enough for a box in time and two covariates
@@ -31,6 +31,7 @@ def grow(
     features: Ints,
     jitter: Floats,
     rate: float,
+    design_effect: float,
 ) -> tuple[Ints, Floats, bool]:
     """One tree's splits, its leaves' changes in log hazard, and whether any split was clear.
 
@@ -45,7 +46,7 @@ def grow(
     members[0, 0], splits[:, 1] = rows, NO_CUT
     sums = np.empty((len(features) + 1, max(size, cells), 2))
     pending, depth, used = [(0, 0, 0, len(rows), 0, cells)], 1, 0
-    chance, clear = 2 * np.log(len(features) * size + cells) + _MARGIN, False
+    chance, clear = design_effect * (2 * np.log(len(features) * size + cells) + _MARGIN), False
     while pending:
         node, level, side, count, low, high = pending.pop()
         own = members[level, side, :count]

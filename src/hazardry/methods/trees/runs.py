@@ -42,14 +42,23 @@ class Run:
             self._inferred = time_before_event(rate, self._width)
             self._expected[self._last] = rate * (self._known + self._inferred) * self._block.weight
 
-    def extend(self, rate: float) -> None:
+    def extend(self, rate: float, design_effect: float) -> None:
         rng, count, subject = self._rng, self._bins.shape[1], self._block.subject
         share, wanted = (1.0, count) if self.clear else (_SUBJECT_SHARE, count // 2)
         rows = np.flatnonzero(self._training & (rng.random(subject[-1] + 1) < share)[subject])
         features = rng.permutation(count)[: np.clip(wanted, _FEWEST_FEATURES, _MOST_FEATURES)]
         jitter = self._jitter[rng.integers(len(self._jitter) // 3) :]
         splits, values, clear = grow(
-            self._bins, self._size, self._expected, self._cell, self._events, rows, features, jitter, rate
+            self._bins,
+            self._size,
+            self._expected,
+            self._cell,
+            self._events,
+            rows,
+            features,
+            jitter,
+            rate,
+            design_effect,
         )
         self.clear &= clear
         self.grown.append((splits, values))
@@ -85,8 +94,8 @@ class IntervalRun(Run):
             self._rates * time_at_risk(self._edges, block.start, block.stop) * block.weight[:, None]
         )
 
-    def extend(self, rate: float) -> None:
-        super().extend(rate)
+    def extend(self, rate: float, design_effect: float) -> None:
+        super().extend(rate, design_effect)
         splits, values = self.grown[-1]
         multiply(self._rates, self._bins, splits[None], np.exp(values)[None])
 
