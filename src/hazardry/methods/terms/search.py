@@ -33,6 +33,8 @@ _HEADROOM = 2.0  # how far the hazard may rise above its highest value at any ev
 _SETTLED = 0.25  # a gain in log-likelihood well below what one coefficient gains by chance
 # Newton moves a huge effect by only about 1 a step, so a sample gets more steps while each gains this.
 _FAR_OFF, _MORE_STEPS = 3.0, 12
+# From this many rows a pass costs more than the prior's learning, so a step has more rounds of that.
+_DEAR_ROWS, _LESSONS = 8000, (2, 4)
 _LATER_GAINS = 1.5  # all later screens together seldom gain more than this multiple of the latest
 
 
@@ -153,13 +155,16 @@ class Search:
         """Take Newton steps until one promises less than `tolerance`; past `most`, only if still far off."""
         best = -np.inf
         for steps in range(1, most + _MORE_STEPS * bool(self.solver.passes.pieces) + 1):
-            gain, climbing = self._step(), self.solver.likelihood > best + _FAR_OFF
-            if gain < tolerance or (steps >= most and not (gain > _FAR_OFF and climbing)):
+            (gain, landed), climbing = self._step(), self.solver.likelihood > best + _FAR_OFF
+            if landed or gain < tolerance or (steps >= most and not (gain > _FAR_OFF and climbing)):
                 break
             best = max(best, self.solver.likelihood)
 
-    def _step(self) -> float:
-        """One Newton step, with the prior's variances and odds updated. Returns the gain that it promises."""
+    def _step(self) -> tuple[float, bool]:
+        """One Newton step, with the prior's variances and odds updated.
+
+        Returns the gain that it promises, and whether it leaves nothing for a further pass to do.
+        """
         sums, point, variances = self.solver.measure(), self.point, self.solver.variances
         structure = point.structure
         if self._usual is None:
@@ -174,7 +179,8 @@ class Search:
                 structure, self._usual, effects * self.solver.passes.thinning
             )
         quadratic = sums.quadratic(structure, point.coefficients)
-        for _ in range(2):
+        is_dear = self.solver.passes.source.facts.rows >= _DEAR_ROWS
+        for _ in range(_LESSONS[is_dear]):
             self.prior, posterior = self._learned, shrink(quadratic, self._learned, variances, 3)
             self._beliefs, self._learned = self._beliefs.learn(self._usual, self.prior, posterior)
             variances = posterior.variances
@@ -183,4 +189,5 @@ class Search:
         self.freedom = float(
             (1 - spread / variances) @ self.prior.design_effects + self._chances @ self._usual.costs / 2
         )
-        return self.solver.advance(quadratic, mean, variances)
+        gain = self.solver.advance(quadratic, mean, variances)
+        return gain, is_dear and self.solver.lands_well(quadratic, point.coefficients)

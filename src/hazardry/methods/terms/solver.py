@@ -9,7 +9,7 @@ import numpy as np
 from ...arrays import Floats
 from ...numerics.shrinkage import Quadratic, solve
 from .kinds import Role
-from .links import Link
+from .links import CellLink, Link
 from .passes import Passes
 from .places import moved_steps, step_profiles
 from .structure import Structure
@@ -21,6 +21,7 @@ _SLACK = 1.0  # log-likelihood that a step may lose, since the prior changes bet
 # A prior that has just switched a term off finds any point better than the last, however far it overshoots.
 # So a step may also lose no more than this multiple of the loss that was foreseen, plus so much.
 _UNFORESEEN = 2.0, 20.0
+_SHORT = 0.2  # a move's square over its standard error: Newton's error is then a tenth of that
 _SOFTENING = 50.0  # the most log-likelihood that moving a step may cost
 
 
@@ -78,6 +79,16 @@ class Solver:
         self._affordable = _UNFORESEEN[0] * max(-foreseen, 0.0) + _UNFORESEEN[1]
         self.point, self.variances = replace(self.point, coefficients=coefficients), variances
         return float(bend @ move) / 2
+
+    def lands_well(self, quadratic: Quadratic, start: Floats) -> bool:
+        """Whether the step from there was so short that the likelihood was as good as quadratic along it."""
+        link, size = self.point.link, len(quadratic.dense)
+        if not isinstance(link, CellLink) or link.additive or self.point.structure.anchor:
+            return False
+        move, own = self.point.coefficients - start, np.r_[quadratic.dense.diagonal(), quadratic.diagonal]
+        pull = np.r_[quadratic.dense @ move[:size], quadratic.diagonal * move[size:]]
+        precision = own + 1 / self.variances
+        return bool(((pull / precision) ** 2 <= _SHORT / np.sqrt(precision)).all())
 
     def hold_direction(self) -> None:
         """Fit the surface with the index's direction fixed: at a flat surface, the direction has no score."""

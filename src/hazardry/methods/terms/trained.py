@@ -12,7 +12,7 @@ from ...data.sample import FOLDS
 from ...data.source import add_totals
 from ...fitting.draws import Draws
 from ...fitting.trained import Trained
-from ...fitting.workspace import Workspace
+from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import Fit
 from ...numerics.shrinkage import Quadratic, SlabPrior, draw_variances, shrink, solve
 from .fit import TermsFit
@@ -21,7 +21,7 @@ from .search import Search
 from .structure import FactorValues
 from .sums import NewtonSums, Residuals
 
-_STAGE_ROWS = 200_000  # the terms settle on this many rows, so that far more cost only a few passes
+_STAGE_ROWS = 150_000  # as many as the trees and the network take, so that one sample serves all
 _OPEN_EFFECTS = 10  # plain effects that get even odds in the draws; more share them
 
 _CHECKED_ROWS = 500  # enough to show a draw that has run away, at a fraction of the cost of making it
@@ -29,6 +29,11 @@ _STEEPER, _CHANCE_FALL = 2.0, 3.0  # a fall in log-likelihood past this multiple
 _PULL, _PULLS = 0.7, 10  # small enough steps that a draw ends near the edge of what the data allow
 
 _log = logging.getLogger(__name__)
+
+
+def stage_of(whole: Workspace) -> Subsample | None:
+    """A larger sample to settle on first, if all the rows are far more still."""
+    return whole.sampled(_STAGE_ROWS) if whole.facts.rows > 2 * _STAGE_ROWS else None
 
 
 class TrainedTerms(Trained[TermsFit]):
@@ -50,7 +55,7 @@ class TrainedTerms(Trained[TermsFit]):
         if whole.is_small:
             return self._search
         _log.info("Fitting all rows")
-        stage = whole.sampled(_STAGE_ROWS) if whole.facts.rows > 2 * _STAGE_ROWS else None
+        stage = stage_of(whole)
         passes = Passes(stage.source, thinning=stage.drawn.design_effect) if stage else Passes(whole.source)
         search = self._search.moved_to(passes)
         search.settle(1)

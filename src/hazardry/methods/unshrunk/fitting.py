@@ -23,6 +23,7 @@ from ..terms.links import CellLink
 from ..terms.passes import Passes
 from ..terms.structure import Structure
 from ..terms.sums import NewtonSums, Point, Residuals
+from ..terms.trained import stage_of
 from .candidates import Aspect, Candidates
 from .evidence import Evidence, Sums
 from .moves import drawn_moves
@@ -99,14 +100,14 @@ class _Regression:
             f.terms[0] for f in candidates.families if f.aspect is Aspect.INTERACTION and f.columns == focus
         ]
         chosen, values = dict.fromkeys([*candidates.always, *forced]), candidates.start.copy()
-        for whole in (False,) if self.data.is_small else (False, True):
+        for data in self._stages():
             for _ in range(_ROUNDS):
-                if not whole:
+                if not (whole := data is not self.data.sample):
                     held = candidates.places(*(structure := candidates.among(chosen)).terms)
                     point = Point(self.link, structure, values[held])
                     point = maximise(self._on_sample, point, candidates.precision[held])[0]
                     values[held], crowding = point.coefficients, Crowding.of(point, self.data.sample.block)
-                before = Evidence(candidates, self._sums(values, crowding, whole), chosen)
+                before = Evidence(candidates, self._sums(values, crowding, data), chosen)
                 evidence = grown(before, focus)
                 step, chosen = evidence.coefficients(corrected=False) - values[evidence.held], evidence.chosen
                 if is_settled(step, evidence.inverse, _ROUGHLY_SETTLED) if whole else evidence is before:
@@ -114,14 +115,23 @@ class _Regression:
                 values[evidence.held] += step / max(np.abs(step).max(), 1.0)
         return evidence, Point(self.link, candidates.among(chosen), evidence.coefficients(corrected=True))
 
-    def _sums(self, values: Floats, crowding: Crowding, whole: bool) -> Sums:
-        passes, growth = (Passes(self.data.source), self.data.growth) if whole else (self._on_sample, 1.0)
+    def _stages(self) -> list[Workspace]:
+        """Each starts so near the next one's maximum that few passes over all rows are needed."""
+        data = self.data
+        return [data.sample, *filter(None, [stage_of(data)]), *[data] * (not data.is_small)]
+
+    def _sums(self, values: Floats, crowding: Crowding, data: Workspace) -> Sums:
+        whole = data is not self.data.sample
+        passes = Passes(data.source) if whole else self._on_sample
+        growth = data.facts.events / self.data.sample.facts.events
         point, dependent = Point(self.link, self.candidates.structure, values), self.data.facts.dependent
         found = NewtonSums(*passes.total(point, Residuals.sums)).quadratic(point.structure, values)
         return Sums(
             found.linear,
             found.dense,
-            robust_variance(passes.source, point) if dependent or not whole else None,
+            robust_variance(passes.source, point)
+            if dependent or data is not self.data or not whole
+            else None,
             dependent,
             Crowding(crowding.subjects * growth, crowding.overstatement / growth),
             point.structure.ends[Role.BASELINE],
