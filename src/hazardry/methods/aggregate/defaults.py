@@ -33,6 +33,7 @@ _MANY_COVARIATES = 50  # past those that the spline screens for curves, the Lass
 _TENSOR_COVARIATES = 2  # among more, a projection on the leading ones gained nothing
 _TENSOR_LEVELS = 8  # each has a surface of its own there
 _MOST_EXTENDED, _WORTH_EXTENDING = 2, 0.05  # besides the flexible members, since each costs passes
+_WORTH_REINFORCING = 0.3
 _HUGE = 1_000_000  # rows, past which passes are dear, and a simpler rival gains next to nothing on the spline
 _CLOSE = 0.4  # the share of the reach within which more rows could well change the order
 # Most members choose their terms or priors on all rows, which flatters their folds. These choose less.
@@ -121,13 +122,13 @@ class DefaultMembers:
         return [*members, Member("projection", ProjectionHazard(columns=columns))]
 
     def contenders(self) -> list[Member]:
-        return self._race.in_reach(fitted(self.members))
+        return self._race.contenders(fitted(self.members))
 
     def worth_extending(self) -> list[Member]:
         """Of members weighed on a sample, those to fit to all rows."""
         members = self.contenders()
         others = sorted((m for m in members if not m.flexible), key=lambda m: -m.weight)[:_MOST_EXTENDED]
-        close = self._race.in_reach(members, slack=_CLOSE)
+        close = self._race.contenders(members, _CLOSE)
         if self._whole.facts.rows > _HUGE and self._spline in close:
             return [m for m in members if m is self._spline or (m.flexible and m.weight > 0.5)]
         for member in members:
@@ -142,7 +143,11 @@ class DefaultMembers:
         """A boosted spline without trees is the spline, so its weight is shown as the spline's."""
         if isinstance(self._boosted.trained, TrainedTrees) and not self._boosted.trained.fit.values.size:
             self._spline.weight, self._boosted.weight = self._spline.weight + self._boosted.weight, 0.0
-        self._give_way([member for member in fitted(self.members) if member.weight > 0])
+        kept = [member for member in fitted(self.members) if member.weight > 0]
+        for member in kept:
+            if isinstance(member.trained, TrainedNetwork) and member.weight > _WORTH_REINFORCING:
+                member.trained = member.trained.reinforced()
+        self._give_way(kept)
 
     def _give_way(self, members: list[Member]) -> None:
         """Adjust the mixture where the data contradict it, by adjusting each of its members alike."""

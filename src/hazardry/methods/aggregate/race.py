@@ -10,6 +10,7 @@ from .members import Member, attempt, merit
 
 # A member this far behind in log-likelihood, plus so much an event, is past help from a longer search.
 _REACH, _REACH_PER_EVENT = 20, 0.002
+_REACH_PER_PARAMETER = 0.5
 _HEAT_EVENTS = 3000  # from which one fold has enough to show which kinds of model suit the data
 _MANY_ROWS = 8000  # from which members are dear enough to race, however few the events
 _HEAT_REACH = 1.5  # since fits to one fold vary more
@@ -27,6 +28,14 @@ class Race:
         """The members whose merit is near enough to the best that they might still earn weight."""
         best = max((member.merit for member in members), default=0.0) if best is None else best
         return [member for member in members if member.merit > best - slack * self.reach]
+
+    def contenders(self, members: Sequence[Member], slack: float = 1.0) -> list[Member]:
+        """As `in_reach`, of fitted members. The more the best must estimate, the more a mixture gains."""
+        if not members:
+            return []
+        best = max(members, key=lambda member: member.merit)
+        further = _REACH_PER_PARAMETER * best.result.parameters
+        return [m for m in members if m.merit > best.merit - slack * self.reach - further * m.flexible]
 
     def sketch(self, member: Member, part: Subsample | None = None) -> None:
         """Begin its search, on the sample or on a part of it, and judge that on the whole sample."""

@@ -46,6 +46,9 @@ class NeuralHazard(Estimator[NetworkFit]):
         assert isinstance(trained, TrainedNetwork)
         return unshrink(trained, SplineHazard()._train(trained.workspace.sample).fit, draws, drawn)
 
+    def _train_alone(self, workspace: Workspace) -> TrainedNetwork:
+        return self._train(workspace).reinforced()
+
     def _train(self, workspace: Workspace) -> TrainedNetwork:
         workspace = for_likelihood(workspace)
         return train_network(workspace, first_spline(workspace.sample, additive=False).fit()).extended(

@@ -49,7 +49,7 @@ class Problem:
             unit * block.survived_to[self.order],
             unit * block.stop[self.order],
             block.event[self.order],
-            block.weight[self.order],
+            block.weight[self.order] / sample.drawn.design_effect,
             unit * fit.edges,
             fit.times.astype(np.float32),
             np.log(fit.levels / unit).astype(np.float32),

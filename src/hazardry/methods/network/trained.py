@@ -14,6 +14,7 @@ from ...fitting.scoring import row_hazards
 from ...fitting.trained import Trained
 from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import Fit
+from ...parallel import thread_map
 from ..terms.fit import TermsFit
 from ..trees.boosting import TREE_ROWS
 from .chain import MarkovChain
@@ -22,12 +23,18 @@ from .newton import Mode, covariance
 from .problem import Problem
 
 _MANY_EVENTS = 1500  # from which the mode predicts as well as the posterior's mean, at less cost
-_SAMPLED_SHAPE, _MODE_SHAPE = (12, 5), (16, 7)  # units of a layer, and smooth functions of time
+_VERY_MANY_EVENTS = 20_000
+_SAMPLED_SHAPE, _MODE_SHAPE, _FINE_SHAPE = (
+    (12, 5),
+    (16, 7),
+    (16, 11),
+)  # units of a layer, and functions of time
 _SETTLING, _KEPT_ROUNDS, _THINNING = 8, 4, 3  # a chain's rounds: so many pass, and then every third is kept
 _REPLICATE_ROUNDS = 4  # in which a chain settles to new weights
 _WARMING = 8  # rounds of a chain without noise, which bring the weights near enough for Newton steps
 _ROUNDS, _JUDGED = (80, 80, 80, 80, 80, 160), 1  # Newton steps in each, and the one that may be the last
 _WIDE_ROUNDS, _WIDE_PACE = 8, (160, 1536, 0.08, 0.015)  # on a larger sample, as `Mode.improve` takes it
+_MODES, _WIDE_MODES, _FURTHER_ROUNDS = 5, 2, 20  # of a network that is reinforced
 _REPLICATES = 20  # that the draws are made of: their spread is then known to a sixth
 _NUDGE = 1e-4  # the share of a move that is made, so that the rest is followed in a straight line
 
@@ -39,13 +46,26 @@ def train_network(
     sample, again = workspace.sample, partial(train_network, spline=spline)
     if np.count_nonzero(sample.block.event) < _MANY_EVENTS:
         return Sampled(again, sample, Problem(sample, spline, *_SAMPLED_SHAPE))
-    problem = Problem(sample, spline, *_MODE_SHAPE)
-    mode = Mode(problem, MarkovChain(problem, problem.rows, 0).run(_WARMING, heat=0.0)[-1])
+    shape = _MODE_SHAPE if sample.facts.events * sample.drawn.growth < _VERY_MANY_EVENTS else _FINE_SHAPE
+    return AtMode(again, sample, _search(Problem(sample, spline, *shape), 0, keeps_up))
+
+
+def _search(problem: Problem, seed: int, keeps_up: Callable[[Fit], bool] | None = None) -> Mode:
+    mode = Mode(problem, MarkovChain(problem, problem.rows, seed).run(_WARMING, heat=0.0)[-1])
     for turn, steps in enumerate(_ROUNDS):
         mode.improve(steps)
         if turn == _JUDGED and keeps_up and not keeps_up(problem.fit(mode.weights[None])):
             break
-    return AtMode(again, sample, mode)
+    return mode
+
+
+def _widened(mode: Mode, problem: Problem, rounds: int) -> Mode:
+    """A copy that has gone on with the rows of a larger sample."""
+    mode = copy(mode)
+    mode.problem = problem
+    for _ in range(rounds):
+        mode.improve(*_WIDE_PACE)
+    return mode
 
 
 class TrainedNetwork(Trained[NetworkFit]):
@@ -69,12 +89,13 @@ class TrainedNetwork(Trained[NetworkFit]):
             same = copy(self)  # the first sample held all the events
             same.workspace = whole
             return same
-        mode = self._mode()
-        mode.problem = copy(self._problem)
-        mode.problem.take(whole.sampled(TREE_ROWS))
-        for _ in range(_WIDE_ROUNDS):
-            mode.improve(*_WIDE_PACE)
-        return AtMode(self.train, whole, mode)
+        problem = copy(self._problem)
+        problem.take(whole.sampled(TREE_ROWS))
+        return AtMode(self.train, whole, _widened(self._mode(), problem, _WIDE_ROUNDS), self._problem)
+
+    def reinforced(self) -> "TrainedNetwork":
+        """With the further work that is only worth doing if the network is to be used."""
+        return self
 
     def _mode(self) -> Mode:
         raise NotImplementedError
@@ -119,13 +140,38 @@ class Sampled(TrainedNetwork):
 
 
 class AtMode(TrainedNetwork):
-    """One network. Its folds and draws are each one Newton step away, as a fit of terms' are."""
+    """Its folds and draws are each one Newton step from a mode, as a fit of terms' are.
 
-    def __init__(self, train: Callable[[Workspace], Trained[Fit]], workspace: Workspace, mode: Mode) -> None:
+    `first` is the problem on which the search began, if it has gone on to more rows.
+    """
+
+    def __init__(
+        self,
+        train: Callable[[Workspace], Trained[Fit]],
+        workspace: Workspace,
+        mode: Mode,
+        first: Problem | None = None,
+    ) -> None:
+        self._first = first
         self._found, self._problem, self._information = mode, mode.problem, mode.information()
         self._covariance = covariance(self._information, mode.precision)
-        freedom = float((self._covariance * self._information).sum())
+        freedom = (
+            float((self._covariance * self._information).sum()) * mode.problem.sample.drawn.design_effect
+        )
         super().__init__(train, workspace, mode.problem.fit(mode.weights[None]), freedom)
+
+    def reinforced(self) -> "AtMode":
+        """The mean of several modes, which err in different places."""
+        problem, first = self._problem, self._first
+
+        def mode(seed: int) -> Mode:
+            found = _search(first or problem, seed) if seed else self._found
+            return _widened(found, problem, _FURTHER_ROUNDS + _WIDE_ROUNDS * bool(seed)) if first else found
+
+        modes = list(thread_map(mode, range(_WIDE_MODES if first else _MODES)))
+        result = AtMode(self.train, self.workspace, modes[0], first) if first else copy(self)
+        result.fit = problem.fit(np.array([each.weights for each in modes]))
+        return result
 
     def _fold_fits(self) -> Sequence[Fit]:
         problem, weights = self._problem, self._found.weights
@@ -145,4 +191,4 @@ class AtMode(TrainedNetwork):
         return weights + _NUDGE * moves, 1 / _NUDGE
 
     def _mode(self) -> Mode:
-        return copy(self._found)
+        return self._found
