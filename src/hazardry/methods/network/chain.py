@@ -30,14 +30,17 @@ class MarkovChain:
         self._opening, self._adapted = problem.precisions(*_PRECISIONS)
         self._precision = self._opening
 
-    def on(self, rows: Rows, seed: int) -> "MarkovChain":
-        """A copy that goes on with other rows, under priors that stay open to what the fit did without."""
+    def on(self, rows: Rows) -> "MarkovChain":
+        """A copy that goes on with other rows."""
         other = copy(self)
-        other._precision, other._adapted = (
-            np.minimum(self._precision, self._opening),
-            np.zeros_like(self._adapted),
-        )
-        other._rows, other._state, other._noise = rows, self._state.copy(), np.roll(_noise(), seed * 1013)
+        other._rows, other._state = rows, self._state.copy()
+        return other
+
+    def replicate(self, rows: Rows, seed: int) -> "MarkovChain":
+        """As `on`, with other noise, and priors that stay open to what the fit did without."""
+        other = self.on(rows)
+        other._precision = np.minimum(self._precision, self._opening)
+        other._adapted, other._noise = np.zeros_like(self._adapted), np.roll(_noise(), seed * 1013)
         return other
 
     def run(self, rounds: int, heat: float = 1.0) -> list[Reals]:

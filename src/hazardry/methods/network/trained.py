@@ -30,6 +30,7 @@ _SAMPLED_SHAPE, _MODE_SHAPE, _FINE_SHAPE = (
     (16, 11),
 )  # units of a layer, and functions of time
 _SETTLING, _KEPT_ROUNDS, _THINNING = 8, 4, 3  # a chain's rounds: so many pass, and then every third is kept
+_REINFORCING = 16  # further rounds, on all rows
 _REPLICATE_ROUNDS = 4  # in which a chain settles to new weights
 _WARMING = 8  # rounds of a chain without noise, which bring the weights near enough for Newton steps
 _ROUNDS, _JUDGED = (80, 80, 80, 80, 80, 160), 1  # Newton steps in each, and the one that may be the last
@@ -125,6 +126,14 @@ class Sampled(TrainedNetwork):
         )
         super().__init__(train, sample, fit, max(float(whole - sum(held_out)), 0.0))
 
+    def reinforced(self) -> "Sampled":
+        """The chains go on with all the rows, and the networks of those rounds are kept instead."""
+        result, problem = copy(self), self._problem
+        chains = [chain.on(problem.rows) for chain in self._chains]
+        kept = thread_map(lambda chain: chain.run(_REINFORCING)[_THINNING::_THINNING], chains)
+        result.fit = problem.fit(np.vstack(list(kept)))
+        return result
+
     def _fold_fits(self) -> Sequence[Fit]:
         return [self._problem.fit(weights) for weights in self._kept]
 
@@ -132,7 +141,7 @@ class Sampled(TrainedNetwork):
         """The chains go on with bootstrap weights, which add the doubt that a round's mean averages away."""
         problem = self._problem
         resampled = map(problem.reweighted, draws.multipliers(problem.sample.block))
-        chains = (self._chains[k % FOLDS].on(rows, k) for k, rows in enumerate(resampled))
+        chains = (self._chains[k % FOLDS].replicate(rows, k) for k, rows in enumerate(resampled))
         return np.array([chain.run(_REPLICATE_ROUNDS)[-1] for chain in chains], dtype=np.float64), 1.0
 
     def _mode(self) -> Mode:
