@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, sum_by
 from ..data.block import Block
 from ..model.process import Process
+from ..numerics.searching import search_sorted
 from ..numerics.spans import Spans
 from ..numerics.ties import rounding
 from .empirical import FLOAT_ERROR
@@ -72,7 +73,7 @@ class Censoring:
 
     def _before(self, times: Floats) -> Ints:
         """How many censoring times come strictly before each time."""
-        return np.searchsorted(self.sets.times, times - rounding(times, self.sets.origin))
+        return search_sorted(self.sets.times, times - rounding(times, self.sets.origin))
 
     def _steps(self, times: Floats) -> Ints:
         """Shape (spells, times): the censoring times to get past, for the outcome by then to be known."""

@@ -17,6 +17,7 @@ from ..methods.linear.partial_likelihood import CoxRiskSets, PartialLikelihood
 from ..model.process import Fitted, process_of
 from ..model.tables import tidy_table
 from ..numerics.risk_sets import RiskSets
+from ..numerics.searching import search_sorted
 from .held_out import final_step, held_out, numbered_rows
 from .risk_sets import as_recorded, dependent, units_of
 from .serving import serving
@@ -42,9 +43,10 @@ def residuals(estimator: Fitted, X: object, y: object = None, kind: str = "marti
             {"row": rows[order], "residual": (block.event - point.expected / block.weight)[order]}
         )
     sets, scale = point.sets, fit.terms.scale
-    order = np.lexsort((rows[sets.events], sets.times[sets.position]))
+    moment = search_sorted(np.unique(sets.times), sets.times)[sets.position]  # strata repeat their times
+    order = np.argsort(moment * (rows.max() + 1) + rows[sets.events])
     events, position = sets.events[order], sets.position[order]
-    values = point.x.in_batches(lambda z: z[:, events] - point.means(z)[:, position]).T
+    values = point.x.in_batches(lambda z: z.take(events, axis=1) - point.means(z).take(position, axis=1)).T
     if kind == "schoenfeld":
         values = values * scale
     else:

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from ..arrays import Bools, Floats, Ints
+from ..numerics.searching import search_sorted
 from ..numerics.ties import merged
 from .censoring import Censoring, ended_by
 from .empirical import FLOAT_ERROR
@@ -46,7 +47,7 @@ class Outcomes:
     def concordance(self) -> Measured:
         """Uno's, over the cases. One who had a competing event first counts as outlasting the case."""
         spells, cases = self.spells, self.weight * self.case
-        moment = np.searchsorted(*merged(spells.stop, spells.start.min()))
+        moment = search_sorted(*merged(spells.stop, spells.start.min()))
         # Both of a pair had to be followed up to the case's event, so its inverse chance counts twice.
         case, outlasting = pair_totals(
             self.rank, 2 * moment + ~spells.event, cases * self.inverse_chance, spells.weight

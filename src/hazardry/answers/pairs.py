@@ -17,19 +17,19 @@ def pair_totals(rank: Ints, key: Ints, early: Floats, late: Floats) -> tuple[Flo
 
     Each row's totals as the i of a pair, and as the j. Both have two lines: the pairs that agree, and all.
     """
-    return (
-        early * _later(rank, key, late),
-        late * _later(rank.max() + 1 - rank, -key, early),
-    )
+    return _later(rank, key, early, late), _later(rank.max() + 1 - rank, -key, late, early)
 
 
-def _later(rank: Ints, key: Ints, weight: Floats) -> Floats:
-    """For each row, the weight of those with a greater key: the part that it outranks, and all."""
-    count = len(rank)
-    order = np.argsort(np.r_[-2 * key, 1 - 2 * key])  # in a tie, rows ask before any is added
-    rows, asks = order % count, order < count
-    result = np.empty((2, count))
-    result[:, rows[asks]] = outranked(rank[rows], weight[rows], asks)[:, asks]
+def _later(rank: Ints, key: Ints, own: Floats, weight: Floats) -> Floats:
+    """Each row's `own` weight times that of those with a greater key: the part that it outranks, and all."""
+    result, asking, added = np.zeros((2, len(rank))), np.flatnonzero(own), np.flatnonzero(weight)
+    if len(asking) and len(added):
+        # In a tie, rows ask before any is added. Sorted by rank too, they go through the tree in order.
+        rows = np.r_[asking, added]
+        turn = np.r_[-2 * key[asking], 1 - 2 * key[added]]
+        order = np.argsort((turn - turn.min()) * (rank.max() + 1) + rank[rows])
+        rows, asks = rows[order], order < len(asking)
+        result[:, rows[asks]] = outranked(rank[rows], weight[rows], asks)[:, asks] * own[rows[asks]]
     return result
 
 
@@ -39,7 +39,7 @@ def outranked(rank: Ints, weight: Floats, asks: Bools) -> Floats:
 
     Shape (2, entries): for each that asks, the weight below its rank plus half of that at it, and all held.
     """
-    tree, tied = np.zeros(len(rank) + 1), np.zeros(len(rank) + 1)
+    tree, tied = np.zeros(rank.max() + 1), np.zeros(rank.max() + 1)
     result, held = np.zeros((2, len(rank))), 0.0
     for i in range(len(rank)):
         k = rank[i]

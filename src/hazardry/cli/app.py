@@ -27,6 +27,10 @@ def main() -> NoReturn:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # nohup ignores it
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Two things that cost a short command a seventh of its time: full collections as modules load, and the
+    # start of BLAS threads, which our own threads leave no work for.
+    gc.set_threshold(20_000, 10, 1000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = run(sys.argv[1:])
     if status == PIPE_CLOSED:  # or Python would complain as it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
