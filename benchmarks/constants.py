@@ -1,16 +1,17 @@
 """Choosing the constants of the default's priors, on data that are kept for development.
 
-    python -m benchmarks.constants [--cohorts FOLDER] [--cases 36] [--jobs 1] [NAME ...]
+    python -m benchmarks.constants [--cohorts FOLDER] [--cases 120] [--jobs 1] [NAME ...]
 
-Each constant is tried at other values, with the rest as they are. The table gives the percent by which the
-loss changes: the error on simulated hazards, and the integrated Brier score on real cohorts. A value is worth
-taking if the last column is clearly negative. There a percent of the Brier score counts as ten of the error.
+Each data set is fitted with every constant at its low or its high value, at random, and again with the
+opposite choices. A regression then gives the percent by which the high value's loss exceeds the low one's:
+the error on simulated hazards, and the integrated Brier score on real cohorts. A constant is worth moving if
+the simulations show a clear slope, and the real cohorts no opposite one.
 """
 
 import argparse
 import warnings
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from unittest import mock
@@ -23,7 +24,7 @@ import hazardry as hz
 from hazardry.methods.terms import priors
 from hazardry.methods.terms.kinds import TermKind
 
-from .accuracy import default_survival
+from .accuracy import default_error, default_survival
 from .brier import cohort_score
 from .complex_hazards import complex_scenario
 from .random_hazards import random_scenario
@@ -37,7 +38,7 @@ FAMILIES = {  # of terms, whose prior chances or amplitudes are multiplied toget
     "pairs": "PRODUCT PAIR PRODUCT_TREND",
     "steps": "STEP TIME_STEP SWITCH WINDOW CORNER",
 }
-CANDIDATES = {  # factors for a family's trait, or else values for a place in hazardry.methods
+CANDIDATES = {  # low and high factors for a family's trait, or values for a place in hazardry.methods
     **{f"{family}.chance": (0.5, 2.0) for family in FAMILIES},
     **{f"{family}.amplitude": (0.65, 1.5) for family in FAMILIES},
     "aggregate.stacking._TEMPERATURE": (1.2, 3.5),
@@ -46,8 +47,8 @@ CANDIDATES = {  # factors for a family's trait, or else values for a place in ha
     "aggregate.weighting._EXTRA_PARAMETERS": (4, 30),
     "aggregate.defaults._RIDGE_HALVED": (3, 12),
     "aggregate.defaults._SAMPLED_HANDICAP": (0.3, 1.0),
-    "network.trained._SAMPLED_SHAPE": ((12, 3), (8, 5)),
-    "network.chain._PRECISIONS": ((4.0, 10.0, 10.0), (20.0, 20.0, 20.0)),
+    "network.trained._SAMPLED_SHAPE": ((12, 3), (12, 6)),
+    "network.chain._PRECISIONS": ((4.0, 10.0, 10.0), (20.0, 10.0, 10.0)),
     "network.newton._CAUTION": (1.4, 3.0),
     "network.newton._SPARSITY": (50.0, 5000.0),
     "terms.priors._CONFIDENCE": (2.0, 15.0),
@@ -56,7 +57,9 @@ CANDIDATES = {  # factors for a family's trait, or else values for a place in ha
 }
 GENERATORS = {"complex": complex_scenario, "random": random_scenario}
 SIZES = {150: 1, 1000: 1, 10_000: 1 / 3}  # with their shares of the cases
-BRIER_WEIGHT = 10
+FIRST_SEEDS = {150: 200, 1000: 450, 10_000: 700}  # those of the other benchmarks start at 1000
+COHORT_ROUNDS = 1 / 15  # for each case: times that a cohort is dealt into new folds
+CLIP = 3  # standard deviations, so that one wild fit does not decide a slope
 
 
 @contextmanager
@@ -72,57 +75,71 @@ def trying(name, value):
                 patches.enter_context(mock.patch.dict(vars(kind.value), {constant: new}))
             chances = np.array([kind.value.chance for kind in TermKind])
             patches.enter_context(mock.patch.object(priors, "_CHANCES", chances))
-        elif name:
+        else:
             patches.enter_context(
                 mock.patch.object(import_module(f"hazardry.methods.{place}"), constant, value)
             )
-        priors.slab_of.cache_clear()
         yield
 
 
-@cache
-def case(generator, seed, n):
-    scenario = GENERATORS[generator](seed)[0]
-    X, stop, event = scenario.sample(n, seed)
-    return scenario, X, hz.events(stop, event)
+def simulated_error(generator, seed, n):
+    return default_error(GENERATORS[generator](seed)[0], n, seed)
 
 
-def error(*key):
-    scenario, X, y = case(*key)
-    return scenario.error_of(hz.Hazard().fit(X, y))
+def real_score(cohort, seed):
+    folds = np.random.default_rng(seed).permutation(cohort.fold)
+    return cohort_score(cohort.assign(fold=folds), default_survival)
 
 
-def losses(name, value, cases, cohorts):
-    """The mean log loss in each group of data sets."""
+def log_ratio(loss, names, signs):
+    """Of the loss with these choices, to that with their opposites."""
     warnings.simplefilter("ignore", hz.HazardryWarning)
-    with trying(name, value):
-        found = {
-            f"{generator} {n:,}": np.log([error(generator, k, n) for k in range(round(cases * share))]).mean()
-            for generator in GENERATORS
-            for n, share in SIZES.items()
-        }
-        if cohorts:
-            found["real"] = np.log([cohort_score(cohort, default_survival) for cohort in cohorts]).mean()
-    return pd.Series(found)
+    losses = []
+    for side in (signs, -signs):
+        with ExitStack() as patches:
+            for name, sign in zip(names, side, strict=True):
+                patches.enter_context(trying(name, CANDIDATES[name][int(sign > 0)]))
+            priors.slab_of.cache_clear()
+            losses.append(loss())
+    return np.log(losses[0] / losses[1])
+
+
+def slopes(signs, ratios):
+    """In percent, as text with their standard errors."""
+    ratios = 100 * np.clip(ratios, -CLIP * ratios.std(), CLIP * ratios.std())
+    found, (squares,), *_ = np.linalg.lstsq(signs, ratios)
+    errors = np.sqrt(np.linalg.inv(signs.T @ signs).diagonal() * squares / np.subtract(*signs.shape))
+    return [f"{slope:+.2f} ± {error:.2f}" for slope, error in zip(found, errors, strict=True)]
 
 
 def main(names, cases, cohorts, jobs):
-    cohorts = [pd.read_csv(path) for path in sorted(cohorts.glob("*.csv"))] if cohorts else []
-    trials = [(name, value) for name in names or CANDIDATES for value in CANDIDATES[name]]
-    tasks = (delayed(losses)(*trial, cases, cohorts) for trial in [("", None), *trials])
-    results = Parallel(jobs, return_as="generator")(tasks)
-    today = next(results)
-    print(*today.index, "in all", sep=" | ")
-    for (name, value), found in zip(trials, results, strict=True):
-        change = 100 * (found - today)
-        overall = change.drop("real", errors="ignore").mean() + BRIER_WEIGHT * change.get("real", 0.0)
-        print(*(f"{each:+6.2f}" for each in (*change, overall)), name, value, flush=True)
+    names, rng, table = names or list(CANDIDATES), np.random.default_rng(0), {}
+    groups = {
+        generator: [
+            partial(simulated_error, generator, FIRST_SEEDS[n] + k, n)
+            for n, share in SIZES.items()
+            for k in range(round(cases * share))
+        ]
+        for generator in GENERATORS
+    }
+    if cohorts:
+        tables = [pd.read_csv(path) for path in sorted(cohorts.glob("*.csv"))]
+        groups["real"] = [
+            partial(real_score, t, k) for t in tables for k in range(round(cases * COHORT_ROUNDS))
+        ]
+    for group, losses in groups.items():
+        signs = rng.choice([-1, 1], (len(losses), len(names)))
+        ratios = Parallel(jobs)(
+            delayed(log_ratio)(loss, names, own) for loss, own in zip(losses, signs, strict=True)
+        )
+        table[group] = slopes(signs, np.array(ratios))
+    print(pd.DataFrame(table, index=[f"{name} {CANDIDATES[name]}" for name in names]).to_string())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CANDIDATES))
-    parser.add_argument("--cases", type=int, default=36, help="of each generator and size")
+    parser.add_argument("--cases", type=int, default=120, help="of each generator and size")
     parser.add_argument("--cohorts", type=Path, help="a folder of CSV files with time, status and fold")
     parser.add_argument("--jobs", type=int, default=1)
     main(**vars(parser.parse_args()))

@@ -34,7 +34,7 @@ def test_a_tree_finds_a_box_in_time_and_a_covariate():
     cell = np.where(hits.any(axis=1), hits.argmax(axis=1), 9)
     expected, luck = 0.02 * (np.arange(10) <= cell[:, None]), np.ones(200)
     splits, values, clear = trees.grow(
-        bins, 20, expected, cell, hits.any(axis=1) * 1.0, np.arange(rows), np.arange(2), luck, 0.1
+        bins, 20, expected, cell, hits.any(axis=1) * 1.0, np.arange(rows), np.arange(2), luck, 0.1, 1.0
     )
     assert clear
     fitted = np.full((rows, 10), 0.02)

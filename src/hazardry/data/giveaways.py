@@ -30,6 +30,7 @@ _MANY_VALUES, _DECIDED = 10, 0.3
 # To keep wide data cheap: every so many comparisons rank the covariates, so many of them are judged, and the
 # first few are combined with each of those.
 _THINNING, _CANDIDATES, _LEADS = 7, 50, 4
+_COLUMNS_AT_ONCE = 500
 _COMBINATIONS = np.divide, np.multiply, np.subtract, np.add
 
 
@@ -52,7 +53,8 @@ class Exits:
 
 
 def _spells(block: Block, first: Ints, last: Ints) -> Block:
-    x, ones = np.where(block.x[first] == block.x[last], block.x[last], np.nan), np.ones(len(last))
+    x, ones, longer = block.x[last], np.ones(len(last)), first < last
+    x[longer] = np.where(block.x[first[longer]] == x[longer], x[longer], np.nan)
     return Block(block.start[first], block.stop[last], block.leaves[last], ones, x, ones > 0)
 
 
@@ -101,12 +103,19 @@ def _search(rows: Block, pool: int, encoding: Encoding, own_clock: bool) -> list
     events, censorings = (_Comparisons.of(rows.start, rows.stop, each, pool) for each in leavers)
     if events.exits < _FEWEST_EXITS:
         return []
-    x, numeric = rows.x.copy(), np.array([c.levels is None for c in encoding.covariates])
-    for j in np.flatnonzero(~numeric):
-        x[:, j] = _level_times(x[:, j], rows.stop)
+    numeric = np.array([c.levels is None for c in encoding.covariates])
+
+    def ranking(columns: Ints) -> Floats:
+        x = rows.x[:, columns]
+        for k in np.flatnonzero(~numeric[columns]):
+            x[:, k] = _level_times(x[:, k], rows.stop)
+        return x
+
     glance = events._replace(early=events.early[::_THINNING], late=events.late[::_THINNING])
-    columns = np.argsort(-np.abs(np.subtract(*glance.shares(x))), kind="stable")[:_CANDIDATES]
-    x, numeric = x[:, columns], numeric[columns]
+    batches = np.array_split(np.arange(len(numeric)), len(numeric) // _COLUMNS_AT_ONCE + 1)
+    shares = np.hstack([glance.shares(ranking(batch)) for batch in batches])
+    columns = np.argsort(-np.abs(np.subtract(*shares)), kind="stable")[:_CANDIDATES]
+    x, numeric = ranking(columns), numeric[columns]
     measured = numeric & ((np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0) >= _MANY_VALUES)
     singles = _accused(x, events, censorings, measured, own_clock)
     found: list[tuple[int, ...]] = [(j,) for j in columns[singles].tolist()]
