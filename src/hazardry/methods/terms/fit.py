@@ -21,7 +21,7 @@ class TermsFit(SharingCellFit):
     link: Link
     structure: Structure
     coefficients: Floats
-    ceiling: Floats  # by cell: products of effects can run away where no event was seen, so the hazard stops
+    ceiling: Floats  # by cell: the hazard goes no higher
     present: Floats  # each term's posterior chance
 
     @property

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ...arrays import Floats, vector_kernel
+from ...arrays import Floats
 from ...data.block import PIECE_ROWS, Block
 from ...data.source import Source, add_totals
 from ...fitting.units import score_variance, squares
@@ -36,30 +36,6 @@ class Passes:
         if self.pieces:
             return over(self.pieces)
         return self.source.total(lambda block: over((p, FactorValues(p.x)) for p in block.pieces(PIECE_ROWS)))
-
-    def highest_event_rates(self, point: Point) -> Floats:
-        """In each cell, the largest fitted hazard at which any event can have happened."""
-        return reduce(np.maximum, self.source.map(partial(_highest_event_rates, point)))
-
-
-def _highest_event_rates(point: Point, block: Block) -> Floats:
-    highest, events = np.zeros(len(point.link.edges) - 1), np.flatnonzero(block.event)
-    lower = block.survived_to
-    for first in range(0, len(events), PIECE_ROWS):
-        rows = events[first : first + PIECE_ROWS]
-        rates = point.link.rates(point.structure.predictor(point.coefficients, FactorValues(block.x[rows])))
-        _raise_to(highest, rates, point.link.edges, lower[rows], block.stop[rows])
-    return highest
-
-
-@vector_kernel
-def _raise_to(highest: Floats, rates: Floats, edges: Floats, lower: Floats, stop: Floats) -> None:
-    """In each cell, to the rates of the rows whose event can have happened there."""
-    left, right = edges[:-1], edges[1:]
-    for i in range(len(stop)):
-        for c in range(len(highest)):
-            possible = (left[c] < stop[i]) & (right[c] >= lower[i])
-            highest[c] = max(highest[c], rates[i, c] if possible else 0.0)
 
 
 def residuals_of(point: Point, block: Block) -> Residuals:

@@ -10,6 +10,7 @@ from ...arrays import Floats
 from ...fitting.workspace import Subsample
 from ...numerics.shrinkage import SlabPrior, shrink, solve
 from .axes import Axis
+from .ceiling import ceiling_of
 from .dictionary import Clock, Dictionary, SharedAxes
 from .fit import TermsFit
 from .levels import LevelScores, LevelScreen
@@ -29,7 +30,6 @@ _LEVEL_SCREENED = 4  # and, of those with a few levels, for each level's own cou
 _NEW_COEFFICIENTS = 130  # at most, from one screen
 _TAKEN_UP = 0.4  # a screen whose terms all fall below this chance has found nothing
 _WORTH_PLACING = 0.05  # the chance from which a step is moved to its best place
-_HEADROOM = 2.0  # how far the hazard may rise above its highest value at any event
 _SETTLED = 0.25  # a gain in log-likelihood well below what one coefficient gains by chance
 # Newton moves a huge effect by only about 1 a step, so a sample gets more steps while each gains this.
 _FAR_OFF, _MORE_STEPS = 3.0, 12
@@ -71,10 +71,8 @@ class Search:
 
     def fit(self) -> TermsFit:
         self.solver.check()
-        point, atoms, facts = self.point, self.dictionary.clock.atoms, self.solver.passes.source.facts
-        highest = self.solver.passes.highest_event_rates(point)
-        ceiling = np.full(len(highest), _HEADROOM * max(np.delete(highest, atoms).max(), 1 / facts.exposure))
-        ceiling[atoms] = np.maximum(_HEADROOM * highest[atoms], ceiling[atoms])
+        point = self.point
+        ceiling = ceiling_of(point, self.solver.passes.source, self.dictionary.clock.atoms)
         return TermsFit(point.link, point.structure, point.coefficients, ceiling, self._chances)
 
     def moved_to(self, passes: Passes) -> "Search":

@@ -22,6 +22,7 @@ from .structure import FactorValues
 from .sums import NewtonSums, Residuals
 
 _STAGE_ROWS = 150_000  # as many as the trees and the network take, so that one sample serves all
+_DRAW_HEADROOM = 2.0  # over the fit's ceiling, which would cut the upper limits short
 _OPEN_EFFECTS = 10  # plain effects that get even odds in the draws; more share them
 
 _CHECKED_ROWS = 500  # enough to show a draw that has run away, at a fraction of the cost of making it
@@ -93,6 +94,7 @@ class TrainedTerms(Trained[TermsFit]):
             variances = draw_variances(around, prior, ridge, rng)
             centres = rng.standard_normal(len(variances)) * np.sqrt(prior.design_effects / variances)
             result.append(solve(around._replace(linear=linear + centres), variances)[0])
+        fit = replace(fit, ceiling=_DRAW_HEADROOM * fit.ceiling)
         return [replace(fit, coefficients=each) for each in self._within_reach(result)]
 
     def _within_reach(self, drawn: list[Floats]) -> Iterator[Floats]:
