@@ -7,7 +7,7 @@ import hazardry as hz
 from .awkward_cohorts import awkward_cohort, worst_miss
 from .common import heading, show
 
-UNSEEN = range(8000, 8300)  # development used the seeds below 8,000
+UNSEEN = range(8300, 8600)  # development used the seeds below 8,300
 SIZES = 0, 100, 300, 1000, 10_000, 100_000
 
 

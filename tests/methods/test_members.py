@@ -106,3 +106,10 @@ def test_the_wider_generator_draws_lifetimes_from_its_stated_hazard(seed):
     times = (np.arange(400) + 0.5) / 400
     expected = (scenario.truth(X, times) * (times < stop[:, None])).sum() / 400
     assert abs(event.sum() - expected) < 4 * expected**0.5
+
+
+@pytest.mark.parametrize("seed", [332, 382])
+def test_an_early_event_in_an_odd_subject_does_not_wreck_a_small_fit(seed):
+    """An error of 1 is that of predicting no hazard at all."""
+    scenario = complex_scenario(seed)[0]
+    assert scenario.error_of(fitted(hz.Hazard(), scenario, 150, seed)) < 0.6

@@ -75,10 +75,11 @@ class DefaultMembers:
     ) -> None:
         race, spline, sample = self._race, self._spline, self._sample
         rivals, laws = race.heat(spline, rivals, laws)
+        best = max(member.merit for member in [spline, *rivals, *laws])  # so far, of fits to one fold
         looks = dict.fromkeys(trees, self._try_trees)
         attempt([*trees, *rivals, *laws], lambda m: looks.get(m, race.sketch)(m), race.is_large)
         searches = [spline, *race.in_reach(rivals, spline.merit), *race.in_reach(laws)]
-        best = max(member.merit for member in [*trees, *searches])
+        best = max(best, *(member.merit for member in [*trees, *searches]))
         race.resume(searches, best)
         wide = len(sample.encoding.covariates) > _MANY_COVARIATES
         lasso = [Member("lasso", AdditiveHazard())] * (wide and not sample.facts.intervals)
@@ -96,7 +97,9 @@ class DefaultMembers:
         return partial(train_network, sample, start, lambda fit: merit(fit, 0.0, sample) > aim)
 
     def _try_trees(self, member: Member) -> None:
-        member.merit = merit(*clear_trees(self._sample, None), self._sample)
+        fit, splits = clear_trees(self._sample, None)
+        if splits or not self._race.is_large:
+            member.merit = merit(fit, splits, self._sample)
         member.start = partial(TrainedTrees, self._sample, None, _PLAIN_TREES)
 
     def _further(self, first: list[Member]) -> list[Member]:

@@ -35,7 +35,7 @@ _INTERACTION = "an interaction of {} and {}"
 
 
 class TermKind(Enum):
-    """The chances and amplitudes are judgements of how real hazards behave. A fit adapts them to its data.
+    """A fit adapts the chances and amplitudes to its data. `benchmarks/constants.py` tries other values.
 
     Model files hold these names, so a kind can be added freely but not renamed.
     """
@@ -55,15 +55,15 @@ class TermKind(Enum):
     MANY_LEVELS = Traits(0.85, 0.3, _EFFECT, Role.LEVELS, lasting=True)
     MISSING = Traits(0.3, 0.2, "an effect of lacking {}", lasting=True)
     APART = Traits(0.5, 1.5, _EFFECT, lasting=True)  # a level or value that stands apart from all the rest
-    CURVE = Traits(0.35, 0.2, "a curved effect of {}", open_to=1)
+    CURVE = Traits(0.35, 0.16, "a curved effect of {}", open_to=1)
     STEP = Traits(0.08, 0.8, "a threshold in {}", steps_in_factors=True)
     DIRECTION = Traits(0.9, 0.6, role=Role.DIRECTION, lasting=True)
     # One covariate and time.
-    TREND = Traits(0.1, 0.2, _CHANGING, open_to=1)
-    DRIFT = Traits(0.08, 0.25, _CHANGING, open_to=1)
-    CURVED_TREND = Traits(0.03, 0.2, _CHANGING)
-    SURFACE = Traits(0.06, 0.3, _CHANGING, open_to=1)
-    FINE_SURFACE = Traits(0.02, 0.3, _CHANGING)
+    TREND = Traits(0.1, 0.17, _CHANGING, open_to=1)
+    DRIFT = Traits(0.08, 0.21, _CHANGING, open_to=1)
+    CURVED_TREND = Traits(0.03, 0.17, _CHANGING)
+    SURFACE = Traits(0.06, 0.24, _CHANGING, open_to=1)
+    FINE_SURFACE = Traits(0.02, 0.24, _CHANGING)
     SWITCH = Traits(0.006, 0.4, _CHANGING, steps_in_time=True)
     WINDOW = Traits(
         0.04,
@@ -79,9 +79,9 @@ class TermKind(Enum):
     ATOM_CURVE = Traits(0.05, 0.8, _AT_SPIKES)
     # Two covariates.
     ATOM_PRODUCT = Traits(0.03, 0.5, "an interaction of {} and {} that differs at spikes")
-    PRODUCT = Traits(0.1, 0.25, _INTERACTION, open_to=2)
-    PAIR = Traits(0.05, 0.25, _INTERACTION, open_to=2)
-    PRODUCT_TREND = Traits(0.01, 0.2, "an interaction of {} and {} that changes with time", open_to=2)
+    PRODUCT = Traits(0.1, 0.21, _INTERACTION, open_to=2)
+    PAIR = Traits(0.05, 0.21, _INTERACTION, open_to=2)
+    PRODUCT_TREND = Traits(0.01, 0.17, "an interaction of {} and {} that changes with time", open_to=2)
     CORNER = Traits(0.03, 1.0, "a joint threshold in {} and {}", open_to=2, steps_in_factors=True, box=True)
 
     def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:

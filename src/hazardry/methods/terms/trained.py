@@ -21,7 +21,7 @@ from .search import Search
 from .structure import FactorValues
 from .sums import NewtonSums, Residuals
 
-_STAGE_ROWS = 150_000  # as many as the trees and the network take, so that one sample serves all
+STAGE_ROWS = 150_000  # fits settle on this many, so that far more cost only a few passes
 _DRAW_HEADROOM = 2.0  # over the fit's ceiling, which would cut the upper limits short
 _OPEN_EFFECTS = 10  # plain effects that get even odds in the draws; more share them
 
@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 def stage_of(whole: Workspace) -> Subsample | None:
     """A larger sample to settle on first, if all the rows are far more still."""
-    return whole.sampled(_STAGE_ROWS) if whole.facts.rows > 2 * _STAGE_ROWS else None
+    return whole.sampled(STAGE_ROWS) if whole.facts.rows > 2 * STAGE_ROWS else None
 
 
 class TrainedTerms(Trained[TermsFit]):

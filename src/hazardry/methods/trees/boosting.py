@@ -15,13 +15,13 @@ from ...fitting.workspace import Subsample, Workspace
 from ...model.fit import Fit
 from ..terms.fit import KEPT
 from ..terms.start import SHORTLIST
-from ..terms.trained import TrainedTerms
+from ..terms.trained import STAGE_ROWS, TrainedTerms
 from .binning import Binning
 from .fit import TreesFit
 from .kernels import NO_CUT, Bins
 from .runs import IntervalRun, Run, stacked
 
-TREE_ROWS = 150_000  # past the usual sample, one run of trees is grown on this many: a few seconds' work
+TREE_ROWS = STAGE_ROWS  # past the usual sample, one run of trees is grown on this many: a few seconds' work
 _MOST_TREES, _FIRST_TREES = 400, 2
 _RATE, _RATE_FROM_BASELINE = 0.08, 0.15  # from a baseline, trees have much further to go
 _PATIENCE = 1.3, 8  # growth stops at this multiple of the best number of trees, plus so many

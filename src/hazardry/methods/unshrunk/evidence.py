@@ -52,8 +52,11 @@ class Given:
     @cached_property
     def _robust(self) -> Floats:
         assert self._sums.variance is not None
-        both, lines = np.r_[self._held, self._tested], np.vstack([-self.slopes, np.eye(len(self._tested))])
-        return np.asarray(lines.T @ self._sums.variance[np.ix_(both, both)] @ lines)
+        variance, held, tested = self._sums.variance, self._held, self._tested
+        half = self.slopes.T @ (
+            variance[np.ix_(held, tested)] - variance[np.ix_(held, held)] @ self.slopes / 2
+        )
+        return np.asarray(variance[np.ix_(tested, tested)] - half - half.T)
 
     def positions(self, places: Ints) -> Ints:
         return np.searchsorted(self._tested, places)
