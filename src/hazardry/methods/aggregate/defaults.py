@@ -30,6 +30,7 @@ _FAIR_EVENTS = 40  # fewer cannot tell flexible members apart
 _PLAIN_TREES = 24  # enough to find segments. Slopes, which take many more, are left to the other members.
 _RIDGE_COVARIATES = 400  # its Newton steps grow with their square
 _MANY_COVARIATES = 50  # past those that the spline screens for curves, the Lasso has a chance
+_CLEAR_LEAD = 3.0  # of the single index over the spline, from which a lifetime law is tried along one
 _TENSOR_COVARIATES = 2  # among more, a projection on the leading ones gained nothing
 _TENSOR_LEVELS = 8  # each has a surface of its own there
 _MOST_EXTENDED, _WORTH_EXTENDING = 2, 0.05  # besides the flexible members, since each costs passes
@@ -56,9 +57,10 @@ class DefaultMembers:
             fit_members(self.members, data)
             return
         self._fair = fair = facts.events >= _FAIR_EVENTS
-        rivals = [Member("single index", SingleIndexHazard())] * (covariates > 1)
+        self._index = Member("single index", SingleIndexHazard())
+        rivals = [self._index] * (covariates > 1)
         rivals = ridge + [*rivals, Member("additive spline", SplineHazard("identity"))] * fair
-        laws = [Member(name, AcceleratedHazard(name)) for name in DISTRIBUTIONS]
+        self._laws = laws = [Member(name, AcceleratedHazard(name)) for name in DISTRIBUTIONS]
         self.members = [spline, *rivals, *laws]
         flexible = bool(attempt([spline], self._race.sketch) and fair and covariates)
         network = (
@@ -114,6 +116,9 @@ class DefaultMembers:
 
         self._boosted.start = trees
         members = [self._boosted] * bool(covariates and self._spline in self._race.in_reach(first, slack=2))
+        if self._index.merit > self._spline.merit + _CLEAR_LEAD:
+            law = max(self._laws, key=lambda law: law.merit).name
+            members.append(Member(f"{law} index", SingleIndexHazard(law)))
         if facts.intervals or len(facts.atoms) or len(covariates) > _TENSOR_COVARIATES:
             return members
         relevance = spline.fit.relevance(len(covariates)) + (len(covariates) == 1)

@@ -25,7 +25,7 @@ from .problem import Problem
 _MANY_EVENTS = 1500  # from which the mode predicts as well as the posterior's mean, at less cost
 _VERY_MANY_EVENTS = 20_000
 _SAMPLED_SHAPE, _MODE_SHAPE, _FINE_SHAPE = (
-    (12, 3),
+    (12, 4),
     (16, 7),
     (16, 11),
 )  # units of a layer, and functions of time

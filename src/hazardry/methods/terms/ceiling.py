@@ -12,7 +12,7 @@ from .sums import Point
 
 # The hazard may be this multiple of its value at the event of this rank. One or two early events in odd
 # subjects can draw a fit far up, so they do not decide.
-_HEADROOM, _RANK = 1.4, 3
+_HEADROOM, _RANK = 1.7, 3
 _ATOM_HEADROOM = 2.0  # over the highest at any event there
 
 
