@@ -16,6 +16,8 @@ from .repeats import chance_twins
 FOLDS = 5  # the customary number: each fold's fit sees four fifths of the data
 _BUCKETS = 1 << 16  # of keys, in which large groups of identical subjects show
 _CROWDED = 4  # standard deviations above the usual bucket, which chance seldom reaches
+# Even follow-up gives at most 2. Far more comes of a few very long ones, which the crude rate does not suit.
+_MOST_DESIGN_EFFECT = 3.0
 _KEY_COVARIATES = 32  # that every row is keyed on; the others only break ties in a sample
 _KEY_RESOLUTION = 2.0**24  # coarse enough that a change of units leaves keys alone
 _KEY_OFFSET = 1 + 1 / np.pi  # irrational, so that round values do not fall on a step of the resolution
@@ -90,7 +92,8 @@ class Sampler:
         """A subject that stands for several adds the noise of its expected events."""
         excess = np.maximum(self.rates[1] / self._chances(block, keys) - 1, 0.0)
         expected = self.facts.crude_rate * block.by_subject(block.stop - block.start)
-        return 1 + float(block.weight[block.first] @ (excess * expected**2)) / self.facts.events
+        noise = float(block.weight[block.first] @ (excess * expected**2)) / self.facts.events
+        return min(1 + noise, _MOST_DESIGN_EFFECT)
 
     def arrange(self, parts: list[Block]) -> Sample:
         """Join what each block gave, put the subjects in key order, and deal them into folds."""

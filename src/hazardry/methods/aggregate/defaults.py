@@ -34,7 +34,7 @@ _CLEAR_LEAD = 3.0  # of the single index over the spline, from which a lifetime 
 _TENSOR_COVARIATES = 2  # among more, a projection on the leading ones gained nothing
 _TENSOR_LEVELS = 8  # each has a surface of its own there
 _MOST_EXTENDED, _WORTH_EXTENDING = 2, 0.05  # besides the flexible members, since each costs passes
-_WORTH_REINFORCING = 0.3
+_WORTH_REINFORCING = 0.3  # a network's weight, from which its own error shows in the mixture's
 _HUGE = 1_000_000  # rows, past which passes are dear, and a simpler rival gains next to nothing on the spline
 _CLOSE = 0.4  # the share of the reach within which more rows could well change the order
 # Most members choose their terms or priors on all rows, which flatters their folds. These choose less.

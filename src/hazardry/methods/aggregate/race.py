@@ -10,7 +10,7 @@ from .members import Member, attempt, merit
 
 # A member this far behind in log-likelihood, plus so much an event, is past help from a longer search.
 _REACH, _REACH_PER_EVENT = 20, 0.002
-_REACH_PER_PARAMETER = 0.5
+_REACH_PER_PARAMETER = 0.5  # of the best member, and for flexible ones alone
 _HEAT_EVENTS = 3000  # from which one fold has enough to show which kinds of model suit the data
 _MANY_ROWS = 8000  # from which members are dear enough to race, however few the events
 _HEAT_REACH = 1.5  # since fits to one fold vary more

@@ -102,7 +102,7 @@ class _Regression:
         chosen, values = dict.fromkeys([*candidates.always, *forced]), candidates.start.copy()
         for data in self._stages():
             for _ in range(_ROUNDS):
-                if not (whole := data is not self.data.sample):
+                if on_sample := data is self.data.sample:
                     held = candidates.places(*(structure := candidates.among(chosen)).terms)
                     point = Point(self.link, structure, values[held])
                     point = maximise(self._on_sample, point, candidates.precision[held])[0]
@@ -110,7 +110,7 @@ class _Regression:
                 before = Evidence(candidates, self._sums(values, crowding, data), chosen)
                 evidence = grown(before, focus)
                 step, chosen = evidence.coefficients(corrected=False) - values[evidence.held], evidence.chosen
-                if is_settled(step, evidence.inverse, _ROUGHLY_SETTLED) if whole else evidence is before:
+                if evidence is before if on_sample else is_settled(step, evidence.inverse, _ROUGHLY_SETTLED):
                     break
                 values[evidence.held] += step / max(np.abs(step).max(), 1.0)
         return evidence, Point(self.link, candidates.among(chosen), evidence.coefficients(corrected=True))
@@ -121,17 +121,16 @@ class _Regression:
         return [data.sample, *filter(None, [stage_of(data)]), *[data] * (not data.is_small)]
 
     def _sums(self, values: Floats, crowding: Crowding, data: Workspace) -> Sums:
-        whole = data is not self.data.sample
-        passes = Passes(data.source) if whole else self._on_sample
+        on_sample = data is self.data.sample
+        passes = self._on_sample if on_sample else Passes(data.source)
+        is_dear = data is self.data and not on_sample
         growth = data.facts.events / self.data.sample.facts.events
         point, dependent = Point(self.link, self.candidates.structure, values), self.data.facts.dependent
         found = NewtonSums(*passes.total(point, Residuals.sums)).quadratic(point.structure, values)
         return Sums(
             found.linear,
             found.dense,
-            robust_variance(passes.source, point)
-            if dependent or data is not self.data or not whole
-            else None,
+            robust_variance(passes.source, point) if dependent or not is_dear else None,
             dependent,
             Crowding(crowding.subjects * growth, crowding.overstatement / growth),
             point.structure.ends[Role.BASELINE],
