@@ -1,6 +1,6 @@
 """The sections that let a reader judge the rest: accuracy, the model and the data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ..answers.accuracy import Accuracy, held_out_accuracy
 from ..answers.excerpt import Excerpt
 from ..data.audit import counted
 from ..errors import InputError
+from ..methods.aggregate.fit import AggregateFit, Share
 from ..methods.projection.estimator import ProjectionHazard
 from ..plots.words import number
 from .parts import Bars, Finding, Gallery, Part, Picture, Points, Section, TextTable, picture
@@ -132,7 +133,8 @@ def model_section(hazards: list[Topic]) -> Section:
     for topic in hazards:
         estimator = topic.estimator
         first, *lines = discreet(topic.data, estimator.summary().splitlines())
-        shares = getattr(topic.process.intensities[0].model.fit, "shares", ())
+        fit = topic.process.intensities[0].model.fit
+        shares: Sequence[Share] = fit.shares if isinstance(fit, AggregateFit) else ()
         shares = sorted((share for share in shares if share.weight >= 0.005), key=lambda share: -share.weight)
         weights = {f"{share.description} ({share.name})": share.weight for share in shares}
         parts.append(f"The {topic.rate} comes from {first}")
