@@ -30,8 +30,8 @@ _FAIR_EVENTS = 40  # fewer cannot tell flexible members apart
 _PLAIN_TREES = 24  # enough to find segments. Slopes, which take many more, are left to the other members.
 _RIDGE_COVARIATES = 400  # its Newton steps grow with their square
 _MANY_COVARIATES = 50  # past those that the spline screens for curves, the Lasso has a chance
-_CLEAR_LEAD = 3.0  # of the single index over the spline, from which a lifetime law is tried along one
-_TENSOR_COVARIATES = 2  # among more, a projection on the leading ones gained nothing
+_CLEAR_LEAD = 3.0  # in merit, between the spline and a rival
+_TENSOR_COVARIATES = 2  # among more, a projection on those that matter only helps an additive hazard
 _TENSOR_LEVELS = 8  # each has a surface of its own there
 _MOST_EXTENDED, _WORTH_EXTENDING = 2, 0.05  # besides the flexible members, since each costs passes
 _WORTH_REINFORCING = 0.3  # a network's weight, from which its own error shows in the mixture's
@@ -59,7 +59,8 @@ class DefaultMembers:
         self._fair = fair = facts.events >= _FAIR_EVENTS
         self._index = Member("single index", SingleIndexHazard())
         rivals = [self._index] * (covariates > 1)
-        rivals = ridge + [*rivals, Member("additive spline", SplineHazard("identity"))] * fair
+        self._additive = Member("additive spline", SplineHazard("identity"))
+        rivals = ridge + [*rivals, self._additive] * fair
         self._laws = laws = [Member(name, AcceleratedHazard(name)) for name in DISTRIBUTIONS]
         self.members = [spline, *rivals, *laws]
         flexible = bool(attempt([spline], self._race.sketch) and fair and covariates)
@@ -106,7 +107,7 @@ class DefaultMembers:
 
     def _further(self, first: list[Member]) -> list[Member]:
         """The members that build on what the first ones found."""
-        spline, covariates, facts = self._spline.trained, self._sample.encoding.covariates, self._sample.facts
+        spline, covariates = self._spline.trained, self._sample.encoding.covariates
         if not isinstance(spline, TrainedTerms):
             return []
 
@@ -119,15 +120,18 @@ class DefaultMembers:
         if self._index.merit > self._spline.merit + _CLEAR_LEAD:
             law = max(self._laws, key=lambda law: law.merit).name
             members.append(Member(f"{law} index", SingleIndexHazard(law)))
-        if facts.intervals or len(facts.atoms) or len(covariates) > _TENSOR_COVARIATES:
-            return members
+        return members + self._projection(spline)
+
+    def _projection(self, spline: TrainedTerms) -> list[Member]:
+        """A full tensor can compete only where times are plain, and one or two covariates matter."""
+        covariates, facts = self._sample.encoding.covariates, self._sample.facts
         relevance = spline.fit.relevance(len(covariates)) + (len(covariates) == 1)
-        columns = tuple(
-            j
-            for j in self._sample.order.tolist()
-            if relevance[j] > 0.5 and len(covariates[j].levels or ()) <= _TENSOR_LEVELS
-        )
-        return [*members, Member("projection", ProjectionHazard(columns=columns))]
+        columns = [j for j in self._sample.order.tolist() if relevance[j] > 0.5]
+        adds = self._additive.merit > self._spline.merit - _CLEAR_LEAD
+        if facts.intervals or len(facts.atoms) or len(columns if adds else covariates) > _TENSOR_COVARIATES:
+            return []
+        usable = tuple(j for j in columns if len(covariates[j].levels or ()) <= _TENSOR_LEVELS)
+        return [Member("projection", ProjectionHazard(columns=usable))]
 
     def contenders(self) -> list[Member]:
         return self._race.contenders(fitted(self.members))
