@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, kernel, vector_kernel
 from .ridge import solve_ridge
-from .slabs import log_evidence, slab_variances, weigh_states
+from .slabs import chance_of, log_evidence, slab_variances, weigh_states
 
 _SMALLEST_VARIANCE = 1e-11
 UNSHRUNK_VARIANCE = 1e4  # flat over any real log hazard ratio, and still finite under separation
@@ -33,11 +33,13 @@ class Quadratic(NamedTuple):
 
     @classmethod
     def around(cls, point: Floats, gradient: Floats, dense: Floats, diagonal: Floats) -> "Quadratic":
-        dense, size = np.ascontiguousarray(_positive(dense)), len(dense)
-        diagonal = np.maximum(diagonal, 0.0)
-        return cls(
-            gradient + np.concatenate([dense @ point[:size], diagonal * point[size:]]), dense, diagonal
-        )
+        at_zero = cls(gradient, np.ascontiguousarray(_positive(dense)), np.maximum(diagonal, 0.0))
+        return at_zero._replace(linear=gradient + at_zero.bend(point))
+
+    def bend(self, move: Floats) -> Floats:
+        """H times a move: by how much it lowers the gradient."""
+        size = len(self.dense)
+        return np.concatenate([self.dense @ move[:size], self.diagonal * move[size:]])
 
 
 def _positive(matrix: Floats) -> Floats:
@@ -113,7 +115,7 @@ def shrink(quadratic: Quadratic, prior: SlabPrior, variances: Floats, rounds: in
         information, found = _judge(prior, variances, mean, spread)
         common, first = _pooled_variance(prior, variances, mean, spread), 0
         for term in range(len(prior.sizes)):
-            on = 1 / (1 + np.exp(-found.log_factor[term] - prior.log_odds[term]))
+            on = chance_of(found.log_factor[term] + prior.log_odds[term])
             for i in range(first, first + prior.sizes[term]):
                 wanted, precision = 0.0, information[i] * prior.design_effects[i]
                 for s in range(prior.weights.shape[1]):
@@ -150,7 +152,7 @@ def _sweep(quadratic: Quadratic, prior: SlabPrior, variances: Floats, turns: Int
         mean, spread = solve(quadratic, variances)
         found, first = _judge(prior, variances, mean, spread)[1], 0
         for term in range(len(turns)):
-            is_on = luck[term, 0] * (1 + np.exp(-found.log_factor[term] - prior.log_odds[term])) < 1
+            is_on = luck[term, 0] < chance_of(found.log_factor[term] + prior.log_odds[term])
             state, below = 0, found.states[term, 0]
             while below < luck[term, 1] and state + 1 < prior.weights.shape[1]:
                 state += 1

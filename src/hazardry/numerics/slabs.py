@@ -33,6 +33,12 @@ def slab_variances(roughness: Floats) -> Floats:
     return variances.reshape(*roughness.shape, STATES)
 
 
+@kernel
+def chance_of(log_odds: float) -> float:
+    """SciPy's `expit`, which compiled loops cannot call."""
+    return float(1 / (1 + np.exp(-log_odds)))
+
+
 @vector_kernel
 def log_evidence(score: Floats, information: Floats, variances: Floats, sizes: Ints) -> Floats:
     """The log Bayes factors against zero, by group and state, of independent coefficients in these `sizes`.

@@ -24,11 +24,8 @@ from .problem import Problem
 
 _MANY_EVENTS = 1500  # from which the mode predicts as well as the posterior's mean, at less cost
 _VERY_MANY_EVENTS = 20_000
-_SAMPLED_SHAPE, _MODE_SHAPE, _FINE_SHAPE = (
-    (12, 4),
-    (16, 7),
-    (16, 11),
-)  # units of a layer, and functions of time
+# Units of a layer, and smooth functions of time.
+_SAMPLED_SHAPE, _MODE_SHAPE, _FINE_SHAPE = (12, 4), (16, 7), (16, 11)
 _SETTLING, _KEPT_ROUNDS, _THINNING = 8, 4, 3  # a chain's rounds: so many pass, and then every third is kept
 _REINFORCING = 16  # further rounds, on all rows
 _REPLICATE_ROUNDS = 4  # in which a chain settles to new weights
@@ -96,7 +93,7 @@ class TrainedNetwork(Trained[NetworkFit]):
 
     def reinforced(self) -> "TrainedNetwork":
         """With the further work that is only worth doing if the network is to be used."""
-        return self
+        raise NotImplementedError
 
     def _mode(self) -> Mode:
         raise NotImplementedError

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from ...arrays import Bools, Floats, Ints, kernel
 from ...numerics.shrinkage import Shrunk, SlabPrior
-from ...numerics.slabs import slab_weights
+from ...numerics.slabs import chance_of, slab_weights
 from .kinds import Status, TermKind
 from .structure import Structure
 from .terms import INDEX
@@ -93,11 +93,6 @@ class Beliefs(NamedTuple):
 
 
 @kernel
-def _expit(log_odds: float) -> float:
-    return float(1 / (1 + np.exp(-log_odds)))
-
-
-@kernel
 def _propagate(beliefs: Beliefs, usual: Usual, log_factor: Floats, unseen: float) -> tuple[Floats, Floats]:
     """Belief propagation between terms and covariates. Returns the relevance, and the terms' log odds."""
     terms, covariates, owners = len(log_factor), len(beliefs.relevance) - 1, usual.owners
@@ -117,10 +112,10 @@ def _propagate(beliefs: Beliefs, usual: Usual, log_factor: Floats, unseen: float
                 messages[k, side] = np.log1p(lift[k] * apart[k, 1 - side])
                 odds[owners[k, side]] += messages[k, side]
         for j in range(covariates):
-            relevance[j] = _expit(odds[j])
+            relevance[j] = chance_of(odds[j])
         for k in range(terms):
             for side in range(2):
-                apart[k, side] = _expit(odds[owners[k, side]] - messages[k, side])
+                apart[k, side] = chance_of(odds[owners[k, side]] - messages[k, side])
     for k in range(terms):
         both = max(chance[k] * apart[k, 0] * apart[k, 1], 1e-30)
         chance[k] = np.log(both / (1 - both))
@@ -139,7 +134,7 @@ def _learn_kinds(
         np.zeros((len(usual.chances), states)),
     )
     for k in range(terms):
-        present[k] = _expit(log_odds[k] + posterior.log_factor[k])
+        present[k] = chance_of(log_odds[k] + posterior.log_factor[k])
         found[usual.kinds[k]] += present[k] * (usual.owners[k, 0] != INDEX)
         for s in range(states):
             seen[usual.kinds[k], s] += present[k] * posterior.states[k, s]

@@ -73,22 +73,21 @@ class Solver:
 
     def advance(self, quadratic: Quadratic, coefficients: Floats, variances: Floats) -> float:
         """Step to the quadratic's maximum under a new prior. Returns the gain that the step promises."""
-        move, size = coefficients - self.point.coefficients, len(quadratic.dense)
-        bend = np.r_[quadratic.dense @ move[:size], quadratic.diagonal * move[size:]]
-        foreseen = quadratic.linear @ move - bend @ (self.point.coefficients + move / 2)
+        move = coefficients - self.point.coefficients
+        bend = quadratic.bend(move)
+        foreseen = float(quadratic.linear @ move - bend @ (self.point.coefficients + move / 2))
         self._affordable = _UNFORESEEN[0] * max(-foreseen, 0.0) + _UNFORESEEN[1]
         self.point, self.variances = replace(self.point, coefficients=coefficients), variances
         return float(bend @ move) / 2
 
     def lands_well(self, quadratic: Quadratic, start: Floats) -> bool:
         """Whether the step from there was so short that the likelihood was as good as quadratic along it."""
-        link, size = self.point.link, len(quadratic.dense)
+        link = self.point.link
         if not isinstance(link, CellLink) or link.additive or self.point.structure.anchor:
             return False
-        move, own = self.point.coefficients - start, np.r_[quadratic.dense.diagonal(), quadratic.diagonal]
-        pull = np.r_[quadratic.dense @ move[:size], quadratic.diagonal * move[size:]]
-        precision = own + 1 / self.variances
-        return bool(((pull / precision) ** 2 <= _SHORT / np.sqrt(precision)).all())
+        bend = quadratic.bend(self.point.coefficients - start)
+        precision = np.r_[quadratic.dense.diagonal(), quadratic.diagonal] + 1 / self.variances
+        return bool(((bend / precision) ** 2 <= _SHORT / np.sqrt(precision)).all())
 
     def hold_direction(self) -> None:
         """Fit the surface with the index's direction fixed: at a flat surface, the direction has no score."""

@@ -89,7 +89,7 @@ class TrainedTrees(Trained[TreesFit]):
     def draws(self, draws: Draws) -> Sequence[Fit]:
         """Draws of the first fit, each with trees grown again on a bootstrap sample (a few serve in turn)."""
         fit, block, grown = self.fit, self._sample.block, self.fit.splits.shape[1]
-        bins, everyone = fit.binning.bins(block.x), np.ones(len(block), dtype=bool)
+        bins, everyone = _binned(self._sample, fit.binning.columns)[1], np.ones(len(block), dtype=bool)
         count = int(np.clip(_FOREST_WORK / (len(block) * grown), *_FORESTS)) if grown else len(draws)
         forests = []
         for seed, multipliers in enumerate(
